@@ -27,7 +27,7 @@ from warpmill.timing.extrapolate import sufficient_limit
 from warpmill.timing.occupancy import occupancy
 from warpmill.traces import Trace, TraceWriter, open_trace
 from warpmill.traces.stream import Pieces
-from warpmill.tracing.sizing import choose_cut
+from warpmill.tracing.cuts import choose_cut
 
 COUNTERS = ("active", "warp_instructions", "dram_read_sectors", "dram_write_sectors")
 # A part of a GPU gives these kernels as many waves as a large launch has on a whole one.

@@ -15,7 +15,7 @@ from warpmill.sources import source_hash
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Compiled code may call across packages only into these.
-_SHARED_SOURCES = ("jit.py", "traces/stream.py")
+_SHARED_SOURCES = ("jit.py", "traces/stream.py", "traces/tensor_maps.py", "traces/history.py")
 # Reference counting slows these loops 10 to 40 times. Without it they cannot allocate.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 

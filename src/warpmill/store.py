@@ -1,6 +1,7 @@
 """The content-addressed store of traces and results, which no rule declares.
 
     traces/<digest>.wmt           identical traces are stored once
+    traces/<digest>.history       what was touched before a launch, under zstd
     traces/<digest>.<ending>      a launch as another simulator's tracer wrote it
     results/<key>.json            one launch on one GPU in one simulator
     captures/<key>/<name>.json    which trace a launch of one profile, or an imported file, has
@@ -15,21 +16,27 @@ Every file is written under another name and then renamed, so writers need no lo
 checked as it is read, and one that fails counts as absent.
 """
 
+import hashlib
 import json
 import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NotRequired, TypedDict, TypeVar, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, NotRequired, TypedDict, TypeVar, cast
 
 from warpmill.errors import WarpmillError
-from warpmill.files import hash_file, hash_value, naming, write_json
+from warpmill.files import hash_file, hash_value, naming, replacing, write_json
 from warpmill.news import say
 from warpmill.simulators import LaunchResult
 from warpmill.study.paths import STORE
 
+if TYPE_CHECKING:
+    from warpmill.traces.history import History
+
 # The capture that holds imported files, by the hash of their content.
 IMPORTS = "imported"
+
+HISTORY = ".history"
 
 _OWN = ".wmt"
 _CHECKSUM = "checksum"
@@ -43,6 +50,7 @@ class TraceRecord(TypedDict):
     digest: str
     warp_instructions: int
     repairs: dict[str, int]
+    history: NotRequired[str]  # its digest
     # Only for a file of another simulator's tracer: see `TraceFile`.
     ending: NotRequired[str]
     facts: NotRequired[dict[str, Any]]
@@ -89,6 +97,30 @@ class Store:
             ending=ending,
             facts=facts,
         )
+
+    def add_history(self, history: "History") -> str:
+        import zstandard
+
+        stored = zstandard.compress(history.to_bytes())
+        digest = hashlib.sha256(stored).hexdigest()
+        with replacing(self.trace_path(digest, HISTORY)) as draft:
+            draft.write_bytes(stored)
+        return digest
+
+    def history(self, digest: str) -> "History":
+        import zstandard
+
+        from warpmill.traces.history import History
+
+        stored = self.existing_trace(digest, HISTORY).read_bytes()
+        return History.from_bytes(zstandard.decompress(stored))
+
+    def is_whole(self, record: TraceRecord) -> bool:
+        """Whether all the files that it names are there."""
+        has_history = (
+            "history" not in record or self.trace_path(record["history"], HISTORY).exists()
+        )
+        return has_history and self.record_path(record).is_file()
 
     def describe(self, digest: str) -> TraceRecord:
         from warpmill.traces import open_trace

@@ -18,7 +18,7 @@ from warpmill.timing.hardware import Hardware
 from warpmill.timing.occupancy import Unsupported, occupancy
 from warpmill.traces.kernel import Cut, Kernel
 from warpmill.traces.stream import PIECE_WORDS
-from warpmill.tracing.sizing import choose_cut
+from warpmill.tracing.cuts import choose_cut
 
 H100 = load_gpu("SM90_H100").parameters
 WORK = [sass("FADD R2, R2, R4")] * 101

@@ -14,13 +14,14 @@ from warpmill.profiling.table import Labels, LaunchTable
 from warpmill.tracing import injection
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import Tracer, capture, describe_gap, report_gap
-from warpmill.tracing.sizing import choose_cut
+from warpmill.tracing.cuts import choose_cut
 from warpmill.tracing.spool import Spool
 
 # Arguments: for each process its kernels' names, then what to do at the end.
 STAND_IN = r"""
 import os, pathlib, struct, sys, time
-wanted = {(l.split()[-1], int(l.split()[0])) for l in open(os.environ["WARPMILL_TRACE_PLAN"])}
+orders = [line.split() for line in open(os.environ["WARPMILL_TRACE_PLAN"])]
+wanted = {(order[-1], int(order[1])) for order in orders if order[0] == "trace"}
 for pid, names in enumerate(sys.argv[1:-1]):
     folder = pathlib.Path(os.environ["WARPMILL_TRACE_FOLDER"], str(98 + pid))
     folder.mkdir()
@@ -28,6 +29,7 @@ for pid, names in enumerate(sys.argv[1:-1]):
     (folder / "signatures").write_text("".join(f"1\t1\t1\t32\t1\t1\t{n}\n" for n in known))
     (folder / "launches").write_bytes(b"".join(struct.pack("I", known.index(n) + 1) for n in names))
     (folder / "code-0").touch()
+    (folder / "touches-0").touch()
     events = ""
     for at, name in enumerate(names):
         occurrence = names[:at].count(name)

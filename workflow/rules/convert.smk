@@ -2,6 +2,7 @@ rule convert_traces:
     """Make .wmt files of what Accel-Sim's tracer wrote, for the built-in model and recordings."""
     input:
         theirs=STUDY.convertible_traces,
+        launches=paths.LAUNCHES,
     output:
         traces=paths.TRACES,
     log:
@@ -15,6 +16,6 @@ rule convert_traces:
     shell:
         STAGE
         + (
-            "foreign.convert_traces --theirs={input.theirs:q}"
+            "foreign.convert_traces --theirs={input.theirs:q} --launches={input.launches:q}"
             " --traces={output.traces:q} --log={log:q}"
         )

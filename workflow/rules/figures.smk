@@ -49,6 +49,7 @@ if not STUDY.is_live:
     use rule restore_traces as restore_in_full with:
         input:
             request=STUDY.recording_request,
+            launches=paths.LAUNCHES,
             plan=figure_paths.FULL_PLAN,
         output:
             traces=figure_paths.FULL_TRACES,
@@ -77,6 +78,7 @@ elif STUDY.has_own_tracer:
     use rule postprocess_traces as postprocess_in_full with:
         input:
             record=figure_paths.FULL_CAPTURE,
+            launches=paths.LAUNCHES,
         output:
             traces=figure_paths.FULL_TRACES,
         log:

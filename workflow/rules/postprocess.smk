@@ -2,6 +2,7 @@ rule postprocess_traces:
     """Group the raw records by warp, into .wmt files in the store."""
     input:
         record=paths.CAPTURE,
+        launches=paths.LAUNCHES,
     output:
         traces=paths.TRACES,
     log:
@@ -16,6 +17,6 @@ rule postprocess_traces:
     shell:
         STAGE
         + (
-            "postprocess.postprocess_traces --record={input.record:q}"
+            "postprocess.postprocess_traces --record={input.record:q} --launches={input.launches:q}"
             " --traces={output.traces:q} --threads={threads:q} --log={log:q}"
         )

@@ -49,6 +49,7 @@ rule restore_traces:
     """Unpack the planned launches' traces into the store."""
     input:
         request=STUDY.recording_request,
+        launches=paths.LAUNCHES,
         plan=paths.PLAN,
     output:
         traces=paths.TRACES,
@@ -63,5 +64,5 @@ rule restore_traces:
         STAGE
         + (
             "restore.restore_traces --request={input.request:q} --plan={input.plan:q}"
-            " --traces={output.traces:q} --log={log:q}"
+            " --launches={input.launches:q} --traces={output.traces:q} --log={log:q}"
         )

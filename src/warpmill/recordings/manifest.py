@@ -9,12 +9,13 @@ from warpmill.errors import WarpmillError
 from warpmill.files import hash_file, read_json, write_json
 from warpmill.study.workloads import Workload
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 MAX_MANIFEST_BYTES = 16 << 20
 # The other files of a recording, each compressed with xz.
 LAUNCHES = "launches.csv.xz"
 INDEX = "index.json.xz"
+HISTORIES = "histories.xz"
 COUNTERS = "counters.csv.xz"
 BASIC_BLOCKS = "basic_blocks.json.xz"
 PLAN = "plan.json.xz"
@@ -55,9 +56,9 @@ def read_manifest(folder: Path) -> Manifest:
     document = read_json(path, MAX_MANIFEST_BYTES)
     if not isinstance(document, dict) or document.pop("format", None) != _FORMAT:
         raise WarpmillError(f"{path}: not the manifest of a warpmill recording")
-    if (version := document.pop("version", None)) != FORMAT_VERSION:
+    if (version := document.pop("version", None)) not in range(1, FORMAT_VERSION + 1):
         raise WarpmillError(
-            f"{path}: recording format {version!r}, but this warpmill reads format "
+            f"{path}: recording format {version!r}, but this warpmill reads up to format "
             f"{FORMAT_VERSION}; upgrade warpmill"
         )
     for key, kind in get_type_hints(Manifest).items():

@@ -8,6 +8,7 @@ import json
 import lzma
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,7 +22,7 @@ from warpmill.profiling import read_profile
 from warpmill.profiling.counters import launch_keys
 from warpmill.recordings import manifest as names
 from warpmill.recordings.manifest import MANIFEST, Manifest, read_manifest
-from warpmill.store import Store
+from warpmill.store import Store, TraceRecord
 from warpmill.study import paths
 from warpmill.study.regions import select_region
 from warpmill.study.workloads import Workload
@@ -53,7 +54,8 @@ def pack(study: Path, workload: Workload, folder: Path) -> Manifest:
     # Earlier plans may have traced more than the latest one asked for.
     by_name = sorted(range(len(table)), key=table.name.__getitem__)
     records = ((i, store.captured(traces["capture"], i)) for i in table.ids[by_name].tolist())
-    digests = {launch: record["digest"] for launch, record in records if record}
+    captured = {launch: record for launch, record in records if record}
+    digests = {launch: record["digest"] for launch, record in captured.items()}
     complete = len(digests) == len(table)
 
     copies = {names.LAUNCHES: result(paths.LAUNCHES), **_measurements(study, workload)}
@@ -62,6 +64,7 @@ def pack(study: Path, workload: Workload, folder: Path) -> Manifest:
     with _replacing_folder(folder) as draft:
         _compress(copies, draft)
         _write_traces(store, digests, draft)
+        _write_histories(store, captured, draft)
         manifest = Manifest(
             workload=workload.name,
             workload_hash=workload.hash,
@@ -170,6 +173,20 @@ def _write_traces(store: Store, digests: Mapping[int, str], folder: Path) -> Non
         "launches": {launch: numbers[digests[launch]] for launch in sorted(digests)},
     }
     (folder / names.INDEX).write_bytes(lzma.compress(json.dumps(index).encode()))
+
+
+def _write_histories(store: Store, records: Mapping[int, TraceRecord], folder: Path) -> None:
+    """Each follows a line with its size and the launches that have it."""
+    launches = defaultdict(list)
+    for launch, record in sorted(records.items()):
+        if "history" in record and store.is_whole(record):
+            launches[record["history"]].append(launch)
+    if not launches:
+        return
+    with lzma.open(folder / names.HISTORIES, "wb", preset=_PRESET) as packed:
+        for digest, ids in launches.items():
+            stored = store.history(digest).to_bytes()
+            packed.write(" ".join(map(str, (len(stored), *ids))).encode() + b"\n" + stored)
 
 
 def _write_packs(store: Store, digests: list[str], folder: Path) -> Iterator[tuple[str, list[str]]]:

@@ -7,13 +7,13 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from warpmill.errors import WarpmillError
 from warpmill.files import MAX_JSON_BYTES, replacing
-from warpmill.recordings.manifest import INDEX, PLAN, read_manifest
+from warpmill.recordings.manifest import HISTORIES, INDEX, PLAN, read_manifest
 from warpmill.recordings.xz import open_within
 from warpmill.store import Store, TraceRecord
 from warpmill.traces import transcode
@@ -37,7 +37,7 @@ class Recording:
 
     def unpack_traces(self, ids: Sequence[int], store: Store) -> dict[int, TraceRecord]:
         """Put these launches' traces in the store. All of them must have been recorded."""
-        packs, digests = self._index()
+        packs, digests = self._traces
         if absent := [launch for launch in ids if launch not in digests]:
             raise WarpmillError(
                 f"{self.folder} is a partial recording, and lacks {len(absent)} of the "
@@ -52,6 +52,26 @@ class Recording:
         records = {digest: store.describe(digest) for digest in wanted}
         return {launch: records[digests[launch]] for launch in ids}
 
+    @property
+    def launches(self) -> set[int]:
+        """Those that it has a trace of."""
+        return set(self._traces[1])
+
+    def unpack_histories(self, ids: Sequence[int], store: Store) -> dict[int, str]:
+        """Put those that it has of these launches' histories in the store; give their digests."""
+        if HISTORIES not in self.manifest.files:
+            return {}
+        from warpmill.traces.history import MAX_BYTES, History
+
+        wanted, digests = set(ids), {}
+        with self._open(HISTORIES) as packed:
+            while line := packed.readline(MAX_BYTES):
+                size, *launches = map(int, line.split())
+                stored = packed.read(min(max(size, 0), MAX_BYTES))
+                if own := wanted.intersection(launches):
+                    digests |= dict.fromkeys(own, store.add_history(History.from_bytes(stored)))
+        return digests
+
     def _unpack(self, name: str, contents: list[str], lacking: set[str], store: Store) -> None:
         last = max(place for place, digest in enumerate(contents) if digest in lacking)
         with self._open(name) as packed, Path(os.devnull).open("wb") as nowhere:
@@ -61,8 +81,13 @@ class Recording:
                 elif store.add_trace(partial(transcode, packed, compress=True))["digest"] != digest:
                     raise WarpmillError("it does not hold the traces that the index lists")
 
-    def _index(self) -> tuple[dict[str, list[str]], dict[int, str]]:
-        index = self._json(INDEX)
+    @cached_property
+    def _index(self) -> Any:
+        return self._json(INDEX)
+
+    @cached_property
+    def _traces(self) -> tuple[dict[str, list[str]], dict[int, str]]:
+        index = self._index
         try:
             ordered = [digest for contents in index["packs"].values() for digest in contents]
             are_lists = all(isinstance(contents, list) for contents in index["packs"].values())

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from warpmill.errors import WarpmillError
 from warpmill.files import hash_value, read_json, write_json
+from warpmill.histories import with_histories
 from warpmill.news import say
 from warpmill.profiling import read_profile
 from warpmill.sampling import Plan
@@ -118,7 +119,7 @@ def postprocess_foreign(record: Path, traces: Path, threads: int, log: Path) -> 
     write_json(traces, {**captured, "tracing": captured["tracing"] | versions, "launches": records})
 
 
-def convert_traces(theirs: Path, traces: Path) -> None:
+def convert_traces(theirs: Path, launches: Path, traces: Path) -> None:
     listed, store = read_json(theirs), Store()
     # A capture of their own, which is where `warpmill pack` looks for a workload's traces.
     key, records = hash_value([listed["capture"], "converted"]), {}
@@ -127,5 +128,6 @@ def convert_traces(theirs: Path, traces: Path) -> None:
             file = store.existing_trace(trace["digest"], trace["ending"])
             record = store.add_trace(partial(import_trace, file, scratch=store.folder))
             store.add_captured(key, launch, record)
-        records[launch] = record
+        records[int(launch)] = record
+    records = with_histories(records, read_profile(launches), store)
     write_json(traces, {**listed, "capture": key, "launches": records})

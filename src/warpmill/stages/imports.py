@@ -1,5 +1,7 @@
 """Serving a workload from an existing folder of Accel-Sim traces."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -7,6 +9,7 @@ import numpy as np
 
 from warpmill.errors import WarpmillError
 from warpmill.files import read_json, write_json
+from warpmill.histories import with_histories
 from warpmill.news import progress
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.assembly import check_count
@@ -57,7 +60,17 @@ def import_traces(request: Path, launches: Path, plan: Path, traces: Path) -> No
                     f"launch {launch} of the profile has {profiled[0]} and {profiled[1]}"
                 )
             done()
+    records = with_histories(records, table, Store(), partial(_import_others, files))
     write_json(traces, {"tracing": {}, "launches": records, "missing": {}})
+
+
+def _import_others(files: Sequence[Path], ids: Sequence[int]) -> dict[int, TraceRecord]:
+    """One that cannot be read is no part of the sample, and only leaves a history less known."""
+    records = {}
+    for launch in ids:
+        with suppress(WarpmillError):
+            records[launch] = imported(files[launch])
+    return records
 
 
 def imported(path: Path) -> TraceRecord:

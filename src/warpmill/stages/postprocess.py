@@ -6,13 +6,16 @@ from pathlib import Path
 
 from warpmill.errors import WarpmillError
 from warpmill.files import read_json, write_json
+from warpmill.histories import with_histories
 from warpmill.news import progress
+from warpmill.profiling import read_profile
 from warpmill.store import Store, TraceRecord
+from warpmill.traces.touches import recall
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.spool import Spool
 
 
-def postprocess_traces(record: Path, traces: Path, threads: int) -> None:
+def postprocess_traces(record: Path, launches: Path, traces: Path, threads: int) -> None:
     captured, store = read_json(record), Store()
     key = captured["capture"]
     spool = Spool(store.spool_folder(key))
@@ -24,6 +27,8 @@ def postprocess_traces(record: Path, traces: Path, threads: int) -> None:
                 if launch not in spool:
                     raise WarpmillError("its records are gone from the store")
                 trace = store.add_trace(partial(postprocess, spool, launch))
+                if touches := spool.touches(launch):
+                    trace["history"] = store.add_history(recall(*touches))
             except WarpmillError as error:
                 # Then the next run traces this launch again, and no other.
                 spool.remove(launch)
@@ -42,4 +47,6 @@ def postprocess_traces(record: Path, traces: Path, threads: int) -> None:
         records = dict(
             zip(captured["launches"], pool.map(stored, captured["launches"]), strict=True)
         )
+    spool.remove_unused_touches()
+    records = with_histories(records, read_profile(launches), store)
     write_json(traces, {**captured, "launches": records})

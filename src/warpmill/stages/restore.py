@@ -1,14 +1,17 @@
 """Serving a workload from its recording, in place of the GPU stages."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from warpmill.errors import WarpmillError
 from warpmill.files import read_json, write_json
+from warpmill.histories import with_histories
 from warpmill.news import say
+from warpmill.profiling import read_profile
 from warpmill.recordings.manifest import LAUNCHES
 from warpmill.recordings.unpacking import Recording
 from warpmill.sampling import Plan
-from warpmill.store import Store
+from warpmill.store import Store, TraceRecord
 
 _FOR_SAMPLING = (
     ", which this sampling method needs; choose another method, or set tools.nvbit to collect it"
@@ -47,9 +50,17 @@ def restore_hardware(request: Path, hardware: Path) -> None:
     )
 
 
-def restore_traces(request: Path, plan: Path, traces: Path) -> None:
-    recording = _open(request)
-    records = recording.unpack_traces(Plan.from_json(read_json(plan), plan).traced, Store())
+def restore_traces(request: Path, launches: Path, plan: Path, traces: Path) -> None:
+    recording, store = _open(request), Store()
+    planned = Plan.from_json(read_json(plan), plan).traced
+    records = recording.unpack_traces(planned, store)
+    for launch, digest in recording.unpack_histories(planned, store).items():
+        records[launch] = {**records[launch], "history": digest}
+
+    def fetch(ids: Sequence[int]) -> dict[int, TraceRecord]:
+        return recording.unpack_traces(sorted(recording.launches & set(ids)), store)
+
+    records = with_histories(records, read_profile(launches), store, fetch)
     write_json(traces, {"tracing": recording.manifest.tracing, "launches": records, "missing": {}})
 
 

@@ -9,11 +9,9 @@ too, so there each tile is taken to be read by one row of a square of blocks.
 from warpmill.jit import compiled, inlined
 from warpmill.timing import interconnect
 from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, LINE_BYTES
-from warpmill.timing.load_store import WINDOW_BYTES
 from warpmill.timing.state import NONE, Action, Memory, Op
 from warpmill.timing.tables import Ints, wide
-from warpmill.timing.vectors import first_value
-from warpmill.traces.stream import count_lanes, vectors_of
+from warpmill.traces.stream import WINDOW_BYTES, count_lanes, first_value, vectors_of
 
 _TILE_LINES = 1 << 57
 _TILE_BITS = 11

@@ -6,10 +6,8 @@ from warpmill.timing.hardware import ALL_SECTORS, SECTOR_BYTES
 from warpmill.timing.servers import serve
 from warpmill.timing.state import SM_PORTS, Action, Layout, Memory, Op, Port, Request, Space, Warp
 from warpmill.timing.tables import Ints, wide
-from warpmill.traces.stream import SCATTERED, count_lanes, mask_of, vectors_of
+from warpmill.traces.stream import SCATTERED, WINDOW_BYTES, count_lanes, mask_of, vectors_of
 
-# The size of the ranges of generic addresses that stand for shared and local memory.
-WINDOW_BYTES = 1 << 24
 # In place of a vector's stride, where `staging.py` has replaced the addresses.
 WAVEFRONTS, LINES = SCATTERED + 1, SCATTERED + 2
 

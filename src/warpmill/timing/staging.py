@@ -16,7 +16,6 @@ from warpmill.timing import banks, coalescer, load_store
 from warpmill.timing.load_store import LINES, WAVEFRONTS
 from warpmill.timing.state import Action, Memory, Op, Sim, Space
 from warpmill.timing.tables import Ints, wide
-from warpmill.timing.vectors import vector_at
 from warpmill.traces.stream import (
     SCATTERED,
     after_instruction,
@@ -25,6 +24,7 @@ from warpmill.traces.stream import (
     head_word,
     index_of,
     mask_of,
+    vector_at,
     vectors_of,
 )
 

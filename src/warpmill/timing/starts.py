@@ -10,8 +10,7 @@ from warpmill.timing import bulk, cache, coalescer, dram, l2, load_store
 from warpmill.timing.hardware import ALL_SECTORS
 from warpmill.timing.state import NONE, Action, Line, Memory, Op, Space
 from warpmill.timing.tables import Ints, Table, wide
-from warpmill.timing.vectors import vector_at
-from warpmill.traces.stream import after_instruction, index_of, mask_of
+from warpmill.traces.stream import after_instruction, index_of, mask_of, vector_at
 
 _LONG_AGO = -(1 << 30)
 _COPY = _LONG_AGO - 1

@@ -14,11 +14,17 @@ from warpmill.jit import compiled
 from warpmill.timing import bulk
 from warpmill.timing.decode import Program
 from warpmill.timing.launch import Launch
-from warpmill.timing.load_store import WINDOW_BYTES
 from warpmill.timing.state import NONE, Action, Op, Space
 from warpmill.timing.tables import Ints, pack
 from warpmill.traces.kernel import Kernel
-from warpmill.traces.stream import after_instruction, after_vector, index_of, mask_of, vectors_of
+from warpmill.traces.stream import (
+    WINDOW_BYTES,
+    after_instruction,
+    after_vector,
+    index_of,
+    mask_of,
+    vectors_of,
+)
 
 _USUAL_TILE = 8192
 _MATRIX_BYTES = 128

@@ -15,9 +15,8 @@ from warpmill.timing.state import (
     Warp,
 )
 from warpmill.timing.tables import Ints, wide
-from warpmill.timing.vectors import first_value, vector_at
 from warpmill.traces.kernel import WARP_SIZE
-from warpmill.traces.stream import after_instruction, index_of, mask_of
+from warpmill.traces.stream import after_instruction, first_value, index_of, mask_of, vector_at
 
 _LONGEST_POLL = 8  # instructions
 

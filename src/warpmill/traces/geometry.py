@@ -1,12 +1,12 @@
 """Which launches are possible, and how their blocks and warps are numbered."""
 
 from math import prod
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.traces.kernel import Cut, Dim3, Kernel
+from warpmill.traces.kernel import WORK_CELLS, Cut, Dim3, Kernel
 
 # CUDA's limits, the same on every GPU since Kepler.
 MAX_GRID = (2**31 - 1, 65535, 65535)
@@ -18,7 +18,9 @@ BINARY_VERSIONS = range(10, 1000)
 # Keeps warp ids and the like far from the end of 64 bits.
 MAX_GRID_BLOCKS = 1 << 48
 
-Numbers = TypeVar("Numbers", int, NDArray[np.int64])
+MAX_RUNS = 1 << 20
+
+Integers = NDArray[np.int64]
 
 
 def impossible_field(kernel: Kernel) -> tuple[str, str] | None:
@@ -48,23 +50,74 @@ def impossible_field(kernel: Kernel) -> tuple[str, str] | None:
         ),
         "cluster": (min(kernel.cluster) >= 1, "a cluster has at least one block"),
         "cut": (
-            cut is None or 1 <= cut.run <= cut.period <= MAX_GRID_BLOCKS,
-            "a cut's run is from 1 to its period",
+            cut is None or _is_possible(cut, kernel.grid_blocks),
+            "a cut's run is from 1 to its period, and its blocks and counts are those of the grid",
         ),
     }
     return next(((name, rule) for name, (holds, rule) in rules.items() if not holds), None)
 
 
-def warp_cut(kernel: Kernel) -> Cut:
-    """The launch's cut, counted in warps. A whole launch is a single run."""
-    run, period = kernel.cut or (kernel.grid_blocks, kernel.grid_blocks)
-    return Cut(run * kernel.warps_per_block, period * kernel.warps_per_block)
+def _is_possible(cut: Cut, blocks: int) -> bool:
+    return (
+        1 <= cut.run <= cut.period <= MAX_GRID_BLOCKS
+        and blocks <= cut.period * MAX_RUNS
+        and all(0 <= first < first + length <= blocks for first, length in cut.extra)
+        and all(cells > 0 and 0 <= work < 1 << 62 for cells, work in cut.work)
+        and sum(cells for cells, _ in cut.work) in (0, count_cells(blocks))
+    )
 
 
-def warp_ids(kernel: Kernel, ordinals: Numbers) -> Numbers:
-    """The ids of the warps that stand at these places in the trace."""
-    run, period = warp_cut(kernel)
-    return ordinals // run * period + ordinals % run
+def _cell_blocks(blocks: int) -> int:
+    return -(-blocks // WORK_CELLS)
+
+
+def count_cells(blocks: int) -> int:
+    return -(-blocks // _cell_blocks(blocks))
+
+
+class Stretches(NamedTuple):
+    """A cut grid, in stretches of blocks that are alike."""
+
+    first: Integers
+    length: Integers
+    work: NDArray[np.float64]  # warp instructions of each block; 1 where they were not counted
+    traced: NDArray[np.bool_]
+
+
+def stretches(cut: Cut, blocks: int) -> Stretches:
+    cells = np.arange(0, blocks, _cell_blocks(blocks))
+    edges = np.cumsum(cut.runs(blocks), axis=1).ravel()
+    first = np.union1d(cells, edges[edges < blocks])
+    work = np.ones(len(cells))
+    if cut.work:
+        repeats, counts = np.array(cut.work).T
+        work = np.maximum(np.repeat(counts, repeats) / np.diff(cells, append=blocks), 1)
+    traced = np.searchsorted(edges, first, side="right") % 2 == 1
+    length = np.diff(first, append=blocks)
+    return Stretches(first, length, work[first // _cell_blocks(blocks)], traced)
+
+
+def traced_share(kernel: Kernel) -> float:
+    """Of the launch's work."""
+    if not kernel.cut:
+        return 1
+    _, length, work, traced = stretches(kernel.cut, kernel.grid_blocks)
+    return float((length * work)[traced].sum() / (length @ work))
+
+
+class WarpOrder:
+    """Where each of a launch's traced warps stands in its trace."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._first, self._length = np.array(kernel.traced_runs).T * kernel.warps_per_block
+        self._before = np.cumsum(self._length) - self._length
+
+    def ids(self, ordinals: Integers | int) -> Integers:
+        run = np.searchsorted(self._before, ordinals, side="right") - 1
+        return np.asarray(self._first[run] + ordinals - self._before[run])
+
+    def count_below(self, warp: int) -> int:
+        return int(np.clip(warp - self._first, 0, self._length).sum())
 
 
 def block_position(grid: Dim3, block: int) -> Dim3:

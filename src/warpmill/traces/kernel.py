@@ -2,14 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
 WARP_SIZE = 32
 # In `Instruction.values`: the address of a memory operand.
 ADDRESS = "address"
+# There too: a bit for each lane of an LDGSTS that reads; and the first word of a tensor map.
+READERS = "readers"
+TENSOR_MAP = "map0"
+WORK_CELLS = 1 << 17
 
 Dim3 = tuple[int, int, int]
+Runs = tuple[tuple[int, int], ...]  # of thread blocks: the first, and how many
 
 
 class Instruction(NamedTuple):
@@ -26,7 +32,7 @@ class Instruction(NamedTuple):
     width: int = 0  # bytes a lane of a memory access
     # What each execution records for every active lane, in order: ADDRESS once per memory
     # operand (LDGSTS: shared, then global; Accel-Sim's text has the global one alone), then
-    # registers by name, for barriers and bulk copies.
+    # registers by name, for barriers and bulk copies; then READERS, or 16 words of a tensor map.
     values: tuple[str, ...] = ()
     # The compiler's scheduling bits, 105 to 125 of the encoding. From the lowest: stall count
     # (4), yield (1), write barrier (3), read barrier (3), wait mask (6), operand reuse (4).
@@ -37,14 +43,31 @@ class Instruction(NamedTuple):
 
 
 class Cut(NamedTuple):
-    """Of every `period` thread blocks in linear order, the first `run` were traced."""
+    """Which thread blocks were traced, in linear order: the first `run` of every `period`, and the
+    `extra` runs."""
 
     run: int
     period: int
+    extra: Runs = ()
+    # The warp instructions of the whole grid, if they were counted: pairs of a number of cells and
+    # what each of them ran. A cell is a block, or as few as make WORK_CELLS enough.
+    work: Runs = ()
 
-    def blocks_of(self, grid_blocks: int) -> int:
-        periods, rest = divmod(grid_blocks, self.period)
-        return periods * self.run + min(rest, self.run)
+    def runs(self, grid_blocks: int) -> Runs:
+        spread = ((first, self.run) for first in range(0, grid_blocks, self.period))
+        runs = joined((*spread, *self.extra))
+        return tuple((at, min(n, grid_blocks - at)) for at, n in runs if at < grid_blocks)
+
+
+def joined(runs: Runs) -> Runs:
+    """In order, with those that touch or overlap made one."""
+    result: list[tuple[int, int]] = []
+    for first, length in sorted(runs):
+        if result and first <= sum(result[-1]):
+            start, before = result.pop()
+            first, length = start, max(before, first + length - start)
+        result.append((first, length))
+    return tuple(result)
 
 
 @dataclass(frozen=True)
@@ -72,9 +95,13 @@ class Kernel:
     def grid_blocks(self) -> int:
         return prod(self.grid)
 
-    @property
+    @cached_property
+    def traced_runs(self) -> Runs:
+        return self.cut.runs(self.grid_blocks) if self.cut else ((0, self.grid_blocks),)
+
+    @cached_property
     def traced_blocks(self) -> int:
-        return self.cut.blocks_of(self.grid_blocks) if self.cut else self.grid_blocks
+        return sum(length for _, length in self.traced_runs)
 
     @property
     def warps_per_block(self) -> int:

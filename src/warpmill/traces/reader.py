@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self, TypeVar
 import numpy as np
 
 from warpmill.errors import WarpmillError
-from warpmill.traces.geometry import warp_ids
+from warpmill.traces.geometry import WarpOrder
 from warpmill.traces.kernel import Instruction
 from warpmill.traces.wmt import tables
 from warpmill.traces.wmt.frames import INDEX_ROW, SIGNATURE, FrameReader, Kind, transcode
@@ -64,9 +64,8 @@ class Trace:
         """The first piece of every warp, from the first traced block with at least that id."""
         from warpmill.traces.stream import Openings, Pieces
 
-        kernel, index = self.kernel, self._index
-        skipped_blocks = kernel.cut.blocks_of(first_block) if kernel.cut else first_block
-        first_warp = max(skipped_blocks, 0) * kernel.warps_per_block
+        order, index = WarpOrder(self.kernel), self._index
+        first_warp = order.count_below(first_block * self.kernel.warps_per_block)
         first_frame = int(np.searchsorted(index.warps_before, first_warp, side="right")) - 1
         for frame in range(first_frame, len(index.openings_at)):
             words, start, sequels = self._decode(Kind.OPENINGS, index.openings_at[frame])
@@ -75,7 +74,7 @@ class Trace:
             if len(sequels) != len(ordinals) or ends[-1] != index.sequels_before[frame + 1]:
                 raise self._frames.corrupt("the frame does not match the index")
             skip = max(first_warp - int(ordinals[0]), 0)
-            warps = warp_ids(kernel, ordinals[skip:])
+            warps = order.ids(ordinals[skip:])
             pieces = Pieces(warps, start[skip:] - start[skip], words[start[skip] :])
             yield Openings(pieces, (ends - sequels)[skip:], sequels[skip:])
 

@@ -21,8 +21,10 @@ Words = NDArray[np.int64]
 
 SCATTERED = -(1 << 62)
 FULL_MASK = 0xFFFF_FFFF
+# The size of the ranges of generic addresses that stand for shared and local memory.
+WINDOW_BYTES = 1 << 24
 MAX_STATIC_INSTRUCTIONS = 1 << 24
-MAX_VECTORS = 15
+MAX_VECTORS = 31
 # A stored warp is split, between instructions, into pieces of at most this many words, so that
 # a simulator can hold a piece of every resident warp however long the warps are.
 PIECE_WORDS = 4096
@@ -89,3 +91,19 @@ def after_instruction(words: Words, at: int) -> int:
     for _ in range(vectors_of(head)):
         at = after_vector(words, at, mask_of(head))
     return at
+
+
+@inlined
+def vector_at(words: Words, at: int, vector: int) -> int:
+    """Where one of the vectors of the instruction at `at` begins."""
+    mask = mask_of(words[at])
+    at += 1
+    for _ in range(vector):
+        at = after_vector(words, at, mask)
+    return at
+
+
+@inlined
+def first_value(words: Words, at: int, vector: int, otherwise: int) -> int:
+    """What the first active lane has in a vector; `otherwise` if that is negative, for none."""
+    return otherwise if vector < 0 else int(words[vector_at(words, at, vector) + 1])

@@ -8,7 +8,7 @@ import numpy as np
 
 from warpmill.errors import WarpmillError
 from warpmill.traces.arrays import first_row
-from warpmill.traces.geometry import impossible_field, name_warp, warp_cut, warp_ids
+from warpmill.traces.geometry import WarpOrder, impossible_field, name_warp
 from warpmill.traces.kernel import Counts, Instruction, Kernel
 from warpmill.traces.stream import MAX_STATIC_INSTRUCTIONS, Pieces, Words
 from warpmill.traces.wmt import split, tables
@@ -37,7 +37,8 @@ class TraceWriter:
         self._kernel = kernel
         self._frames = FrameWriter(stream, compress)
         self._encoder = Encoder()
-        self._progress = split.new_progress(*warp_cut(kernel))
+        self._progress = split.new_progress()
+        self._order = WarpOrder(kernel)
         self._state = first_row(self._progress)
         # Only the pages that the kernel's indexes touch are ever allocated.
         self._numbers = np.zeros(MAX_STATIC_INSTRUCTIONS, np.int32)
@@ -55,14 +56,13 @@ class TraceWriter:
         if len(start) != len(warp) + 1 or (np.diff(start, prepend=0, append=len(words)) < 0).any():
             raise ValueError("`start` does not bound one piece of `words` for each warp")
         state = self._state
+        self._check_order(warp[np.diff(start) > 0])
         state["piece"], state["at"] = 0, start[0]
         while (status := self._split((warp, start, words))) != split.NEEDS_INPUT:
             if status == split.SEQUEL_READY:
                 self._write_sequel()
             elif status == split.OPENINGS_READY:
                 self._write_openings()
-            elif status == split.WRONG_WARP:
-                raise self._misplaced(int(warp[state["piece"]]))
             else:
                 name = name_warp(self._kernel, int(state["warp"]))
                 raise ValueError(f"{name} has an instruction with the wrong vectors")
@@ -80,7 +80,7 @@ class TraceWriter:
             raise ValueError("the final header has other thread blocks than the first")
         warps = int(state["warps"])
         if warps < kernel.traced_blocks * kernel.warps_per_block:
-            raise self._missing()
+            raise self._missing(warps)
         executed = self._executed(code)
         if state["end"] > self._opening_start[state["openings"]]:
             self._write_sequel()
@@ -133,15 +133,20 @@ class TraceWriter:
                 raise ValueError(f"{instruction} was executed with {seen - 1} vectors")
         return executed
 
-    def _missing(self) -> IncompleteTrace:
-        warp = warp_ids(self._kernel, int(self._state["warps"]))
-        return IncompleteTrace(f"{name_warp(self._kernel, warp)} is missing")
+    def _check_order(self, warps: Words) -> None:
+        kernel, begun = self._kernel, int(self._state["warps"])
+        new = warps[np.diff(warps, prepend=self._state["warp"]) != 0]
+        expected = self._order.ids(np.arange(begun, begun + len(new)))
+        for place in np.flatnonzero(new != expected)[:1].tolist():
+            is_due = begun + place < kernel.traced_blocks * kernel.warps_per_block
+            if is_due and new[place] > expected[place]:
+                raise self._missing(begun + place)
+            name = name_warp(kernel, int(new[place]))
+            raise IncompleteTrace(f"{name} is out of order or not of this launch")
 
-    def _misplaced(self, warp: int) -> IncompleteTrace:
-        kernel, warps = self._kernel, int(self._state["warps"])
-        if warps < kernel.traced_blocks * kernel.warps_per_block and warp > warp_ids(kernel, warps):
-            return self._missing()
-        return IncompleteTrace(f"{name_warp(kernel, warp)} is out of order or not of this launch")
+    def _missing(self, ordinal: int) -> IncompleteTrace:
+        warp = int(self._order.ids(ordinal))
+        return IncompleteTrace(f"{name_warp(self._kernel, warp)} is missing")
 
 
 def _check(kernel: Kernel) -> None:

@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
 from pathlib import Path
@@ -14,10 +14,12 @@ from warpmill.news import say
 from warpmill.processes import Command, CommandFailedError
 from warpmill.profiling.table import LaunchTable
 from warpmill.traces.kernel import Cut
+from warpmill.tracing.cuts import better_cut, choose_cut
 from warpmill.tracing.injection import injection
 from warpmill.tracing.journal import Event, Journal
 from warpmill.tracing.matching import Identity, Profile
-from warpmill.tracing.sizing import choose_cut, expected_raw_bytes
+from warpmill.tracing.orders import write_orders
+from warpmill.tracing.sizing import expected_raw_bytes
 from warpmill.tracing.spool import Spool
 
 _PROGRESS_SECONDS = 10
@@ -35,6 +37,7 @@ class Tracer:
     cuda: str | None = None  # the toolkit's folder, if it is configured
     check_disk: bool = True
     count_only: bool = False  # how often each segment ran, in place of the records
+    remembers: bool = True  # the memory that the launches before each traced one touch
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,37 @@ def capture(
     if not tracer.count_only:
         _announce(tracer, table, ids, spool.folder)
     profile = Profile(table)
-    wanted = {launch: profile.identify(launch) for launch in ids}
+    blocks = {launch: prod(profile.identify(launch).signature.grid) for launch in ids}
+    cuts = {launch: choose_cut(count, tracer.block_limit) for launch, count in blocks.items()}
+    outcome = _trace(tracer, command, profile, cuts, spool, log)
+    counted = {i: spool.read(i)[0].cut for i, cut in cuts.items() if cut and i in spool}
+    better = {
+        launch: choice
+        for launch, cut in counted.items()
+        if cut and (choice := better_cut(cut, blocks[launch], tracer.block_limit))
+    }
+    if better and not tracer.count_only:
+        say(f"{len(better)} of the launches have blocks of unequal work; tracing their heavy ones")
+        # Whatever this run misses keeps its first trace.
+        _trace(tracer, command, profile, better, spool, log)
+    return outcome
+
+
+def _trace(
+    tracer: Tracer,
+    command: Command,
+    profile: Profile,
+    cuts: Mapping[int, Cut | None],
+    spool: Spool,
+    log: Path,
+) -> Outcome:
+    wanted = {launch: profile.identify(launch) for launch in cuts}
     with tempfile.TemporaryDirectory(prefix="run-", dir=spool.folder) as folder:
         run = _Run(Path(folder).absolute(), profile, wanted)
+        remembers = tracer.remembers and not tracer.count_only
         failure = None
         try:
-            run.execute(tracer, command, log)
+            run.execute(tracer, command, write_orders(profile, cuts, remembers), log)
         except CommandFailedError as error:
             failure = error.cause + run.last_kernel()
         finally:
@@ -72,7 +100,7 @@ def capture(
             for launch, identity in wanted.items():
                 event = _event_of(pairs.get(identity.process), identity)
                 if event and event.state == "finished":
-                    spool.add(launch, pairs[identity.process], event)
+                    spool.add(launch, pairs[identity.process], event, cuts[launch])
         return _explain(run, pairs, spool, failure)
 
 
@@ -107,9 +135,9 @@ class _Run:
         self._journals: dict[int, Journal] = {}
         self._reported_at = time.monotonic()
 
-    def execute(self, tracer: Tracer, command: Command, log: Path) -> None:
+    def execute(self, tracer: Tracer, command: Command, orders: str, log: Path) -> None:
         plan = self.folder / "plan"
-        plan.write_text(self._plan(tracer.block_limit), encoding="utf-8")
+        plan.write_text(orders, encoding="utf-8")
         with tempfile.TemporaryDirectory(prefix="warpmill-") as scratch:
             environment = {
                 **command.environment,
@@ -137,15 +165,6 @@ class _Run:
             if len(launches := journal.launches()):
                 return f" after launching {journal.signatures[launches[-1]]}"
         return " before its first kernel launch"
-
-    def _plan(self, block_limit: int) -> str:
-        # A process cannot know its ordinal until all have run, so each traces what any is wanted
-        # for, and `Profile.pair` picks afterwards.
-        lines = set()
-        for _, (name, grid, block), occurrence in self.wanted.values():
-            cut = choose_cut(prod(grid), block_limit) or Cut(0, 0)
-            lines.add("\t".join(map(str, (occurrence, *cut, *grid, *block, name))) + "\n")
-        return "".join(sorted(lines))
 
     def _is_done(self) -> bool:
         journals = self.journals()

@@ -20,7 +20,7 @@ def injection(command: Command, library: Path, scratch: Path, cuda: str | None) 
     return {
         # Unlike LD_PRELOAD, this reaches a driver that Python loads late.
         "CUDA_INJECTION64_PATH": str(shutil.copyfile(library, scratch / "tracer.so")),
-        "PATH": f"{path}{os.pathsep}{scratch}",
+        "PATH": f"{scratch}{os.pathsep}{path}",
         # NVBit's banner and its standing warning would mix with the program's output.
         "NOBANNER": "1",
         "ACK_CTX_INIT_LIMITATION": "1",

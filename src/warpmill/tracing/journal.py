@@ -20,9 +20,15 @@ class Event:
     occurrence: int
     details: tuple[str, ...]
 
-    def kernel(self) -> Kernel:
-        registers, shared, version, shared_base, local_base, x, y, z, cooperative, run, period = (
-            map(int, self.details[:-1])
+    @property
+    def serial(self) -> int:
+        """Its place in its context's log of touches."""
+        return int(self.details[-2])
+
+    def kernel(self, cut: Cut | None) -> Kernel:
+        """`cut` is the one that the tracer was asked for."""
+        registers, shared, version, shared_base, local_base, x, y, z, cooperative = map(
+            int, self.details[:-3]
         )
         grid, block = self.signature.grid, self.signature.block
         return Kernel(
@@ -36,7 +42,7 @@ class Event:
             local_base=local_base,
             cluster=(x, y, z),
             cooperative=bool(cooperative),
-            cut=Cut(run, period) if period else None,
+            cut=None if cooperative else cut,
         )
 
     def listings(self) -> list[int]:
@@ -78,6 +84,12 @@ class Journal:
 
     def patterns(self, event: Event) -> Path:
         return self.folder / f"patterns-{event.ordinal}"
+
+    def work(self, event: Event) -> Path:
+        return self.folder / f"work-{event.ordinal}"
+
+    def touches(self, event: Event) -> Path:
+        return self.folder / f"touches-{event.details[-3]}"
 
     def listing(self, first: int) -> Path:
         return self.folder / f"code-{first}"

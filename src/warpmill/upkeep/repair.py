@@ -21,8 +21,8 @@ def withdraw_broken_lists(store: Store) -> None:
     for listing in store.folder.parent.glob("[!_]*/traces*.json"):
         with suppress(OSError, WarpmillError):
             records: dict[str, TraceRecord] = read_json(listing)["launches"]
-            distinct = {record["digest"]: record for record in records.values()}
-            if lost := sum(not store.record_path(each).is_file() for each in distinct.values()):
+            distinct = {(each["digest"], each.get("history")): each for each in records.values()}
+            if lost := sum(not store.is_whole(each) for each in distinct.values()):
                 say(f"{listing}: {lost:,} traces are gone from the store, and will be made again")
                 # Tracing is what notices launches that have no trace.
                 listing.with_name(listing.name.replace("traces", "capture")).unlink(missing_ok=True)

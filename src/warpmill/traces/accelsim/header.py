@@ -44,12 +44,22 @@ class _Spelling(NamedTuple):
     example: str
 
 
+def _read_cut(text: str) -> Cut:
+    """The run and the period, then any extra runs. Text has no room for the counts of work."""
+    (run, period), *extra = (_numbers(pair, 2) for pair in text.split("+"))
+    return Cut(run, period, tuple((first, length) for first, length in extra))
+
+
+def _write_cut(cut: Cut) -> str:
+    return "+".join("({},{})".format(*pair) for pair in (cut[:2], *cut.extra))
+
+
 _TEXT = _Spelling(str, lambda text: " ".join(text.splitlines()), "")
 _NUMBER = _Spelling(int, str, "32")
 _FLAG = _Spelling(lambda text: bool(int(text)), lambda flag: str(int(flag)), "1")
 _DIM = _Spelling(lambda text: _numbers(text, 3), format_dim, "(4,2,1)")
 _ADDRESS = _Spelling(_address, "0x{:016x}".format, "0x00007f6300000000")
-_CUT = _Spelling(lambda text: Cut(*_numbers(text, 2)), "({0.run},{0.period})".format, "(4,64)")
+_CUT = _Spelling(_read_cut, _write_cut, "(4,64)")
 _TALLIES = _Spelling(
     _tallies, lambda tallies: " ".join(f"{k}:{n}" for k, n in tallies.items()), "exit_masks:3"
 )

@@ -14,7 +14,7 @@ from warpmill.errors import WarpmillError
 
 # As in PNG, the odd bytes show up a copy that went through a text conversion.
 MAGIC = b"\x89WMT\r\n"
-VERSION = 1
+VERSION = 2
 SIGNATURE = struct.Struct(f"<{len(MAGIC)}sH")
 FRAME_HEAD = struct.Struct("<BII")  # kind, stored bytes, CRC-32
 SIZES = struct.Struct("<II")  # pieces and words; opens the content of OPENINGS and SEQUEL
@@ -54,15 +54,15 @@ def _dictionary(primer: bytearray) -> zstandard.ZstdCompressionDict:
 class FrameWriter:
     """Writes frames in order, and keeps their index and digest. It never seeks."""
 
-    def __init__(self, stream: BinaryIO, compress: bool) -> None:
+    def __init__(self, stream: BinaryIO, compress: bool, version: int = VERSION) -> None:
         self._stream = stream
         self._zstd = self._sequel_zstd = zstandard.ZstdCompressor(_LEVEL) if compress else None
         self._primer = bytearray()
-        self._hash = hashlib.sha256(SIGNATURE.pack(MAGIC, VERSION))
+        self._hash = hashlib.sha256(SIGNATURE.pack(MAGIC, version))
         self._index = array("I")
         self._written = SIGNATURE.size
         self._header_at = 0
-        stream.write(SIGNATURE.pack(MAGIC, VERSION))
+        stream.write(SIGNATURE.pack(MAGIC, version))
 
     def write(self, kind: Kind, content: bytes) -> None:
         if kind <= Kind.CODE:
@@ -113,11 +113,12 @@ class FrameReader:
         magic, version = SIGNATURE.unpack(self._take(SIGNATURE.size))
         if magic != MAGIC:
             raise WarpmillError(f"{name}, byte 0: not a .wmt trace")
-        if version != VERSION:
+        self.version = version
+        if not 1 <= version <= VERSION:
             advice = "upgrade warpmill" if version > VERSION else "the file is corrupt"
             raise WarpmillError(
                 f"{name}, byte {len(MAGIC)}: .wmt format version {version}, "
-                f"but this warpmill reads version {VERSION}; {advice}"
+                f"but this warpmill reads up to version {VERSION}; {advice}"
             )
 
     @property
@@ -207,7 +208,7 @@ def transcode(source: BinaryIO, target: BinaryIO, compress: bool, name: str | No
     `name` is what an error calls the source.
     """
     reader = FrameReader(source, name or str(getattr(source, "name", "trace")))
-    writer = FrameWriter(target, compress)
+    writer = FrameWriter(target, compress, reader.version)
     while True:
         kind, content = reader.next()
         if kind == Kind.INDEX:

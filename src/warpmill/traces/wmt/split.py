@@ -24,21 +24,20 @@ from warpmill.traces.stream import (
 from warpmill.traces.wmt.predict import MAX_FRAME_WORDS, OPENINGS_WORDS
 
 # Why `split` came back.
-NEEDS_INPUT, SEQUEL_READY, OPENINGS_READY, WRONG_WARP, MALFORMED = range(5)
+NEEDS_INPUT, SEQUEL_READY, OPENINGS_READY, MALFORMED = range(4)
 # Room for the instruction that turns out not to fit its piece.
 BUFFER_WORDS = MAX_FRAME_WORDS + PIECE_WORDS + 1 + 33 * MAX_VECTORS
 
 
-def new_progress(warps_in_run: int, warps_in_period: int) -> Table:
+def new_progress() -> Table:
     progress = table(
         "piece at "  # in the input
-        "warp warps warps_in_run warps_in_period "  # the open warp's id, and how many were begun
+        "warp warps "  # the open warp's id, and how many were begun
         "openings piece_start end "  # in the buffer
         "instructions highest_index warp_instructions thread_instructions",
         1,
     )
     progress["warp"] = -1
-    progress["warps_in_run"], progress["warps_in_period"] = warps_in_run, warps_in_period
     return progress
 
 
@@ -150,9 +149,6 @@ def split(
                 return SEQUEL_READY
             if opened >= OPENINGS_WORDS:
                 return OPENINGS_READY
-            periods, rest = divmod(state.warps, state.warps_in_run)
-            if warp[state.piece] != periods * state.warps_in_period + rest:
-                return WRONG_WARP
             state.warp, state.piece_start = warp[state.piece], opened
             state.warps += 1
             state.openings += 1

@@ -38,11 +38,11 @@ def load_header(header: bytes, extras: bytes) -> tuple[Kernel, Counts]:
     launch = document["kernel"]
     for name in ("grid", "block", "cluster"):
         launch[name] = tuple(launch[name])
-    launch["cut"] = launch["cut"] and Cut(*launch["cut"])
+    launch["cut"] = launch["cut"] and load_cut(launch["cut"])
     kernel, counts = Kernel(**launch, extras=json.loads(extras)), Counts(**document["counts"])
     shapes = (kernel.grid, kernel.block, kernel.cluster)
     sizes = (kernel.registers, kernel.shared_bytes, kernel.shared_base, kernel.local_base)
-    _require("a size", chain(*shapes, sizes, kernel.cut or (), counts), int)
+    _require("a size", chain(*shapes, sizes, counts), int)
     _require("a repair's count", dict(kernel.repairs).values(), int)
     _require("a name", (kernel.name, *dict(kernel.extras).values()), str)
     if set(map(len, shapes)) != {3}:
@@ -50,6 +50,13 @@ def load_header(header: bytes, extras: bytes) -> tuple[Kernel, Counts]:
     if fault := impossible_field(kernel):
         raise ValueError("impossible {}: {}".format(*fault))
     return kernel, counts
+
+
+def load_cut(fields: Sequence[Any]) -> Cut:
+    run, period, *lists = fields
+    pairs = [tuple((first, second) for first, second in each) for each in lists]
+    _require("a cut", chain((run, period), *chain(*pairs)), int)
+    return Cut(run, period, *pairs)
 
 
 def dump_code(code: Sequence[Instruction]) -> bytes:

@@ -1,6 +1,7 @@
 // NVBit's callbacks: turns the driver's many ways to launch a kernel into calls of the Tracer.
 #include <mutex>
 
+#include "copies.h"
 #include "nvbit.h"
 #include "tracer.h"
 
@@ -117,6 +118,20 @@ void on_kernel_node_call(const Event& event, void* params) {
   on_kernel_node(event, static_cast<Params*>(params)->nodeParams);
 }
 
+void on_capture(const Event& event) {
+  const std::lock_guard lock(launching);
+  if (!event.is_exit) tracer().restore_code(event.context);
+}
+
+void on_other_call(const Event& event, nvbit_api_cuda_t call, const void* params) {
+  if (!event.is_exit || event.status != CUDA_SUCCESS) return;
+  const Copy copy = describe_copy(call, params);
+  if ((!copy.from.address && !copy.to.address) || is_capturing(copy.stream)) return;
+  const std::lock_guard lock(launching);
+  tracer().note_copy(event.context, copy.from, false);
+  tracer().note_copy(event.context, copy.to, true);
+}
+
 void on_unload(const void* library_or_module) {
   const std::lock_guard lock(launching);
   tracer().forget_code(library_or_module);
@@ -152,12 +167,17 @@ void nvbit_at_cuda_event(CUcontext context, int is_exit, nvbit_api_cuda_t call, 
       return on_kernel_node_call<cuGraphExecKernelNodeSetParams_v2_params>(event, params);
     case API_CUDA_cuGraphAddNode_v2:
       return on_any_node<cuGraphAddNode_v2_params>(event, params);
+    case API_CUDA_cuStreamBeginCapture_v2:
+    case API_CUDA_cuStreamBeginCapture_v2_ptsz:
+    case API_CUDA_cuStreamBeginCaptureToGraph:
+    case API_CUDA_cuStreamBeginCaptureToGraph_ptsz:
+      return on_capture(event);
     case API_CUDA_cuModuleUnload:
       return on_unload(static_cast<cuModuleUnload_params*>(params)->hmod);
     case API_CUDA_cuLibraryUnload:
       return on_unload(static_cast<cuLibraryUnload_params*>(params)->library);
     default:
-      return;
+      return on_other_call(event, call, params);
   }
 }
 

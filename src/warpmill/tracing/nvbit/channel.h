@@ -1,7 +1,7 @@
 // The host's end of the ring: a thread that sorts records into a file for each launch.
 //
 // The records of launch n go to `records-<n>`, and its patterns to `patterns-<n>`: for each, its
-// number and 32 distances.
+// number and 32 distances. `work-<n>` has a cut launch's counts of instructions.
 //
 // With WARPMILL_COUNT_ONLY set, `records-<n>` gets pairs of words instead: a static instruction,
 // and how many records there were of it.
@@ -14,39 +14,24 @@
 #include <unordered_map>
 #include <vector>
 
-#include "nvbit.h"
+#include "driver.h"
 #include "output.h"
 #include "record.h"
 
 namespace warpmill {
 
-inline const char* error_name(CUresult status) {
-  const char* name = "an unknown CUDA error";
-  cuGetErrorName(status, &name);
-  return name;
-}
-
-inline void check(CUresult status, const char* doing) {
-  if (status != CUDA_SUCCESS) fail(std::string(error_name(status)) + " while " + doing);
-}
-
 // One for each context. It is never freed: the ring goes when its context does.
 class Channel {
  public:
-  Channel() : sinks_(kMaxTag + 1) {
-    // The first traced launch may be part of a stream capture, which forbids all of this.
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-    cuThreadExchangeStreamCaptureMode(&mode);
-    allocate();
-    cuThreadExchangeStreamCaptureMode(&mode);
-  }
+  // `cuts` is what `Ring::cuts` starts as.
+  explicit Channel(const std::vector<uint64_t>& cuts) : sinks_(kMaxTag + 1) { allocate(cuts); }
 
   uint64_t ring() const { return ring_; }
 
   // Returns the tag under which records reach this launch's file.
-  uint32_t open(uint64_t launch) {
+  uint32_t open(uint64_t launch, uint64_t page) {
     if (open_tags_ == kMaxTag) fail("more than 65535 launches of one graph are to be traced");
-    sinks_[++open_tags_].reset(new Sink{std::to_string(launch), {}, {}});
+    sinks_[++open_tags_].reset(new Sink{std::to_string(launch), page, {}, {}});
     if (!reader_.joinable()) {
       finished_ = false;
       reader_ = std::thread([this] { drain(); });
@@ -66,6 +51,7 @@ class Channel {
       }
       flush(sink);
       append("patterns-" + sink.launch, patterns.data(), patterns.size() * sizeof(int64_t));
+      if (sink.page) save_work(sink);
       sinks_[open_tags_].reset();
     }
   }
@@ -88,6 +74,7 @@ class Channel {
  private:
   struct Sink {
     std::string launch;
+    uint64_t page;
     std::vector<int64_t> words;
     std::unordered_map<int64_t, int64_t> counts;
   };
@@ -95,7 +82,16 @@ class Channel {
   static constexpr size_t kSinkWords = 1 << 16;
   static constexpr uint64_t kWordsPerLimit = kRingWords / 64;
 
-  void allocate() {
+  void save_work(const Sink& sink) {
+    std::vector<uint64_t> cells(kCells);
+    const CUdeviceptr first = cuts_ + (sink.page - 1) * kCutPageWords * sizeof(uint64_t);
+    cuMemcpyDtoHAsync_v2(cells.data(), first, kCells * sizeof(uint64_t), stream_);
+    cuStreamSynchronize(stream_);
+    append("work-" + sink.launch, cells.data(), kCells * sizeof(uint64_t));
+  }
+
+  void allocate(const std::vector<uint64_t>& cuts) {
+    const OutsideCapture outside;
     const size_t bytes = (kRingWords + 1) * sizeof(uint64_t);
     void* host;
     CUdeviceptr mapped;
@@ -109,12 +105,19 @@ class Channel {
     check(cuMemHostAlloc(reinterpret_cast<void**>(&patterns_copy_), sizeof(Patterns), 0),
           "allocating the patterns");
     check(cuMemAlloc_v2(&patterns_, sizeof(Patterns)), "allocating the patterns");
-    const Ring ring{0, kRingWords, words + kRingWords, words,
-                    reinterpret_cast<Patterns*>(patterns_)};
+    const size_t cut_bytes = cuts.size() * sizeof(uint64_t);
+    if (cut_bytes) check(cuMemAlloc_v2(&cuts_, cut_bytes), "allocating the counts of cut launches");
+    const Ring ring{0,
+                    kRingWords,
+                    words + kRingWords,
+                    words,
+                    reinterpret_cast<Patterns*>(patterns_),
+                    reinterpret_cast<unsigned long long*>(cuts_)};
     check(cuMemAlloc_v2(&ring_, sizeof ring), "allocating the ring's counters");
     check(cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING), "creating a stream");
     check(cuMemcpyHtoDAsync_v2(ring_, &ring, sizeof ring, stream_), "setting up the ring");
     check(cuMemsetD8Async(patterns_, 0, sizeof(Patterns), stream_), "emptying the patterns");
+    if (cut_bytes) check(cuMemcpyHtoDAsync_v2(cuts_, cuts.data(), cut_bytes, stream_), "cutting");
     check(cuStreamSynchronize(stream_), "setting up the ring");
   }
 
@@ -167,6 +170,7 @@ class Channel {
   CUstream stream_ = nullptr;
   CUdeviceptr ring_ = 0;
   CUdeviceptr patterns_ = 0;
+  CUdeviceptr cuts_ = 0;
   Patterns* patterns_copy_ = nullptr;
   uint64_t* words_ = nullptr;  // the ring, then its limit
   uint64_t taken_ = 0;

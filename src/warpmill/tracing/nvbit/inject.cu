@@ -1,19 +1,9 @@
 // The device functions that NVBit calls ahead of an application's instructions.
+#include "device.h"
 #include "record.h"
-
-using namespace warpmill;
+#include "inject_touches.h"
 
 namespace {
-
-__device__ __forceinline__ uint32_t lane_id() {
-  uint32_t lane;
-  asm("mov.u32 %0, %%laneid;" : "=r"(lane));
-  return lane;
-}
-
-__device__ __forceinline__ uint64_t linear_block() {
-  return blockIdx.x + gridDim.x * (blockIdx.y + uint64_t{gridDim.y} * blockIdx.z);
-}
 
 __device__ __forceinline__ uint64_t linear_warp() {
   const uint32_t thread = threadIdx.x + blockDim.x * (threadIdx.y + blockDim.y * threadIdx.z);
@@ -21,11 +11,19 @@ __device__ __forceinline__ uint64_t linear_warp() {
   return linear_block() * warps + thread / 32;
 }
 
-__device__ __forceinline__ bool is_traced(uint64_t launch) {
-  const uint32_t period = launch;
-  const uint32_t run = (launch >> 32) & 0xffff;
-  // The host cuts no grid of 2^32 blocks, and a 64-bit remainder would be a subroutine call.
-  return launch != 0 && (period == 0 || uint32_t(linear_block()) % period < run);
+// Whether this block is traced. Every block of a cut launch counts its instructions.
+__device__ __forceinline__ bool enter(uint64_t ring, uint64_t launch, uint64_t site) {
+  const uint64_t page = launch >> kLaunchPageShift & kPageMask;
+  if (page == 0) return launch >> kLaunchTagShift;
+  unsigned long long* const cut = reinterpret_cast<Ring*>(ring)->cuts + (page - 1) * kCutPageWords;
+  // The host cuts no grid of 2^32 blocks, and a 64-bit division would be a subroutine call.
+  const uint32_t block = linear_block(), last = gridDim.x * gridDim.y * gridDim.z - 1;
+  const uint32_t active = __activemask();
+  if (lane_id() == __ffs(active) - 1) {
+    atomicAdd(cut + block / (last / uint32_t(kCells) + 1), site >> kSiteLengthShift);
+  }
+  __syncwarp(active);
+  return cut[kCells + block / 64] >> block % 64 & 1;
 }
 
 // A value in each lane.
@@ -66,12 +64,13 @@ class Record {
     return passed_ == 0 ? 0 : vector.form != kScattered ? 2 : 1 + __popc(passed_);
   }
 
-  __device__ __forceinline__ void open(uint64_t launch, uint32_t site, uint32_t vector_words) {
+  __device__ __forceinline__ void open(uint64_t launch, uint64_t site, uint32_t vector_words) {
     const uint64_t guard = passed_ == active_ ? kAllPassed : passed_ ? kSomePassed : kNonePassed;
     const uint32_t head_words = guard == kSomePassed ? 3 : 2;
     const uint64_t length = head_words + vector_words;
     reserve(length);
-    const uint64_t who = (launch >> 48) << kTagShift | length << kLengthShift | linear_warp();
+    const uint64_t tag = launch >> kLaunchTagShift;
+    const uint64_t who = tag << kTagShift | length << kLengthShift | linear_warp();
     const uint64_t instruction = site & kInstructionMask;
     put(head_words, who, guard << kGuardShift | instruction << 32 | active_, passed_);
   }
@@ -82,6 +81,11 @@ class Record {
     put(1, kScattered, 0, 0);
     if (has_passed()) store(at_ + rank_in(passed_), vector.value);
     at_ += __popc(passed_);
+  }
+
+  // A bit for each lane that passed the guard and of which the claim holds.
+  __device__ __forceinline__ uint32_t lanes_with(bool claim) const {
+    return __ballot_sync(active_, claim) & passed_;
   }
 
   // Lanes must leave as they came, or the application would run with a split warp.
@@ -130,7 +134,9 @@ class Record {
       while (at + length > known_limit) {
         // The bus is for records: only the writer at the limit asks the host for more room.
         if (at <= known_limit) atomicMax(&ring_->known_limit, *ring_->limit);
+#if __CUDA_ARCH__ >= 700
         __nanosleep(2000);
+#endif
       }
     }
     at_ = __shfl_sync(active_, uint32_t(at), __ffs(active_) - 1);
@@ -155,8 +161,8 @@ class Record {
 };
 
 __device__ __forceinline__ void record_step(uint64_t ring, uint64_t launch, bool guard,
-                                            uint32_t site) {
-  if (!is_traced(launch)) return;
+                                            uint64_t site) {
+  if (!enter(ring, launch, site)) return;
   Record record(ring, guard);
   record.open(launch, site, 0);
   record.close();
@@ -164,21 +170,19 @@ __device__ __forceinline__ void record_step(uint64_t ring, uint64_t launch, bool
 
 }  // namespace
 
-#define INJECTED extern "C" __device__ __noinline__ void
-
-INJECTED warpmill_step(uint64_t ring, uint64_t launch, int guard, uint32_t site) {
+INJECTED warpmill_step(uint64_t ring, uint64_t launch, int guard, uint64_t site) {
   record_step(ring, launch, guard, site);
 }
 
 // `@P0 EXIT !P1` ends only the lanes that pass both tests.
-INJECTED warpmill_exit(uint64_t ring, uint64_t launch, int guard, uint32_t site, int predicate,
+INJECTED warpmill_exit(uint64_t ring, uint64_t launch, int guard, uint64_t site, int predicate,
                        int negated) {
   record_step(ring, launch, guard && bool(predicate) != bool(negated), site);
 }
 
-INJECTED warpmill_access(uint64_t ring, uint64_t launch, int guard, uint32_t site,
+INJECTED warpmill_access(uint64_t ring, uint64_t launch, int guard, uint64_t site,
                          uint64_t address) {
-  if (!is_traced(launch)) return;
+  if (!enter(ring, launch, site)) return;
   Record record(ring, guard);
   const Vector addresses = record.describe_addresses(address);
   record.open(launch, site, record.words_of(addresses));
@@ -186,26 +190,38 @@ INJECTED warpmill_access(uint64_t ring, uint64_t launch, int guard, uint32_t sit
   record.close();
 }
 
-INJECTED warpmill_copy(uint64_t ring, uint64_t launch, int guard, uint32_t site, uint64_t to,
-                       uint64_t from) {
-  if (!is_traced(launch)) return;
+// The lanes of `LDGSTS ..., P0` that fail the test write zeros and read nothing.
+INJECTED warpmill_copy(uint64_t ring, uint64_t launch, int guard, uint64_t site, uint64_t to,
+                       uint64_t from, int predicate, int negated) {
+  if (!enter(ring, launch, site)) return;
   Record record(ring, guard);
   const Vector targets = record.describe_addresses(to);
   const Vector sources = record.describe_addresses(from);
-  record.open(launch, site, record.words_of(targets) + record.words_of(sources));
+  const Vector readers{0, record.lanes_with(bool(predicate) != bool(negated)), 0};
+  record.open(launch, site,
+              record.words_of(targets) + record.words_of(sources) + record.words_of(readers));
   record.add(targets);
   record.add(sources);
+  record.add(readers);
   record.close();
 }
 
-INJECTED warpmill_operands(uint64_t ring, uint64_t launch, int guard, uint32_t site,
+INJECTED warpmill_operands(uint64_t ring, uint64_t launch, int guard, uint64_t site,
                            uint64_t address, uint32_t r0, uint32_t r1, uint32_t r2, uint32_t r3,
-                           uint32_t r4, uint32_t r5, uint32_t r6, uint32_t r7) {
-  if (!is_traced(launch)) return;
-  const uint64_t values[1 + kMaxRegisters] = {address, r0, r1, r2, r3, r4, r5, r6, r7};
-  const int begin = site & kSiteHasAddress ? 0 : 1;
-  const int end = 1 + (site >> kSiteRegistersShift);
+                           uint32_t r4, uint32_t r5, uint32_t r6, uint32_t r7, uint32_t r8,
+                           uint32_t r9) {
+  if (!enter(ring, launch, site)) return;
   Record record(ring, guard);
+  uint64_t values[1 + kMaxRegisters + kTensorMapWords];
+  values[0] = address, values[1] = r0, values[2] = r1, values[3] = r2, values[4] = r3;
+  values[5] = r4, values[6] = r5, values[7] = r6, values[8] = r7, values[9] = r8, values[10] = r9;
+  const int begin = site & kSiteHasAddress ? 0 : 1;
+  int end = 1 + (site >> kSiteRegistersShift & 15);
+  if (const int low = site >> kSiteTensorMapShift & 15) {
+    const volatile uint32_t* const map = tensor_map(values[low], values[low + 1]);
+#pragma unroll 1
+    for (int i = 0; i < kTensorMapWords; ++i) values[end++] = guard ? map[i] : 0;
+  }
   uint32_t words = 0;
 #pragma unroll 1
   for (int i = begin; i < end; ++i) words += record.words_of(record.describe(values[i]));

@@ -12,16 +12,11 @@
 
 #include "cubin.h"
 #include "nvbit.h"
+#include "operands.h"
 #include "output.h"
 #include "record.h"
 
 namespace warpmill {
-
-using InstrType::OperandType;
-
-inline bool starts_with(const char* text, const char* prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 // After these, the lanes that go on together may not be those that came.
 inline bool regroups_lanes(Instr* instr) {
@@ -31,105 +26,87 @@ inline bool regroups_lanes(Instr* instr) {
   return opcodes->count(instr->getOpcodeShort());
 }
 
-// What a record holds beside its masks.
-struct Operands {
-  struct Register {
-    bool uniform;
-    int number;
-  };
-
-  int addresses = 0;
-  std::vector<Register> registers;
-
-  explicit Operands(Instr* instr) {
-    const char* opcode = instr->getOpcode();
-    const bool bulk = starts_with(opcode, "UTMA") || starts_with(opcode, "UBLK");
-    const bool barrier = starts_with(opcode, "SYNCS") || starts_with(opcode, "BAR");
-    int groups = 0;
-    for (int i = 0; i < instr->getNumOperands(); ++i) {
-      const InstrType::operand_t& operand = *instr->getOperand(i);
-      const bool is_source = !starts_with(opcode, "SYNCS") || addresses > 0;
-      if (bulk && operand.str[0] == '[') {
-        add_group(opcode, operand.str, groups++);
-      } else if (operand.type == OperandType::MREF && !bulk) {
-        ++addresses;
-      } else if ((bulk || barrier) && is_source) {
-        add_register(operand, strstr(opcode, "EXCH.64") ? 2 : 1);
-      }
-    }
-    if (registers.size() > kMaxRegisters) registers.resize(kMaxRegisters);
+// As an argument of the last call: a predicate operand's value, and whether it is negated.
+inline void pass_test(Instr* instr, const InstrType::operand_t* test) {
+  if (!test) {
+    nvbit_add_call_arg_const_val32(instr, 1);
+  } else if (test->type == OperandType::UPRED) {
+    nvbit_add_call_arg_upred_val_at(instr, test->u.pred.num);
+  } else {
+    nvbit_add_call_arg_pred_val_at(instr, test->u.pred.num);
   }
-
-  bool empty() const { return addresses == 0 && registers.empty(); }
-
-  std::string names() const {
-    std::string list;
-    for (int i = 0; i < addresses; ++i) list += "address ";
-    for (const Register& r : registers) {
-      list += (r.uniform ? "UR" : "R") + std::to_string(r.number) + " ";
-    }
-    return list;
-  }
-
- private:
-  // A bulk copy's "[UR8]" is the first of several uniform registers: for a tensor copy the
-  // shared address, the barrier and the coordinates; otherwise a pair.
-  void add_group(const char* opcode, const char* text, int position) {
-    int first;
-    if (sscanf(text, "[UR%d", &first) != 1) return;
-    const char* rank = strchr(opcode, '.');
-    const bool has_coordinates = position == 0 && rank && isdigit(rank[1]);
-    const int count = 2 + (has_coordinates ? rank[1] - '0' : 0);
-    for (int n = first; n < first + count && n < InstrType::URZ; ++n) registers.push_back({true, n});
-  }
-
-  void add_register(const InstrType::operand_t& operand, int count) {
-    const bool uniform = operand.type == OperandType::UREG;
-    if (!uniform && operand.type != OperandType::REG) return;
-    const int first = operand.u.reg.num;
-    const int zero = uniform ? InstrType::URZ : InstrType::RZ;
-    for (int n = first; n < first + count && n < zero; ++n) registers.push_back({uniform, n});
-  }
-};
-
-inline const InstrType::operand_t* exit_predicate(Instr* instr) {
-  if (strcmp(instr->getOpcodeShort(), "EXIT") != 0 || instr->getNumOperands() == 0) return nullptr;
-  const InstrType::operand_t* operand = instr->getOperand(0);
-  return operand->type == OperandType::PRED ? operand : nullptr;
+  nvbit_add_call_arg_const_val32(instr, test && (test->str[0] == '!' || test->is_not));
 }
 
-inline void inject(Instr* instr, const Operands& operands, uint32_t site, uint64_t ring) {
-  const auto call = [&](const char* function) {
-    nvbit_insert_call(instr, function, IPOINT_BEFORE);
-    nvbit_add_call_arg_const_val64(instr, ring);
-    nvbit_add_call_arg_launch_val64(instr, 0);
-    nvbit_add_call_arg_guard_pred_val(instr);
-    nvbit_add_call_arg_const_val32(instr, site);
-  };
+// As arguments of the last call: `count` registers from the `first`, then zeros up to `room`.
+inline void pass_registers(Instr* instr, const Operands& operands, int first, int count, int room) {
+  for (int i = first; i < first + room; ++i) {
+    if (i >= first + count || i >= int(operands.registers.size())) {
+      nvbit_add_call_arg_const_val32(instr, 0);
+    } else if (operands.registers[i].uniform) {
+      nvbit_add_call_arg_ureg_val(instr, operands.registers[i].number);
+    } else {
+      nvbit_add_call_arg_reg_val(instr, operands.registers[i].number);
+    }
+  }
+}
+
+// Every injected function starts with these arguments.
+inline void call(Instr* instr, const char* function, uint64_t state, uint64_t site) {
+  nvbit_insert_call(instr, function, IPOINT_BEFORE);
+  nvbit_add_call_arg_const_val64(instr, state);
+  nvbit_add_call_arg_launch_val64(instr, 0);
+  nvbit_add_call_arg_guard_pred_val(instr);
+  nvbit_add_call_arg_const_val64(instr, site);
+}
+
+inline void inject_record(Instr* instr, const Operands& operands, uint64_t site, uint64_t ring) {
   if (!operands.registers.empty()) {
     site |= operands.registers.size() << kSiteRegistersShift;
     site |= operands.addresses ? kSiteHasAddress : 0;
-    call("warpmill_operands");
+    if (operands.rank) site |= uint64_t(1 + operands.second_group) << kSiteTensorMapShift;
+    call(instr, "warpmill_operands", ring, site);
     if (operands.addresses) {
       nvbit_add_call_arg_mref_addr64(instr, 0);
     } else {
       nvbit_add_call_arg_const_val64(instr, 0);
     }
-    for (const Operands::Register& r : operands.registers) {
-      (r.uniform ? nvbit_add_call_arg_ureg_val : nvbit_add_call_arg_reg_val)(instr, r.number, false);
-    }
-    for (size_t i = operands.registers.size(); i < kMaxRegisters; ++i) {
-      nvbit_add_call_arg_const_val32(instr, 0);
-    }
+    pass_registers(instr, operands, 0, kMaxRegisters, kMaxRegisters);
   } else if (operands.addresses > 0) {
-    call(operands.addresses == 1 ? "warpmill_access" : "warpmill_copy");
+    call(instr, operands.addresses == 1 ? "warpmill_access" : "warpmill_copy", ring, site);
     for (int i = 0; i < operands.addresses; ++i) nvbit_add_call_arg_mref_addr64(instr, i);
-  } else if (const InstrType::operand_t* predicate = exit_predicate(instr)) {
-    call("warpmill_exit");
-    nvbit_add_call_arg_pred_val_at(instr, predicate->u.pred.num);
-    nvbit_add_call_arg_const_val32(instr, predicate->str[0] == '!' || predicate->is_not);
+    if (operands.addresses > 1) pass_test(instr, operands.test);
+  } else if (operands.test) {
+    call(instr, "warpmill_exit", ring, site);
+    pass_test(instr, operands.test);
   } else {
-    call("warpmill_step");
+    call(instr, "warpmill_step", ring, site);
+  }
+}
+
+// Does nothing unless the instruction may reach global memory.
+inline void inject_touch(Instr* instr, const Operands& operands, uint64_t log) {
+  using Space = InstrType::MemorySpace;
+  const char* const opcode = instr->getOpcode();
+  const Space space = instr->getMemorySpace();
+  const int after_groups = operands.second_group + 2;
+  if (operands.rank) {
+    const bool loads = starts_with(opcode, "UTMALDG");
+    call(instr, "warpmill_touch_tensor", log, loads ? 0 : kWritten);
+    pass_registers(instr, operands, operands.second_group, 2, 2);
+    pass_registers(instr, operands, loads ? 2 : 1, operands.rank, 5);
+    pass_registers(instr, operands, after_groups, loads && strstr(opcode, "IM2COL"), 1);
+  } else if (starts_with(opcode, "UBLK") && (strstr(opcode, ".S.G") || strstr(opcode, ".G.S"))) {
+    const bool loads = strstr(opcode, ".S.G");
+    call(instr, "warpmill_touch_bulk", log, loads ? 0 : kWritten);
+    pass_registers(instr, operands, loads ? operands.second_group : 0, 2, 2);
+    pass_registers(instr, operands, after_groups, 1, 1);
+  } else if (operands.addresses > 0 && (space == Space::GLOBAL || space == Space::GENERIC ||
+                                        space == Space::GLOBAL_TO_SHARED)) {
+    const bool writes = space != Space::GLOBAL_TO_SHARED && instr->isStore();
+    call(instr, "warpmill_touch", log, writes ? kWritten : 0);
+    nvbit_add_call_arg_mref_addr64(instr, operands.addresses - 1);
+    pass_test(instr, operands.test);
   }
 }
 
@@ -153,23 +130,24 @@ inline std::set<uint32_t> entry_points(CUcontext context, CUfunction function) {
 }
 
 // Numbers the instructions from `first`, and returns how many there are.
-inline uint32_t instrument(CUcontext context, CUfunction function, uint32_t first, uint64_t ring) {
+inline uint32_t instrument(CUcontext context, CUfunction function, uint32_t first, uint64_t ring,
+                           uint64_t log) {
   const std::vector<Instr*>& instrs = nvbit_get_instrs(context, function);
   if (first + instrs.size() > kInstructionMask) fail("too many instructions to number");
   const std::set<uint32_t> entries = entry_points(context, function);
   const MachineCode machine_code(context, function);
 
   std::string listing;
-  uint32_t number = first;
+  std::vector<uint32_t> segments;
   bool regrouped = false;
   bool collective = false;
-  for (Instr* instr : instrs) {
+  for (uint32_t place = 0; place < instrs.size(); ++place) {
+    Instr* const instr = instrs[place];
     const Operands operands(instr);
     // Lanes run a collective region in lockstep, and a call inside it would break that.
     const bool starts_block = !collective && (regrouped || entries.count(instr->getOffset()));
-    const bool needs_record = instr->hasPred() || !operands.empty() || exit_predicate(instr);
-    const bool starts_segment = starts_block || (!collective && needs_record);
-    if (starts_segment) inject(instr, operands, number, ring);
+    const bool starts_segment = starts_block || (!collective && (instr->hasPred() || operands));
+    if (starts_segment) segments.push_back(place);
     const bool is_access = instr->getMemorySpace() != InstrType::MemorySpace::NONE;
     listing += row(instr->getOffset(), starts_segment + starts_block,
                    is_access ? instr->getSize() : 0, machine_code.control_bits(instr->getOffset()),
@@ -177,10 +155,22 @@ inline uint32_t instrument(CUcontext context, CUfunction function, uint32_t firs
     regrouped = regroups_lanes(instr);
     if (starts_with(instr->getOpcode(), "WARPSYNC.COLLECTIVE")) collective = true;
     if (starts_with(instr->getOpcode(), "ENDCOLLECTIVE")) collective = false;
-    ++number;
+  }
+  segments.push_back(instrs.size());
+  for (size_t i = 0; i + 1 < segments.size(); ++i) {
+    Instr* const instr = instrs[segments[i]];
+    const Operands operands(instr);
+    const uint64_t length = segments[i + 1] - segments[i];
+    inject_record(instr, operands, length << kSiteLengthShift | (first + segments[i]), ring);
+    if (log) inject_touch(instr, operands, log);
   }
   append("code-" + std::to_string(first), listing);
   return instrs.size();
+}
+
+// For a kernel that is never traced. It runs many times faster so.
+inline void instrument_touches(CUcontext context, CUfunction function, uint64_t log) {
+  for (Instr* instr : nvbit_get_instrs(context, function)) inject_touch(instr, Operands(instr), log);
 }
 
 }  // namespace warpmill

@@ -4,9 +4,12 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <set>
 
+#include "census.h"
 #include "channel.h"
 #include "instrument.h"
+#include "touches.h"
 
 // Drivers before CUDA 12.5 lack it.
 #pragma weak cuKernelGetLibrary
@@ -34,11 +37,33 @@ struct Kernel {
 
 class Kernels {
  public:
-  explicit Kernels(CUcontext context) : context_(context) {}
+  Kernels(CUcontext context, const Census& census) : context_(context), census_(census) {}
 
   Channel& channel() {
-    if (!channel_) channel_ = new Channel;
+    if (!channel_) channel_ = new Channel(census_.cuts());
     return *channel_;
+  }
+
+  Touches& touches() { return touches_; }
+
+  // In this order: NVBit hands the value to the driver when it enables the code.
+  void switch_on(CUfunction handle, uint64_t value) {
+    nvbit_set_at_launch(context_, handle, value);
+    nvbit_enable_instrumented(context_, handle, true);
+  }
+
+  // The same, until `switch_off`. Switching code would also reach launches that are still queued.
+  void switch_on_for_now(CUfunction handle, uint64_t value) {
+    if (switched_on_.insert(handle).second) cuCtxSynchronize();
+    switch_on(handle, value);
+  }
+
+  // All at once, because kernels share the functions that they call.
+  void switch_off() {
+    if (!switched_on_.empty() && cuCtxSynchronize() == CUDA_SUCCESS) {
+      for (CUfunction handle : switched_on_) nvbit_enable_instrumented(context_, handle, false);
+    }
+    switched_on_.clear();
   }
 
   Kernel* find(CUfunction handle) {
@@ -47,16 +72,22 @@ class Kernels {
   }
 
   // `instructions` counts those numbered so far, in all contexts.
-  Kernel& instrumented(CUfunction handle, uint32_t& instructions) {
+  Kernel& instrumented(CUfunction handle, bool is_traced, uint32_t& instructions) {
     const CUfunction function = function_of(handle);
     std::shared_ptr<Kernel>& kernel = kernels_[key_of(function)];
     if (!kernel) {
+      const uint64_t log = census_.remembers() ? touches_.log() : 0;
       kernel = std::make_shared<Kernel>(inspect(handle, function));
       for (CUfunction each : with_callees(handle)) {
         // Asking NVBit again for a function's instructions would discard its instrumentation.
         const auto [listed, is_new] = listings_.emplace(key_of(each == handle ? function : each),
                                                         Listing{instructions, kernel->owner});
-        if (is_new) instructions += instrument(context_, each, instructions, channel().ring());
+        // A function that it calls may be called by a traced kernel too.
+        if (is_new && (is_traced || each != handle)) {
+          instructions += instrument(context_, each, instructions, channel().ring(), log);
+        } else if (is_new) {
+          instrument_touches(context_, each, log);
+        }
         kernel->listings += std::to_string(listed->second.first) + " ";
       }
     }
@@ -67,6 +98,7 @@ class Kernels {
   // The driver reuses the handles of what it has unloaded.
   void forget(const void* owner) {
     for (auto at = kernels_.begin(); at != kernels_.end();) {
+      if (at->second->owner == owner) switched_on_.erase(at->first.first);
       at = at->second->owner == owner ? kernels_.erase(at) : std::next(at);
     }
     for (auto at = listings_.begin(); at != listings_.end();) {
@@ -124,7 +156,10 @@ class Kernels {
   }
 
   const CUcontext context_;
+  const Census& census_;
   Channel* channel_ = nullptr;
+  Touches touches_;
+  std::set<CUfunction> switched_on_;
   std::map<Key, std::shared_ptr<Kernel>> kernels_;  // under both of a kernel's handles
   std::map<Key, Listing> listings_;
 };

@@ -34,13 +34,18 @@ constexpr uint32_t kMaxTag = 0xffff;
 constexpr int kGuardShift = 58;
 enum Guard : uint64_t { kAllPassed, kNonePassed, kSomePassed };
 
-// The `site` argument of an injected call: the static instruction, and for warpmill_operands
-// whether there is an address and how many registers follow it.
+// The `site` argument of an injected call, from the lowest bits: the static instruction; for
+// warpmill_operands, whether there is an address, how many registers follow it, and which of them
+// (from 1) points at a tensor map; and the segment's length.
 constexpr int kInstructionBits = 26;
 constexpr uint32_t kInstructionMask = (1u << kInstructionBits) - 1;
-constexpr uint32_t kSiteHasAddress = 1u << kInstructionBits;
-constexpr int kSiteRegistersShift = kInstructionBits + 1;
-constexpr int kMaxRegisters = 8;
+constexpr uint64_t kSiteHasAddress = 1u << kInstructionBits;
+constexpr int kSiteRegistersShift = 28;
+constexpr int kSiteTensorMapShift = 32;
+constexpr int kSiteLengthShift = 36;
+constexpr int kMaxRegisters = 10;
+// The rest of a tensor map's 32 words are unused.
+constexpr int kTensorMapWords = 16;
 
 // In device memory, and emptied after each traced launch.
 struct Patterns {
@@ -51,6 +56,33 @@ struct Patterns {
   uint32_t sightings[kPatterns];
 };
 
+// What one launch or copy did to some memory. traces/touches.py reads the same layout.
+//
+//   key    chunk << 4 | form << 2 | written << 1 | side
+//   stamp  serial << kSerialShift | the time of the last access
+//   words  kSectors  a bit for each sector of the chunk
+//          kTensor   the tensor map, five coordinates, im2col's offsets; `chunk` is their hash
+//          kRows     address, bytes in a row, pitch and rows, two words each
+//          kUnseen   nothing: it stands for launches whose accesses are not known
+struct Touch {
+  unsigned long long key;
+  unsigned long long stamp;
+  uint32_t words[32];
+};
+enum Form : uint64_t { kSectors = 0, kTensor = 4, kRows = 8, kUnseen = 12 };
+constexpr uint64_t kWritten = 2;
+constexpr int kChunkShift = 4;
+constexpr int kSerialShift = 37;
+constexpr uint32_t kTouches = 1u << 17;
+constexpr int kLatestBits = 20;
+
+// In device memory.
+struct TouchLog {
+  unsigned long long count;             // since the log was made
+  uint32_t latest[1u << kLatestBits];  // by the hash of a key, the touch that last had it
+  Touch touches[kTouches];              // a ring
+};
+
 // In device memory. Positions count words since the ring was made.
 struct Ring {
   unsigned long long reserved;
@@ -58,12 +90,19 @@ struct Ring {
   const volatile uint64_t* limit;  // the host has emptied everything a lap before this
   volatile uint64_t* words;
   Patterns* patterns;
+  // For each cut launch, kCells counts of warp instructions, then a bit for each block to trace.
+  unsigned long long* cuts;
 };
 
-// The value that each launch carries. Of every `period` blocks the first `run` are traced; a
-// period of 0 means all blocks. A value of 0 means that the launch is not traced.
-constexpr uint64_t launch_value(uint64_t tag, uint64_t run, uint64_t period) {
-  return tag << 48 | run << 32 | period;
-}
+// Consecutive blocks share a count, so many that the grid fits in these.
+constexpr uint64_t kCells = 1 << 17;
+constexpr uint64_t kCutPageWords = 1 << 10;
+
+// The value that each launch carries. A field is 0 if the launch is not traced, not cut, or not
+// remembered; `page` counts from 1 in `Ring::cuts`.
+constexpr int kLaunchTagShift = 48;
+constexpr int kLaunchPageShift = 26;
+constexpr uint64_t kSerialMask = (1u << kLaunchPageShift) - 1;
+constexpr uint64_t kPageMask = (1u << (kLaunchTagShift - kLaunchPageShift)) - 1;
 
 }  // namespace warpmill
