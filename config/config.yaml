@@ -47,7 +47,7 @@ suites:
 
 # For GPUs whose overlays do not say otherwise. See docs/gpus.md.
 # simulator: builtin  # or accelsim, macsim or gpgpusim
-# cache_start: warm   # or cold, or sequence; outside simulators start cold
+# cache_start: history  # or cold, warm or sequence; outside simulators start cold
 
 # An app.yaml may have its own section. docs/sampling.md has the methods and their options.
 sampling:

@@ -13,6 +13,7 @@ struct Benchmark {
 
 const Benchmark kBenchmarks[] = {
     {"clock_mhz", 0, clock_mhz},
+    {"l2_clock_mhz", 0, clock_mhz},
     {"sms", 0, [] { return double(sms()); }},
     {"l2_kb", 0, [] { return l2_bytes() / 1024.0; }},
     {"l2_slices", 0, [] { return double(l2_slices()); }},
@@ -41,6 +42,7 @@ const Benchmark kBenchmarks[] = {
     {"l2_write_cycles", 2, l2_write_cycles},
     {"l2_atomic_cycles", 2, l2_atomic_cycles},
     {"dram_efficiency", 3, dram_efficiency},
+    {"dram_turnaround", 3, dram_turnaround},
     {"blocks_per_cycle", 3, blocks_per_cycle},
     {"block_launch_cycles", 0, block_launch_cycles},
     {"instruction_miss_cycles", 0, instruction_miss_cycles},

@@ -95,8 +95,12 @@ inline double l2_read_rate(int blocks) {
   return double(blocks) * kThreads * kLoads * sizeof(uint4) / cycles;
 }
 
-// The model gives each 64 bits of the memory bus this many slices.
-inline int l2_slices() { return attribute(cudaDevAttrGlobalMemoryBusWidth) / 64; }
+// CUDA does not tell this. A slice has 96 KB on Volta, 640 KB on Hopper, and otherwise is taken to
+// have the A100's 512 KB. The rates below are for each of this many slices, so their sums hold anyway.
+inline int l2_slices() {
+  const int generation = attribute(cudaDevAttrComputeCapabilityMajor);
+  return std::max<int>(l2_bytes() / 1024 / (generation == 7 ? 96 : generation == 9 ? 640 : 512), 1);
+}
 
 // An SM that reads alone can be twice as fast as one among others. An eighth of them is too few for
 // L2 to be the limit.
@@ -151,17 +155,17 @@ inline double dram_gb_per_s() {
 
 __global__ void copy(const uint4* in, uint4* out) {
   const size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
-  out[i] = in ? in[i] : uint4{1, 2, 3, 4};
+  out[i] = in[i];
 }
 
-inline double dram_efficiency() {
+// Of the peak, when reading alone or else when copying.
+inline double share_of_peak(bool copies) {
   Array<uint4> data(kLargerThanL2 / sizeof(uint4)), other(data.count);
   Array<unsigned> sink(1);
   const double least_ns = kLargerThanL2 / dram_gb_per_s();
-  const auto copy_from = [&](const uint4* in) {
-    return time_of([&] { copy<<<data.count / 512, 512>>>(in, other.data); });
-  };
-  printf("  # reading alone %.3f, writing alone %.3f\n",
-         least_ns / time_of([&] { read_once(data, sink); }), least_ns / copy_from(nullptr));
-  return 2 * least_ns / copy_from(data.data);
+  if (!copies) return least_ns / time_of([&] { read_once(data, sink); });
+  return 2 * least_ns / time_of([&] { copy<<<data.count / 512, 512>>>(data.data, other.data); });
 }
+
+inline double dram_efficiency() { return share_of_peak(false); }
+inline double dram_turnaround() { return std::max(dram_efficiency() / share_of_peak(true) - 1, 0.0); }

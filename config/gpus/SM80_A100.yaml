@@ -10,6 +10,8 @@ base: SM90_H100
 parameters:
   compute_capability: 80
   clock_mhz: 1410                    # [database]
+  fixed_clock: true                  # assumed
+  l2_clock_mhz: 1410
   sms: 108                           # [spec]
   l1_and_shared_kb: 192              # [database]
   shared_carveouts_kb: [0, 8, 16, 32, 64, 100, 132, 164]  # [occupancy]
@@ -17,6 +19,7 @@ parameters:
   fp64_lanes: 8                      # [spec] half the FP32 rate
   tensor_fma_per_cycle: 256          # [spec] 312 TFLOPS
   warpgroup_fma_per_cycle: 256       # it has no wgmma; for Hopper traces
+  fp64_tensor_fma_per_cycle: 16      # [spec] 19.5 TFLOPS
   tensor_latency: 16                 # ptxas 13.0 puts 24 cycles between dependent HMMA.16816
   l2_coalescers: 0                   # assumed
   l2_kb: 40960                       # [database]

@@ -1,5 +1,6 @@
 # Sources
 #   [calibrate]  what apps/calibrate printed on an H100 80GB HBM3 (docs/validation.md)
+#   [clock]      what benchmarks/simulator_clock.py fitted
 #   [spec]       glennklockwood.com/garden/processors/h100, a digest of NVIDIA's white paper
 #   [occupancy]  cuda_occupancy.h of CUDA 13.0
 #   [ptxas]      stall counts that ptxas 13.0 writes for sm_90
@@ -8,9 +9,16 @@
 kind: preset
 description: NVIDIA H100 SXM5 80 GB
 validated_against: Nsight Compute and Nsight Systems on an H100 80GB HBM3, with kernels held out
+model_error: 0.06
 parameters:
   compute_capability: 90
   clock_mhz: 1980                    # [spec]; [calibrate] 1979
+  fixed_clock: false
+  tensor_clock_mhz: 1795             # [clock]
+  clock_drop_load: 0.72              # [clock]
+  clock_drop_mhz: 650                # [clock]
+  load_per_tb_per_s: 0.12            # [clock]
+  l2_clock_mhz: 1980                 # the clock at which [calibrate] counted
   sms: 132                           # [calibrate]
   launch_cycles: 1260                # an empty kernel: Nsight Systems' duration less ncu's active cycles
   blocks_per_cycle: 0.832            # [calibrate]
@@ -33,6 +41,7 @@ parameters:
   sfu_lanes: 4                       # [calibrate]
   tensor_fma_per_cycle: 342          # [ptxas] HMMA.16816 every 6 cycles; [calibrate] 341
   warpgroup_fma_per_cycle: 512       # [spec] 989.4 TFLOPS at 1.83 GHz
+  fp64_tensor_fma_per_cycle: 32      # [ptxas] DMMA.16x8x16 every 64 cycles
   alu_latency: 4                     # [calibrate]
   fp64_latency: 8                    # [calibrate]
   sfu_latency: 17                    # [calibrate]
@@ -61,6 +70,7 @@ parameters:
   l2_coalescer_cycles: 20            # fitted to L2 read sectors
   l2_kb: 51200                       # [calibrate]
   l2_ways: 16                        # assumed
+  l2_dirty_share: 0.44               # stores reach DRAM once they exceed this much of L2
   l2_partitions: 2                   # [calibrate] sees two latencies, equally often
   l2_slices: 80                      # assumed: 8 for each memory controller of [spec]
   l2_slice_bytes_per_cycle: 45       # fitted; [calibrate] 50
@@ -70,7 +80,8 @@ parameters:
   l2_far_cycles: 193                 # [calibrate] between the quartiles of reads from DRAM
 
   dram_gb_per_s: 3352                # [calibrate]
-  dram_efficiency: 0.907             # [calibrate] copying
+  dram_efficiency: 0.937             # [calibrate]
+  dram_turnaround: 0.033             # [calibrate]
   dram_channels: 80                  # [spec] 5120 bits, assumed 64 a channel
   dram_fetch_bytes: 64               # fitted to DRAM read sectors
   dram_latency_ns: 150               # [calibrate]

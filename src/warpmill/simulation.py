@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,9 @@ from warpmill.errors import WarpmillError
 from warpmill.files import hash_value, read_json
 from warpmill.sampling import ROUNDS, Plan
 from warpmill.simulators import LaunchResult, get_simulator
+from warpmill.simulators.builtin import Builtin
 from warpmill.simulators.interface import HasOwnTracer, TraceFile
+from warpmill.simulators.metrics import with_time
 from warpmill.store import Store, TraceRecord
 from warpmill.study.config import Config
 from warpmill.study.gpus import Gpu
@@ -24,10 +26,13 @@ _UNDER_LIMITS = ("crashed", "timeout", "out_of_memory")
 
 
 def result_keys(
-    gpu: Gpu, identity: Mapping[str, str], digests: Mapping[int, str]
+    gpu: Gpu, identity: Mapping[str, str], traces: Mapping[int, TraceRecord]
 ) -> dict[int, str]:
     """By launch, given each one's trace."""
     setting = hash_value([gpu.setting, identity])
+    digests = {launch: trace["digest"] for launch, trace in traces.items()}
+    if gpu.cache_start == "history":
+        digests = {i: digests[i] + trace.get("history", "") for i, trace in traces.items()}
     if gpu.cache_start != "sequence":
         keys = {digest: hash_value([digest, setting]) for digest in set(digests.values())}
         return {launch: keys[digest] for launch, digest in digests.items()}
@@ -43,9 +48,13 @@ def keys_under_limits(key: str, limits: Mapping[str, float]) -> tuple[str, str]:
 
 
 class Simulation:
-    def __init__(self, request: Path, plan: Path, traces: Path, site: Config) -> None:
+    def __init__(
+        self, request: Path, plan: Path, traces: Path, site: Config, gpu: Gpu | None = None
+    ) -> None:
         wanted, listed = read_json(request), read_json(traces)
-        self.gpu = Gpu.from_json(wanted["gpu"])
+        self.gpu = gpu or Gpu.from_json(wanted["gpu"])
+        # The same launches, in the same simulator, on another GPU.
+        self.on = partial(Simulation, request, plan, traces, site)
         self._limits = wanted["limits"]
         if self._limits:
             memory = replace(site.simulation, memory_mb=self._limits["memory_mb"])
@@ -92,7 +101,9 @@ class Simulation:
 
     def counter(self, plan: Plan, name: str) -> tuple[dict[int, float], float]:
         """A counter's sampled values, and the part of its total that needs no sampling."""
-        fixed = self.simulator.launch_cycles(self.gpu) if name in ("cycles", "launch_cycles") else 0
+        cycles = self.simulator.launch_cycles(self.gpu)
+        ns = cycles * 1000 / self.gpu.parameters["clock_mhz"]
+        fixed = {"cycles": cycles, "launch_cycles": cycles, "time": ns}.get(name, 0)
         # Accel-Sim leaves some counters out while they are zero.
         values = {i: self.result(i).counters.get(name, 0) - fixed for i in plan.launches}
         return values, fixed * plan.total_launches
@@ -114,6 +125,11 @@ class Simulation:
         self._check_build_once()
         if self._are_foreign:
             (result,) = self._simulate_files([launch])
+        elif self.gpu.cache_start == "history":
+            assert isinstance(self.simulator, Builtin)
+            history = self.store.history(self.traces[launch].get("history"))
+            with self._open(launch) as trace:
+                result = self.simulator.simulate_after(history, trace, self.gpu)
         else:
             with self._open(launch) as trace:
                 result = self.simulator.simulate(trace, self.gpu)
@@ -146,7 +162,7 @@ class Simulation:
         if self.in_sequence and len(plan.launches) + len(self.untraced) < plan.total_launches:
             raise WarpmillError(f"{self.gpu.name} runs in sequence, and needs every launch traced")
         launches = plan.launches if self.in_sequence else self.traces
-        return result_keys(self.gpu, self.identity, {i: self.traces[i]["digest"] for i in launches})
+        return result_keys(self.gpu, self.identity, {i: self.traces[i] for i in launches})
 
     def _keep(self, launch: int, result: LaunchResult, under_limits: bool) -> None:
         lasting, limited = keys_under_limits(self.key(launch), self._limits)
@@ -174,6 +190,7 @@ class Simulation:
 
     def _result(self, launch: int) -> LaunchResult:
         # Shard jobs have run by now; this simulates only what has been lost since.
-        if result := self.stored(launch):
-            return result
-        return dict(self.simulate_sequence())[launch] if self.in_sequence else self.simulate(launch)
+        result = self.stored(launch) or (
+            dict(self.simulate_sequence())[launch] if self.in_sequence else self.simulate(launch)
+        )
+        return replace(result, counters=with_time(result.counters, self.gpu))

@@ -107,11 +107,13 @@ class Store:
             draft.write_bytes(stored)
         return digest
 
-    def history(self, digest: str) -> "History":
+    def history(self, digest: str | None) -> "History":
         import zstandard
 
-        from warpmill.traces.history import History
+        from warpmill.traces.history import NOTHING_KNOWN, History
 
+        if digest is None:
+            return NOTHING_KNOWN
         stored = self.existing_trace(digest, HISTORY).read_bytes()
         return History.from_bytes(zstandard.decompress(stored))
 

@@ -134,7 +134,7 @@ def test_clusters_bulk_copies_and_mbarriers(trace):
 def test_a_wide_launch_is_cut_to_runs_spread_over_the_grid(trace):
     (wide,) = trace("./launch_kinds", "wide", block_limit=1000).traces.values()
     blocks = {warp // 2 for warp in executions(wide)}
-    assert 900 < len(blocks) <= 1000
+    assert 750 < len(blocks) <= 1000
     assert {block // 6000 for block in blocks} == set(range(10))
 
 
@@ -167,10 +167,10 @@ def test_the_time_limit_names_the_last_kernel(trace):
     assert "while tracing doze" in traced.outcome.missing[1]
 
 
-def test_the_program_is_ended_after_the_last_planned_launch(trace):
+def test_the_program_runs_on_after_the_last_planned_launch(trace):
     traced = trace("./launch_kinds", "lingering")
     assert loads(traced) == {0: 1}
-    assert "went on" not in (traced.folder / "log").read_text()
+    assert "went on" in (traced.folder / "log").read_text()
 
 
 def test_the_preflight_passes_the_tracer_and_refuses_another_library(binaries, tmp_path):

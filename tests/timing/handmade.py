@@ -111,7 +111,7 @@ def make_trace(steps, blocks=1, warps=1, **header):
     stream, code = BytesIO(), {}
     writer = TraceWriter(stream, kernel, compress=False)
     for block in range(blocks):
-        if kernel.cut and block % kernel.cut.period >= kernel.cut.run:
+        if not any(first <= block < first + length for first, length in kernel.traced_runs):
             continue
         for warp in range(warps):
             words = []

@@ -174,4 +174,4 @@ def test_under_two_waves_are_refused_with_the_limit_that_would_do():
 def test_the_advised_limit_makes_the_tracer_keep_two_waves(wave):
     limit = sufficient_limit(wave)
     for blocks in range(limit + 1, 8 * limit, 7):
-        assert choose_cut(blocks, limit).blocks_of(blocks) >= 2 * wave
+        assert sum(length for _, length in choose_cut(blocks, limit).runs(blocks)) >= 2 * wave

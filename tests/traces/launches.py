@@ -85,9 +85,8 @@ def random_warp(rng, code, length):
 
 
 def warps_of(kernel):
-    run, period = kernel.cut or (1, 1)
-    every = range(kernel.grid_blocks * kernel.warps_per_block)
-    return [warp for warp in every if warp // kernel.warps_per_block % period < run]
+    size = kernel.warps_per_block
+    return [warp for at, n in kernel.traced_runs for warp in range(at * size, (at + n) * size)]
 
 
 def random_launch(seed, kernel, code=LISTED_CODE, lengths=(0, 1, 5, 40)):

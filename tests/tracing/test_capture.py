@@ -134,10 +134,10 @@ def test_a_program_that_yields_no_trace_gets_the_likely_causes(trace):
     assert "CUDA_INJECTION64_PATH" in outcome.missing[0]
 
 
-def test_the_program_is_ended_once_the_plan_is_traced(trace, tmp_path):
-    _, found = trace(table_of("ab"), [0], "a", then="time.sleep(30); print('went' + ' on')")
+def test_the_program_runs_to_its_end_so_that_its_outputs_are_whole(trace, tmp_path):
+    _, found = trace(table_of("ab"), [0], "a", then="time.sleep(0.5); print('went' + ' on')")
     assert list(found) == [0]
-    assert "went on" not in (tmp_path / "log").read_text()
+    assert "went on" in (tmp_path / "log").read_text()
 
 
 def test_a_trace_that_would_not_fit_is_refused_before_the_program_starts(trace, tmp_path):
@@ -152,7 +152,7 @@ def test_a_cut_stays_within_the_limit_and_reaches_the_end_of_the_grid(blocks, li
     assert (cut is None) == (blocks <= limit)
     if cut:
         assert 0 < cut.run <= min(cut.period, 0xFFFF)
-        assert 0.45 * limit <= cut.blocks_of(blocks) <= limit
+        assert 0.45 * limit <= sum(length for _, length in cut.runs(blocks)) <= limit
         assert 31 * cut.period >= blocks
 
 

@@ -45,7 +45,7 @@ properties:
       traces: *places
   tracer: {type: string, enum: [builtin, accelsim, macsim]}
   simulator: {type: string}
-  cache_start: {type: string, enum: [cold, warm, sequence]}
+  cache_start: {type: string, enum: [history, cold, warm, sequence]}
   allow_partial: {type: boolean}
   # warpmill.sampling checks the keys and values, which depend on the method.
   sampling:

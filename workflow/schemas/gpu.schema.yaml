@@ -10,6 +10,11 @@ properties:
     enum: [preset, overlay]
   description: {type: string}
   validated_against: {type: string, description: What the preset's results were compared with.}
+  model_error:
+    description: The built-in model's largest error in a whole program's time on this preset.
+    type: number
+    minimum: 0
+    maximum: 100
   base: {type: string, description: The GPU that a preset starts from.}
   gpgpusim_config: {type: string, description: A whole GPU in Accel-Sim's options.}
   trace_config: {type: string, description: Its trace.config; by default the one beside it.}
@@ -29,7 +34,7 @@ properties:
   simulator: {type: string}
   cache_start:
     description: What the caches hold when a launch starts.
-    enum: [cold, warm, sequence]
+    enum: [history, cold, warm, sequence]
   scale:
     description: Factors for numeric parameters, applied after `parameters`.
     type: object

@@ -1,12 +1,20 @@
 $schema: https://json-schema.org/draft/2020-12/schema
 title: The hardware parameters of a GPU
-description: Cycles are SM cycles. A latency runs from issue to the issue of a dependent.
+description: >-
+  Cycles are SM cycles, but those of L2 and of launching are at l2_clock_mhz. A latency runs from
+  issue to the issue of a dependent.
 type: object
 additionalProperties: false
 properties:
   # The chip
   compute_capability: {type: integer, minimum: 10, maximum: 999, description: 90 for sm_90}
-  clock_mhz: {type: number, minimum: 1, maximum: 100000, description: SM clock}
+  clock_mhz: {type: number, minimum: 1, maximum: 100000, description: The SMs' highest clock}
+  fixed_clock: {type: boolean, default: true, description: The SMs keep that clock under any load}
+  tensor_clock_mhz: {type: number, minimum: 1, maximum: 100000, default: 100000, description: "Their highest clock once a launch has used the tensor cores, FP64 aside"}
+  clock_drop_load: {type: number, minimum: 0, maximum: 100, default: 1, description: The load beyond which it falls further; busy tensor pipes are a load of 1}
+  clock_drop_mhz: {type: number, minimum: 0, maximum: 100000, default: 0, description: How far it falls for each unit of further load}
+  load_per_tb_per_s: {type: number, minimum: 0, maximum: 100, default: 0, description: The load that DRAM's traffic adds}
+  l2_clock_mhz: {type: number, minimum: 1, maximum: 100000, description: The clock of L2 and of launching; by default the preset's clock_mhz}
   sms: {type: integer, minimum: 1, maximum: 1024, description: Streaming multiprocessors}
   launch_cycles: {type: integer, minimum: 0, maximum: 1000000, description: Fixed cost of a launch}
   blocks_per_cycle: {type: number, minimum: 0.001, maximum: 1024, description: Blocks that the GPU can start}
@@ -35,6 +43,7 @@ properties:
   sfu_lanes: {type: integer, minimum: 1, maximum: 32, description: Lanes of a sub-core for transcendentals and conversions}
   tensor_fma_per_cycle: {type: integer, minimum: 1, maximum: 65536, description: Dense FP16 multiply-adds of a sub-core (mma)}
   warpgroup_fma_per_cycle: {type: integer, minimum: 1, maximum: 65536, description: The same for warpgroup products (wgmma)}
+  fp64_tensor_fma_per_cycle: {type: number, minimum: 0.01, maximum: 65536, description: The same for FP64; by default a sixteenth of the preset's tensor_fma_per_cycle}
   alu_latency: {type: integer, minimum: 1, maximum: 10000, description: "FP32, FP16 and integer"}
   fp64_latency: {type: integer, minimum: 1, maximum: 10000, description: FP64}
   sfu_latency: {type: integer, minimum: 1, maximum: 10000, description: Transcendentals and conversions}
@@ -65,6 +74,7 @@ properties:
   l2_coalescer_cycles: {type: integer, minimum: 0, maximum: 100000, description: How long others can still join a read once its data are there}
   l2_kb: {type: integer, minimum: 1, maximum: 1048576, description: Capacity of all partitions}
   l2_ways: {type: integer, minimum: 1, maximum: 256, description: Associativity}
+  l2_dirty_share: {type: number, minimum: 0, maximum: 1, default: 1, description: Of a set's ways; beyond it the oldest dirty line is written back}
   l2_partitions: {type: integer, minimum: 1, maximum: 16, description: Each serves its own SMs and keeps copies of the others' lines}
   l2_slices: {type: integer, minimum: 1, maximum: 4096, description: Slices of all partitions}
   l2_slice_bytes_per_cycle: {type: number, minimum: 0.1, maximum: 65536, description: Bandwidth of a slice}
@@ -75,7 +85,8 @@ properties:
 
   # DRAM
   dram_gb_per_s: {type: number, minimum: 1, maximum: 1000000, description: Peak bandwidth}
-  dram_efficiency: {type: number, minimum: 0.01, maximum: 1, description: Share of the peak that can be sustained}
+  dram_efficiency: {type: number, minimum: 0.01, maximum: 1, description: Share of the peak that reading alone can sustain}
+  dram_turnaround: {type: number, minimum: 0, maximum: 100, default: 0, description: The share of time that is added when half the traffic is writes}
   dram_channels: {type: integer, minimum: 1, maximum: 4096, description: Independent queues}
   dram_fetch_bytes: {type: integer, enum: [32, 64, 128], description: Least that a miss reads}
   dram_latency_ns: {type: number, minimum: 0, maximum: 100000, description: Added by a miss in L2}

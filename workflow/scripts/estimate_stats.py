@@ -7,7 +7,7 @@ from warpmill.files import write_json
 from warpmill.news import plain_errors, say
 from warpmill.reporting.estimates import estimate_figures
 from warpmill.reporting.page import write_page
-from warpmill.reporting.provenance import provenance, summary
+from warpmill.reporting.provenance import headline, provenance, summary
 from warpmill.reporting.results import load_results
 from warpmill.reporting.tables import write_kernels, write_stats
 from warpmill.stages import site_config
@@ -25,5 +25,6 @@ with plain_errors(Path(snakemake.log[0])):
     write_page(Path(snakemake.output.page), results, figures, record)
 
     say(summary(results, figures))
+    say(headline(results, figures))
     for caveat in record["caveats"]:
         say(f"note: {caveat}")

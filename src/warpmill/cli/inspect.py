@@ -47,7 +47,9 @@ def _describe(file: Path) -> dict[str, Any]:
             "registers": kernel.registers,
             "shared_bytes": kernel.shared_bytes,
             "binary_version": kernel.binary_version,
-            "cut": kernel.cut._asdict() if kernel.cut else None,
+            "cut": {k: v for k, v in kernel.cut._asdict().items() if k != "work"}
+            if kernel.cut
+            else None,
             **trace.counts._asdict(),
             "static_instructions": len(trace.code),
             "repairs": dict(kernel.repairs),

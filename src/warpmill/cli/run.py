@@ -32,8 +32,8 @@ from warpmill.tracing.toolkit import find_nvbit_core
 # A sample has some tens of launches, so more jobs than this would mostly start and end.
 _MOST_SHARDS = 16
 _SHOWN = (
-    *("time", "profiled_time", "cycles", "ipc", "occupancy", "l1_hit_rate", "l2_hit_rate"),
-    *("dram_read_bytes", "dram_write_bytes", "launches", "launches_simulated"),
+    *("time", "profiled_time", "model_error", "cycles", "ipc", "occupancy", "l1_hit_rate"),
+    *("l2_hit_rate", "dram_read_bytes", "dram_write_bytes", "launches", "launches_simulated"),
 )
 _SCALES = {
     "ns": (("ns", 1), ("us", 1e3), ("ms", 1e6), ("s", 1e9)),

@@ -20,7 +20,7 @@ from warpmill.profiling.launch_csv import cell_text
 from warpmill.profiling.signatures import Signature
 from warpmill.simulators import CACHE_STARTS
 from warpmill.simulators.metrics import METRICS
-from warpmill.study.gpus import Gpu
+from warpmill.study.gpus import Gpu, names_model
 from warpmill.tracing.foreign.demangling import demangle
 
 _FINISHED = ("ok", "cut")
@@ -163,7 +163,7 @@ def _launches(workload: str, files: Mapping[str, str], gpu: Gpu) -> Iterator[Lau
 def _difference(gpu: Gpu, changed: Sequence[str], table: Measurement) -> str | None:
     preset = gpu.name.partition("-")[0]
     stated = f"measured on {table.gpu or 'an unnamed GPU'}, but simulated as {gpu.name}"
-    if not _names_model(table.gpu, preset):
+    if not names_model(table.gpu, preset):
         return stated
     if changed:
         more = ", ..." if len(changed) > _MOST_CHANGES_NAMED else ""
@@ -172,13 +172,6 @@ def _difference(gpu: Gpu, changed: Sequence[str], table: Measurement) -> str | N
     if sms and gpu.parameters.get("sms", sms) != sms:
         return f"{stated}; they have {sms:g} and {gpu.parameters['sms']} SMs"
     return None
-
-
-def _names_model(product: str, preset: str) -> bool:
-    """SM7_QV100 is a Quadro GV100 or a Tesla V100, and SM7_TITANV a TITAN V."""
-    model = re.sub(r"^SM\d+_|_", "", preset.upper()).replace("QV100", "V100")
-    letters = r"[\W_]*".join(map(re.escape, model))
-    return bool(re.search(rf"(?<![A-Z0-9])G?{letters}(?![A-Z0-9])", product.upper()))
 
 
 def _unlike(gpu: Gpu, table: Measurement) -> Iterator[str]:

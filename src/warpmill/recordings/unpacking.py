@@ -63,7 +63,8 @@ class Recording:
             return {}
         from warpmill.traces.history import MAX_BYTES, History
 
-        wanted, digests = set(ids), {}
+        wanted = set(ids)
+        digests: dict[int, str] = {}
         with self._open(HISTORIES) as packed:
             while line := packed.readline(MAX_BYTES):
                 size, *launches = map(int, line.split())

@@ -19,7 +19,7 @@ class Kernel:
     launches: int
     simulated: int
     profiled_ns: int
-    cycles: float
+    ns: float
     # Of its simulated launches, weighted. Only the rates among them say anything of the kernel.
     metrics: dict[str, float | None]
 
@@ -31,32 +31,32 @@ def covered_launches(results: Results) -> LaunchTable:
 
 
 def by_kernel(results: Results) -> list[Kernel]:
-    """Longest first. Their cycles add up to the run's estimate.
+    """Longest first. Their times add up to the run's estimate.
 
     A draw may stand for launches of other names, so the plan's weights alone would book those
     under the wrong kernel. Instead, launches that were not simulated are priced at their own
-    kernel's cycles per profiled nanosecond, or at the run's if it has no draw, and then share
+    kernel's simulated over profiled time, or at the run's if it has no draw, and then share
     what the simulated ones leave of the estimate.
     """
     simulation, plan, table = results.simulation, results.plan, covered_launches(results)
     weighed = plan.weights
-    values, known = simulation.counter(plan, "cycles")
+    values, known = simulation.counter(plan, "time")
     rows, names = table.rows_of(list(weighed)), len(table.name.strings)
     codes, sizes = table.name.codes, sizes_of(table.duration_ns)
-    weights, cycles = np.array([*weighed.values()]), np.array([values[i] for i in weighed])
+    weights, times = np.array([*weighed.values()]), np.array([values[i] for i in weighed])
 
     def summed(column: np.ndarray) -> np.ndarray:
         return np.bincount(codes[rows], column, names)
 
-    spent, covered = summed(weights * cycles), summed(weights * sizes[rows])
+    spent, covered = summed(weights * times), summed(weights * sizes[rows])
     rates = np.divide(
         spent, covered, np.full(names, spent.sum() / covered.sum()), where=covered > 0
     )
     rest = rates * (np.bincount(codes, sizes, names) - summed(sizes[rows]))
     if rest.sum() > 0:
-        rest *= max(spent.sum() - cycles.sum(), 0) / rest.sum()
+        rest *= max(spent.sum() - times.sum(), 0) / rest.sum()
     launches = np.bincount(codes, minlength=names)
-    totals = summed(cycles) + rest + known * launches / len(table)
+    totals = summed(times) + rest + known * launches / len(table)
 
     counters: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for (launch, weight), code in zip(weighed.items(), codes[rows].tolist(), strict=True):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from math import inf
 from typing import NamedTuple
 
+from warpmill.reporting.accuracy import history_known_share, model_error
 from warpmill.reporting.results import Results
 from warpmill.sampling import Plan
 from warpmill.simulation import Simulation
@@ -42,8 +43,7 @@ def estimate_metric(simulation: Simulation, plan: Plan, metric: Metric) -> Figur
         if rate is None:
             return Figure(metric.name, None, None, None, metric.unit)
         estimate = rate
-    scale = metric.scale(simulation.gpu)
-    value, low, high = (None if each is None else each * scale for each in estimate)
+    value, low, high = (None if each is None else each * metric.scale for each in estimate)
     return Figure(metric.name, value, low, high, metric.unit)
 
 
@@ -53,10 +53,12 @@ def _counted(results: Results) -> Iterator[Figure]:
     timed = results.is_timed and results.whole_ns > 0
     for name, value, unit in (
         ("profiled_time", table.total_ns if results.is_timed else None, "ns"),
+        ("model_error", model_error(results), "fraction"),
         ("launches", len(table), "launches"),
         ("launches_simulated", len(plan.launches), "launches"),
         ("missing_time_share", results.missing_time_share, "fraction"),
         ("cut_time_share", plan.time_share(results.cut), "fraction"),
+        ("history_known_share", history_known_share(results), "fraction"),
         ("region_time_share", table.total_ns / results.whole_ns if timed else None, "fraction"),
     ):
         yield Figure(name, value, value, value, unit)

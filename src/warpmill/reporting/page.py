@@ -13,6 +13,7 @@ from warpmill.reporting.estimates import Figure
 from warpmill.reporting.histogram import histogram
 from warpmill.reporting.names import short_name, short_names
 from warpmill.reporting.results import Results
+from warpmill.reporting.units import duration, number, percent
 
 # kernels.csv and provenance.json have the rest.
 _MOST_LISTED = 20
@@ -71,22 +72,15 @@ def _caveats(provenance: Mapping[str, Any], stats: Mapping[str, Figure]) -> Iter
     """Those that were printed, and those too common to print after every run."""
     yield from (f"{text[0].upper()}{text[1:]}." for text in provenance["caveats"])
     if share := stats["cut_time_share"].value:
-        yield f"Cut launches stand for {_percent(share)} of the time."
+        yield f"Cut launches stand for {percent(share)} of the time."
     if untraced := provenance["untraced"]:
         launch, why = next(iter(untraced.items()))
         yield f"Launches with no trace: {len(untraced):,}. The first is {launch}: {why}"
     if provenance["source"] == "recording":
         yield "The program was not run here: its profile and traces come from a recording."
-    substitutions = provenance["substitutions"]
-    if provenance["gpu"]["simulator"] == "builtin" and substitutions:
-        capability = provenance["gpu"]["parameters"]["compute_capability"]
-        if any(each["kind"] == "generation" for each in substitutions):
-            yield (
-                f"The traces have code for another generation than the simulated sm_{capability}. "
-                "It ran as traced; a build for this GPU could use other instructions and kernels."
-            )
-        if others := sum(each["kind"] != "generation" for each in substitutions):
-            yield f"Other substitutions and repairs: {others}, listed under “What ran”."
+    others = sum(each["kind"] != "generation" for each in provenance["substitutions"])
+    if provenance["gpu"]["simulator"] == "builtin" and others:
+        yield f"Other substitutions and repairs: {others}, listed under “What ran”."
     if start := _CACHE_STARTS.get(provenance["caches_at_launch"]):
         yield start
 
@@ -99,24 +93,5 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"duration": _duration, "percent": _percent, "number": _number}
+    environment.filters |= {"duration": duration, "percent": percent, "number": number}
     return environment
-
-
-def _duration(ns: float, digits: int = 4) -> str:
-    rounded = float(f"{ns:.{digits}g}")
-    units = (("s", 1e9), ("ms", 1e6), ("µs", 1e3))
-    unit, size = next((each for each in units if rounded >= each[1]), ("ns", 1))
-    return f"{rounded / size:,g}\N{NO-BREAK SPACE}{unit}"
-
-
-def _percent(share: float | None) -> str:
-    if share is None:
-        return "\N{EN DASH}"
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
-
-
-def _number(value: float | None, unit: str = "") -> str:
-    if value is None or unit == "fraction":
-        return _percent(value)
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

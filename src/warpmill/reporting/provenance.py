@@ -4,14 +4,18 @@ import platform
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from warpmill import __version__
+from warpmill.reporting.accuracy import history_known_share
 from warpmill.reporting.estimates import Figure
 from warpmill.reporting.results import Results
+from warpmill.reporting.units import duration, percent
 
 _VERSION = 1
+_WELL_KNOWN = 0.95
 _OF_A_FAILURE = ("status", "message", "repeat", "log")
 
 
@@ -65,6 +69,21 @@ def summary(results: Results, figures: Sequence[Figure]) -> str:
     )
 
 
+def headline(results: Results, figures: Sequence[Figure]) -> str:
+    """The time, with both kinds of error and the measured time."""
+    stats, shown = {figure.metric: figure for figure in figures}, partial(duration, space=" ")
+    time, error, measured = stats["time"], stats["model_error"].value, stats["profiled_time"].value
+    parts = [f"time {shown(time.value or 0)}"]
+    if time.low is not None and time.high is not None and time.low != time.high:
+        level = f"{results.plan.confidence:.0%}"
+        parts.append(f"{level} sampling interval {shown(time.low)} to {shown(time.high)}")
+    parts.append("model error not validated" if error is None else f"model error {percent(error)}")
+    if measured:
+        card = " and ".join(results.profile["gpus"]) or "the profiled GPU"
+        parts.append(f"measured {shown(measured)} on {card}")
+    return "; ".join(parts)
+
+
 def caveats(results: Results) -> Iterator[str]:
     plan = results.plan
     if region := results.workload["region"]:
@@ -88,6 +107,11 @@ def caveats(results: Results) -> Iterator[str]:
         )
     if cut := results.cut:
         yield f"{len(cut):,} launches were traced in part, and their results extrapolated"
+    if (known := history_known_share(results)) is not None and known < _WELL_KNOWN:
+        yield (
+            f"only {known:.0%} of what L2 holds as launches start is known, and the rest is taken "
+            "to be empty; a capture by warpmill's tracer records more of the earlier launches"
+        )
     gpu = results.simulation.gpu
     if gpu.ignored and gpu.simulator == "macsim":
         yield (
@@ -99,7 +123,14 @@ def caveats(results: Results) -> Iterator[str]:
             f"the built-in model ignores {len(gpu.ignored)} options of {gpu.name}; "
             "provenance.json lists them"
         )
-    if gpu.simulator != "builtin" and (changes := _substitutions(results)):
+    changes = _substitutions(results)
+    if gpu.simulator == "builtin" and any(each["kind"] == "generation" for each in changes):
+        yield (
+            "the traces have code for another generation than the simulated "
+            f"sm_{gpu.parameters['compute_capability']}. It ran as traced; a build for this GPU "
+            "could use other instructions and kernels"
+        )
+    elif gpu.simulator != "builtin":
         yield from (
             f"{each['what']} ran on {each['assumed']}"
             for each in changes

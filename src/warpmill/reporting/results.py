@@ -47,7 +47,7 @@ class Results:
 
     @cached_property
     def own_metrics(self) -> list[Metric]:
-        return [] if self.simulation.gpu.simulator == "builtin" else own_metrics(self.counters)
+        return own_metrics(self.counters)
 
     @cached_property
     def counters(self) -> dict[str, None]:

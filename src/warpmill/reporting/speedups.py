@@ -73,9 +73,7 @@ def mean_speedup(speedups: Sequence[Estimate | None]) -> Estimate | None:
 
 
 def _times(simulation: Simulation, plan: Plan) -> Times:
-    cycles, known = simulation.counter(plan, "cycles")
-    scale = next(metric for metric in METRICS if metric.name == "time").scale(simulation.gpu)
-    return Times({launch: each * scale for launch, each in cycles.items()}, known * scale)
+    return Times(*simulation.counter(plan, "time"))
 
 
 def _common_plan(comparison: Comparison) -> Plan:

@@ -13,7 +13,7 @@ __all__ = ["CACHE_STARTS", "SIMULATORS", "LaunchResult", "Simulator", "get_simul
 
 # The starts that each simulator can honour. The first is its default in a study.
 CACHE_STARTS = {
-    "builtin": ("warm", "cold", "sequence"),
+    "builtin": ("history", "warm", "cold", "sequence"),
     "accelsim": ("cold", "sequence"),
     "macsim": ("cold",),
     "gpgpusim": ("sequence",),

@@ -18,9 +18,11 @@ if TYPE_CHECKING:
     from warpmill.timing.state import Line
     from warpmill.timing.tables import Table
     from warpmill.traces import Trace
+    from warpmill.traces.history import History
 
 _SOURCES = ("timing", "simulators/builtin.py", "traces/sass.py")
-_WORKING_COUNTERS = ("forced_releases", "polls_skipped", "turnaround_cycles")
+_WORKING_COUNTERS = ("forced_releases", "polls_skipped")
+KNOWN_SHARE = "history_known_share"
 
 
 class Builtin:
@@ -29,15 +31,30 @@ class Builtin:
 
     def prepare(self) -> None:
         from warpmill.study.gpus import load_gpu
+        from warpmill.traces.history import NOTHING_KNOWN
 
         with _smallest_trace() as trace:
-            list(self.simulate_sequence([trace], replace(load_gpu("QV100"), cache_start="warm")))
+            self.simulate_after(
+                NOTHING_KNOWN, trace, replace(load_gpu("QV100"), cache_start="warm")
+            )
 
     def launch_cycles(self, gpu: "Gpu") -> int:
-        return int(gpu.parameters["launch_cycles"])
+        faster: float = gpu.parameters["clock_mhz"] / gpu.parameters["l2_clock_mhz"]
+        return round(int(gpu.parameters["launch_cycles"]) * faster)
 
     def simulate(self, trace: "Trace", gpu: "Gpu") -> LaunchResult:
         return self._simulate(trace, gpu, None)[0]
+
+    def simulate_after(self, history: "History", trace: "Trace", gpu: "Gpu") -> LaunchResult:
+        """As `simulate`, with L2 as the history leaves it."""
+        from warpmill.timing.hardware import describe
+        from warpmill.timing.starts import replay
+
+        result, _ = self._simulate(trace, gpu, replay(history, describe(gpu.parameters)))
+        known = min(history.known_bytes / 1024 / gpu.parameters["l2_kb"], 1)
+        # What is not known matters only to a launch that does not find all its data.
+        share = known if result.counters.get("dram_read_sectors") else 1
+        return replace(result, details={KNOWN_SHARE: share})
 
     def simulate_sequence(self, traces: Iterable["Trace"], gpu: "Gpu") -> Iterator[LaunchResult]:
         from warpmill.timing.starts import settle
@@ -70,6 +87,7 @@ class Builtin:
             return LaunchResult("out_of_memory", message), None
         fixed = self.launch_cycles(gpu)
         counters: dict[str, float] = {"cycles": done.cycles + fixed, "launch_cycles": fixed}
+        counters["time"] = done.ns + fixed * 1000 / gpu.parameters["clock_mhz"]
         counters |= {k: v for k, v in done.counters.items() if k not in _WORKING_COUNTERS}
         message = f"extrapolated from {traced} of {grid} blocks" if status == "cut" else ""
         assumptions = list_assumptions(trace, done, gpu.parameters["compute_capability"])

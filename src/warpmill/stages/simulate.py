@@ -101,11 +101,11 @@ def _costs(simulation: Simulation, launches: list[int]) -> dict[int, int]:
 
 
 def _share_out(simulation: Simulation, launches: list[int]) -> list[list[int]]:
-    """Longest first, each to the shard with the least work; identical traces count once."""
+    """Longest first, each to the shard with the least work; those with one result count once."""
     shares: list[list[int]] = [[] for _ in range(simulation.shards)]
     if simulation.in_sequence:
         return [launches, *shares[1:]]
-    distinct = {simulation.traces[launch]["digest"]: launch for launch in reversed(launches)}
+    distinct = {simulation.key(launch): launch for launch in reversed(launches)}
     costs = _costs(simulation, list(distinct.values()))
     used = simulation.shards
     if simulation.gpu.simulator == "builtin":

@@ -46,6 +46,7 @@ class Layer:
     scale: Mapping[str, float] = field(default_factory=dict)
     simulator: str | None = None
     cache_start: str | None = None
+    model_error: float | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
     ptx: tuple[Path, ...] = ()
 
@@ -210,6 +211,7 @@ class GpuFiles:
             str(path),
             document["kind"],
             folder,
+            model_error=document.get("model_error"),
             is_config=bool(files),
             options=options,
             environment=_environment(path) if "environment" in document else {},

@@ -1,5 +1,6 @@
 """GPUs as data: a preset, then overlays, as in SM90_H100-L2_DOUBLE."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -20,12 +21,14 @@ from warpmill.study.gpgpusim_gpus import execution_settings, refuse_execution_se
 from warpmill.study.gpu_files import SHIPPED as SHIPPED
 from warpmill.study.gpu_files import GpuFiles, Layer
 from warpmill.study.macsim_gpus import resolve_for_macsim
+from warpmill.traces.kernel import HISTORY_BYTES
 
 _OUTSIDE_A_STUDY = Config(cache_start="cold")
 # It gives the built-in model what a gpgpusim.config does not say.
 _LIKE_ACCELSIM = "SM7_QV100"
 # AccelWattch opens these without an option having to name them.
 _POWER_FILES = ("*.xml", "*.csv")
+_HISTORY_KB = HISTORY_BYTES // 1024
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Gpu:
     environment: Mapping[str, str] = field(default_factory=dict)
     environment_files: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     ptx: list[Mapping[str, str]] = field(default_factory=list)
+    # The built-in model's largest error on whole programs, if the preset has been validated.
+    model_error: float | None = None
 
     @property
     def is_executed(self) -> bool:
@@ -95,6 +100,19 @@ def load_gpu(name: str, folders: Sequence[Path] = (), config: Config = _OUTSIDE_
     return _for_builtin(gpu, layers)
 
 
+def names_model(product: str, preset: str) -> bool:
+    """SM7_QV100 is a Quadro GV100 or a Tesla V100, and SM7_TITANV a TITAN V."""
+    model = re.sub(r"^SM\d+_|_", "", preset.upper()).replace("QV100", "V100")
+    letters = r"[\W_]*".join(map(re.escape, model))
+    return bool(re.search(rf"(?<![A-Z0-9])G?{letters}(?![A-Z0-9])", product.upper()))
+
+
+def preset_of_product(product: str) -> Gpu | None:
+    """The shipped one for a card, by the name that the driver gives it."""
+    names = (path.stem for path in sorted(SHIPPED.glob("SM[0-9]*.yaml")))
+    return next((load_gpu(name) for name in names if names_model(product, name)), None)
+
+
 def _last(settings: Sequence[str | None]) -> str:
     return [*filter(None, settings)][-1]
 
@@ -106,12 +124,14 @@ def _for_builtin(gpu: Gpu, layers: Sequence[Layer]) -> Gpu:
         if layer.is_config:
             read, ignored = _parameters_of_config(layer)
             parameters = {**(parameters or load_gpu(_LIKE_ACCELSIM).parameters), **read}
+            parameters |= _implied(parameters)
         elif layer.options:
             raise WarpmillError(
                 f"{layer.source}: the built-in model cannot honour {next(iter(layer.options))}; "
                 f"set parameters, or ask for {gpu.name}-ACCELSIM"
             )
         parameters |= _changes(layer, parameters)
+        parameters = _defaults() | _implied(parameters) | parameters
         if missing := [key for key in _parameter_schemas() if key not in parameters]:
             raise WarpmillError(
                 f"{layer.source}: parameters: {len(missing)} are missing, first {missing[0]}; "
@@ -123,8 +143,26 @@ def _for_builtin(gpu: Gpu, layers: Sequence[Layer]) -> Gpu:
             f"{max(parameters['shared_carveouts_kb'])}, "
             f"but l1_and_shared_kb is {parameters['l1_and_shared_kb']}"
         )
+    if gpu.cache_start == "history" and parameters["l2_kb"] > _HISTORY_KB:
+        raise WarpmillError(
+            f"GPU {gpu.name}: a history fills at most {_HISTORY_KB} KB of L2, and l2_kb is "
+            f"{parameters['l2_kb']}; ask for {gpu.name}-SEQUENCE, with every launch traced"
+        )
     in_order = {key: parameters[key] for key in _parameter_schemas()}
-    return replace(gpu, parameters=_in_one_spelling(in_order), ignored=ignored)
+    error = [layer.model_error for layer in layers if layer.kind == "preset"][-1]
+    return replace(gpu, parameters=_in_one_spelling(in_order), ignored=ignored, model_error=error)
+
+
+def _defaults() -> dict[str, Any]:
+    return {key: rule["default"] for key, rule in _parameter_schemas().items() if "default" in rule}
+
+
+def _implied(preset: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults that follow from a preset's other parameters."""
+    return {
+        "l2_clock_mhz": preset.get("clock_mhz", 0),
+        "fp64_tensor_fma_per_cycle": preset.get("tensor_fma_per_cycle", 0) / 16,
+    }
 
 
 def _parameters_of_config(layer: Layer) -> tuple[dict[str, Any], list[str]]:

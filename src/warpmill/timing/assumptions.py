@@ -41,7 +41,10 @@ def _about(
         yield "no_address", base, kind.name
     if capability < opcodes.INTRODUCED.get(base, 0):
         yield "generation", base, f"{kind.name}, though sm_{capability} has no such instruction"
-    if kind.action in (Action.BULK_LOAD, Action.BULK_STORE) and op.global_vector == NONE:
+    if (
+        kind.action in (Action.BULK_LOAD, Action.BULK_STORE)
+        and op.global_vector == op.tensor_copy == NONE
+    ):
         yield "no_address", base, "a tile of its own, sized by how shared memory is used"
     elif kind.action == Action.MBARRIER_WAIT and op.number == op.number_vector == NONE:
         yield "no_parity", base, "waits for a buffer's first load alone"

@@ -1,19 +1,21 @@
 """Allocating an idle GPU, sized for one kernel."""
 
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 
 from warpmill.timing import state
 from warpmill.timing.banks import PATTERNS
+from warpmill.timing.clock import set_clock
 from warpmill.timing.decode import Program
 from warpmill.timing.hardware import LINE_BYTES, SECTOR_BYTES, Hardware
 from warpmill.timing.interconnect import COALESCER_LINES
 from warpmill.timing.l1 import STORE_BUFFER_LINES
 from warpmill.timing.occupancy import Occupancy
 from warpmill.timing.state import ASLEEP, NEVER, NONE, Cores, Layout, Line, Memory, Sim
-from warpmill.timing.tables import Table, draft, pack, row, table
-from warpmill.traces.kernel import Kernel
+from warpmill.timing.tables import Floats, Ints, Table, draft, pack, row, table
+from warpmill.traces.kernel import WARP_SIZE, Kernel
+from warpmill.traces.tensor_maps import COPY_WORDS, MOST_ROWS
 
 
 def empty_l2(gpu: Hardware) -> Table[Line]:
@@ -25,16 +27,22 @@ def _l2_sets(gpu: Hardware) -> int:
 
 
 def build(
-    gpu: Hardware, kernel: Kernel, fit: Occupancy, program: Program, blocks: int, l2: Table[Line]
+    gpu: Hardware,
+    kernel: Kernel,
+    fit: Occupancy,
+    program: Program,
+    l2: Table[Line],
+    weights: Floats,
 ) -> Sim:
-    layout = _lay_out(gpu, kernel, fit, blocks)
+    layout = _lay_out(gpu, kernel, fit)
     layout.fetched_per_sm = program.fetchables
-    cores = _build_cores(gpu, layout)
+    cores = _build_cores(gpu, layout, weights)
+    cores.progress.lines_to_turn_over = len(l2) if len(weights) else 0
     warps = len(cores.warps)
     mbarriers = len(cores.blocks) * state.MBARRIERS if program.has_bulk_or_mbarriers else 0
     return Sim(
         cores,
-        _build_memory(cores, l2),
+        _build_memory(cores, l2, program.tensor_copies),
         np.array(program.packed),
         program.operands,
         words=np.zeros((warps, 0), np.int64),
@@ -45,15 +53,22 @@ def build(
     )
 
 
-def _lay_out(gpu: Hardware, kernel: Kernel, fit: Occupancy, blocks: int) -> Layout:
+def build_idle_memory(gpu: Hardware) -> Memory:
+    """The memory system with no kernel."""
+    layout = _lay_out(gpu, Kernel("", (1, 1, 1), (WARP_SIZE, 1, 1), 0, 0, 0), Occupancy(1, 0))
+    cores = _build_cores(gpu, layout, np.zeros(0))
+    return _build_memory(cores, empty_l2(gpu), np.zeros((0, COPY_WORDS), np.int64))
+
+
+def _lay_out(gpu: Hardware, kernel: Kernel, fit: Occupancy) -> Layout:
+    blocks = kernel.traced_blocks
     blocks_per_sm = min(fit.blocks_per_sm, ceil(blocks / gpu.sms))
-    cycles_per_ns = gpu.clock_mhz / 1000
-    channel_bytes_per_ns = gpu.dram_gb_per_s * gpu.dram_efficiency / gpu.dram_channels
-    return draft(
+    layout = draft(
         Layout,
         blocks=blocks,
         sms=min(gpu.sms, blocks),
         blocks_per_sm=blocks_per_sm,
+        blocks_per_cluster=min(prod(kernel.cluster), gpu.sms),
         warps_per_block=kernel.warps_per_block,
         warps_per_subcore=ceil(blocks_per_sm * kernel.warps_per_block / gpu.subcores_per_sm),
         shared_base=_signed(kernel.shared_base),
@@ -61,29 +76,29 @@ def _lay_out(gpu: Hardware, kernel: Kernel, fit: Occupancy, blocks: int) -> Layo
         l1_sets=max(fit.l1_bytes // LINE_BYTES // gpu.l1_ways, 1),
         l2_sets=_l2_sets(gpu),
         l2_slices=max(gpu.l2_slices // gpu.l2_partitions, 1),
+        l2_dirty_ways=round(gpu.l2_ways * gpu.l2_dirty_share),
         link_sector_cycles=SECTOR_BYTES / gpu.interconnect_bytes_per_cycle,
         store_sector_cycles=SECTOR_BYTES
         / min(gpu.interconnect_bytes_per_cycle, gpu.store_bytes_per_cycle),
-        slice_sector_cycles=SECTOR_BYTES / gpu.l2_slice_bytes_per_cycle,
-        dram_sector_cycles=SECTOR_BYTES / channel_bytes_per_ns * cycles_per_ns,
-        dram_latency=round(gpu.dram_latency_ns * cycles_per_ns),
-        refresh_interval=ceil(gpu.dram_refresh_interval_ns * cycles_per_ns),
-        refresh_cycles=round(gpu.dram_refresh_ns * cycles_per_ns),
     )
+    set_clock(gpu, layout, gpu.clock_mhz)
+    return layout
 
 
 def _signed(address: int) -> int:
     return (address + (1 << 63)) % (1 << 64) - (1 << 63)
 
 
-def _build_cores(gpu: Hardware, layout: Layout) -> Cores:
+def _build_cores(gpu: Hardware, layout: Layout, weights: Floats) -> Cores:
     subcores, places = layout.sms * gpu.subcores_per_sm, layout.sms * layout.blocks_per_sm
     warps = subcores * layout.warps_per_subcore
+    counters = table(state.Counters, 1)
+    counts = np.asarray(counters).view(np.int64)
     cores = Cores(
         pack(Hardware, [gpu])[0],
         pack(Layout, [layout])[0],
         row(state.Progress),
-        row(state.Counters),
+        counters[0],
         table(state.Sm, layout.sms),
         table(state.Block, places),
         # Every SM gets one block before any gets two.
@@ -93,7 +108,12 @@ def _build_cores(gpu: Hardware, layout: Layout) -> Cores:
         next_at=np.full(subcores, NEVER, np.int64),
         warps=table(state.Warp, warps),
         candidates=table(state.Candidate, warps),
+        stays=table(state.Stay, len(weights)),
+        counts=counts,
+        totals=np.zeros(len(counts)),
     )
+    np.asarray(cores.stays)["weight"] = weights
+    np.asarray(cores.blocks)["weight"] = cores.progress.weight = 1
     cores.progress.filled, cores.progress.hungry = layout.warps_per_block, NONE
     # SMs come in pairs, which are dealt to the groups and the partitions in turn.
     pairs = np.arange(layout.sms) // 2
@@ -105,7 +125,7 @@ def _build_cores(gpu: Hardware, layout: Layout) -> Cores:
     return cores
 
 
-def _build_memory(cores: Cores, l2: Table[Line]) -> Memory:
+def _build_memory(cores: Cores, l2: Table[Line], tensor_copies: Ints) -> Memory:
     gpu, layout = cores.gpu, cores.layout
     return Memory(
         gpu,
@@ -122,4 +142,6 @@ def _build_memory(cores: Cores, l2: Table[Line]) -> Memory:
         l2=l2,
         slices=np.zeros(gpu.l2_partitions * layout.l2_slices),
         channels=np.zeros(gpu.dram_channels),
+        tensor_copies=tensor_copies,
+        row_starts=np.empty(MOST_ROWS, np.int64),
     )

@@ -44,7 +44,7 @@ def find(lines: Table[Line], first: int, ways: int, tag: int, progress: Progress
         if line.tag == tag:
             chosen = way
             break
-        if not line.valid:
+        if not line.used:
             # Ways fill in order and are never emptied, so the rest are empty too.
             chosen = way
             break
@@ -63,6 +63,20 @@ def claim(line: Line, tag: int) -> int:
     line.tag = tag
     line.valid = line.arriving = line.dirty = line.ready_at = 0
     return evicted
+
+
+@inlined
+def invalidate(
+    lines: Table[Line], first: int, ways: int, tag: int, sectors: int, progress: Progress
+) -> None:
+    """A line that is left with nothing is the next to be evicted."""
+    for way in range(first, first + ways):
+        line = lines[way]
+        if line.tag == tag:
+            line.valid &= sectors ^ 0b1111
+            if not line.valid and line.used:
+                line.used = (progress.cache_accesses - _STAMPS // 2) & _STAMPS | 1
+            return
 
 
 @inlined

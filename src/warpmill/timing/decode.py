@@ -23,10 +23,11 @@ from warpmill.timing.state import (
     Pipe,
     Space,
 )
-from warpmill.timing.tables import Table, draft, pack
-from warpmill.traces.kernel import ADDRESS, WARP_SIZE, Instruction
+from warpmill.timing.tables import Ints, Table, draft, pack
+from warpmill.traces.kernel import ADDRESS, READERS, WARP_SIZE, Instruction
 from warpmill.traces.sass import Registers, mma_input_bits, mma_shape, registers
 from warpmill.traces.stream import MAX_VECTORS
+from warpmill.traces.tensor_maps import COPY_WORDS, copy_vectors
 
 COPIES, PRODUCTS = 0, 1  # the queues of asynchronous groups
 # In `Op.number`: the trace gives a barrier's size but not its name.
@@ -58,6 +59,7 @@ class Program(NamedTuple):
     slots: int  # of a warp's scoreboard
     fetchables: int  # stretches of code and lines of constants
     classes: list[OpClass]
+    tensor_copies: Ints
 
     @property
     def has_bulk_or_mbarriers(self) -> bool:
@@ -83,6 +85,7 @@ def _decode(code: tuple[Instruction, ...], parameters: tuple[tuple[str, float], 
     lines = _numbered(line for line in constants if line is not None)
     has_warpgroups = any(kind.action == Action.ASYNC_MMA for kind in classes)
     operands: list[int] = []
+    copies: list[list[int]] = []
     for op, instruction, kind, names, line in zip(
         ops, code, classes, named, constants, strict=True
     ):
@@ -100,12 +103,22 @@ def _decode(code: tuple[Instruction, ...], parameters: tuple[tuple[str, float], 
         _set_timing(op, instruction, kind, gpu)
         if kind.action != Action.COMPUTE:
             _set_arguments(op, instruction, kind)
+        if op.action in (Action.BULK_LOAD, Action.BULK_STORE):
+            vectors = copy_vectors(instruction)
+            op.tensor_copy = len(copies) if vectors else NONE
+            copies += [vectors] if vectors else []
         if has_warpgroups and op.action == Action.BARRIER_SYNC and (op.number, op.count) == (0, 4):
             # cuBLAS's warpgroups share this one. Their products keep each in step on a GPU.
             op.number = UNNAMED
     fetchables = len(stretches) + len(lines)
     return Program(
-        ops, pack(Op, ops), np.array(operands, np.uint32), len(slots), fetchables, classes
+        ops,
+        pack(Op, ops),
+        np.array(operands, np.uint32),
+        len(slots),
+        fetchables,
+        classes,
+        np.array(copies, np.int64).reshape(-1, COPY_WORDS),
     )
 
 
@@ -183,6 +196,7 @@ def _set_timing(op: Op, instruction: Instruction, kind: OpClass, gpu: Hardware) 
     # Where FP32 has twice the lanes of the integer pipe, half of them also multiply integers.
     shares_fp32 = kind.pipe == Pipe.IMAD and gpu.fp32_lanes <= gpu.int_lanes
     op.pipe = Pipe.FP32 if shares_fp32 else kind.pipe
+    op.heats = kind.pipe == Pipe.TENSOR and mma_input_bits(instruction.opcode) < 64
     op.interval = interval = _interval(instruction, kind, gpu)
     op.latency = getattr(gpu, kind.latency) + (interval if kind.pipe == Pipe.TENSOR else 0)
     if instruction.control is not None and gpu.control_bits:
@@ -215,10 +229,11 @@ def _tensor_interval(instruction: Instruction, kind: OpClass, gpu: Hardware) -> 
     opcode = instruction.opcode
     m, n, k = shape = mma_shape(opcode) or (16, 8, 16)
     bits = mma_input_bits(opcode)
-    # Against FP16, the rate goes inversely with an element's size, and is 1/16 for FP64.
-    cost = 16 if bits == 64 else bits / 16
-    work = prod(shape) * cost / (2 if ".SP" in opcode else 1)
+    # Against FP16, the rate goes inversely with an element's size.
+    work = prod(shape) * bits / 16 / (2 if ".SP" in opcode else 1)
     cycles = work / gpu.tensor_fma_per_cycle
+    if bits == 64:
+        cycles = prod(shape) / gpu.fp64_tensor_fma_per_cycle
     if kind.action == Action.ASYNC_MMA:
         # Four warps share the product, and read B, and A unless it is in registers, from shared.
         sources = [each for each in instruction.operands[1:] if each.startswith("R")]
@@ -255,6 +270,7 @@ def _set_access(
     op: Op, instruction: Instruction, kind: OpClass, base: str, modifiers: list[str]
 ) -> None:
     op.space = kind.space
+    op.readers_vector = _vector_of(instruction, READERS)
     # A power of two, whatever the trace says.
     op.width = 1 << min(instruction.width or 4, _WIDEST_ACCESS).bit_length() - 1
     op.bypasses_l1 = bool({"BYPASS", "GPU", "MMIO", "CG", "CV"} & set(modifiers)) or (

@@ -1,10 +1,13 @@
-"""The block scheduler: blocks start in order, each in the place that has been free longest."""
+"""The block scheduler: blocks start in order, each in the place that has been free longest.
+
+The blocks of a cluster start together, once there is a place for each.
+"""
 
 from warpmill.jit import compiled, inlined
-from warpmill.timing import barriers, scheduler, staging
+from warpmill.timing import barriers, scheduler, staging, weighing
 from warpmill.timing.scoreboard import cause
 from warpmill.timing.servers import serve
-from warpmill.timing.state import ASLEEP, NONE, Cores, Pipe, Sim, Stall
+from warpmill.timing.state import ASLEEP, NONE, Block, Cores, Pipe, Sim, Stall
 from warpmill.timing.tables import wide
 from warpmill.traces.stream import Openings
 
@@ -16,8 +19,12 @@ def dispatch(sim: Sim, frame: Openings) -> bool:
     progress, layout = cores.progress, cores.layout
     while True:
         if progress.filled == layout.warps_per_block:
-            resident = progress.blocks_started - progress.blocks_ended
-            if progress.blocks_started == layout.blocks or resident == len(cores.vacant):
+            left = layout.blocks - progress.blocks_started
+            if not left:
+                return True
+            if progress.blocks_started % layout.blocks_per_cluster == 0 and not _find_places(
+                cores, min(layout.blocks_per_cluster, left)
+            ):
                 return True
             _start_block(cores)
         if progress.next_opening == len(frame.sequels):
@@ -28,14 +35,27 @@ def dispatch(sim: Sim, frame: Openings) -> bool:
 
 
 @inlined
+def _find_places(cores: Cores, count: int) -> bool:
+    progress, places = cores.progress, len(cores.vacant)
+    if progress.blocks_started - progress.blocks_ended + count > places:
+        return False
+    free_at = 0
+    for number in range(progress.blocks_started, progress.blocks_started + count):
+        free_at = max(free_at, cores.blocks[cores.vacant[number % places]].ended_at)
+    cycles = count / cores.gpu.blocks_per_cycle * cores.layout.l2_cycle
+    sent_at = serve(cores.dispatcher, 0, progress.epoch, free_at, cycles)
+    progress.cluster_starts_at = sent_at + cores.gpu.block_launch_cycles
+    return True
+
+
+@inlined
 def _start_block(cores: Cores) -> None:
-    gpu, progress = cores.gpu, cores.progress
+    progress = cores.progress
     index = cores.vacant[progress.blocks_started % len(cores.vacant)]
     block, sm = cores.blocks[index], cores.sms[index // cores.layout.blocks_per_sm]
-    block.replaces = progress.blocks_started >= len(cores.vacant)
-    block.vacated_at = block.ended_at
-    sent_at = serve(cores.dispatcher, 0, progress.epoch, block.vacated_at, 1 / gpu.blocks_per_cycle)
-    block.started_at = sent_at + gpu.block_launch_cycles
+    block.number, block.started_at = progress.blocks_started, progress.cluster_starts_at
+    if len(cores.stays):
+        _begin_stay(cores, block)
     block.live = cores.layout.warps_per_block
     block.arrived[:] = 0
     if not sm.blocks_started:
@@ -46,13 +66,25 @@ def _start_block(cores: Cores) -> None:
 
 
 @inlined
+def _begin_stay(cores: Cores, block: Block) -> None:
+    stays = cores.stays
+    stays[block.number].since, block.weight = block.ended_at, stays[block.number].weight
+    if block.number == len(stays) - 1:
+        for number in range(len(stays)):
+            stays[number].issued_when_full = stays[number].issued
+        for slot in range(len(cores.warps)):
+            warp = cores.warps[slot]
+            stays[cores.blocks[warp.block].number].issued_when_full += warp.issued
+
+
+@inlined
 def _start_warp(sim: Sim, frame: Openings, slot: int) -> None:
     cores = sim.cores
     warp, progress = cores.warps[slot], cores.progress
     opening, pieces = progress.next_opening, frame.pieces
-    staging.stage(sim, slot, pieces.words[pieces.start[opening] : pieces.start[opening + 1]])
     warp.next_sequel, warp.sequels = frame.first_sequel[opening], frame.sequels[opening]
     warp.block, warp.sm = progress.filling, progress.filling // cores.layout.blocks_per_sm
+    staging.stage(sim, slot, pieces.words[pieces.start[opening] : pieces.start[opening + 1]])
     warp.member = progress.filled
     warp.fetched = warp.loads_first = False
     warp.pc = warp.loaded_at = 0
@@ -71,16 +103,18 @@ def end_warp(cores: Cores, slot: int, now: int) -> None:
     index = wide(warp.block)
     block, ended_at = cores.blocks[index], max(now + 1, warp.drained_at)
     cores.candidates[slot].wake = ASLEEP
+    weighing.count_for(cores, index)
     cores.counters.warp_cycles += ended_at - block.started_at
     block.ended_at = max(block.ended_at, ended_at)
+    if len(cores.stays):
+        stay = cores.stays[block.number]
+        stay.issued, stay.until, warp.issued = stay.issued + warp.issued, block.ended_at, 0
     block.live -= 1
     block.blocked -= wide(warp.blocked)
     warp.blocked, warp.waits_on = False, NONE
     if block.live:
         barriers.after_exit(cores, index, now)
         return
-    if block.replaces:
-        cores.counters.turnaround_cycles += block.ended_at - block.vacated_at
     sm = cores.sms[warp.sm]
     sm.ended_at = max(sm.ended_at, block.ended_at)
     progress.ended_at = max(progress.ended_at, block.ended_at)

@@ -7,6 +7,8 @@ from warpmill.timing.state import Memory
 
 # A channel holds this many consecutive lines, as a power of two.
 _INTERLEAVE_BITS = 2
+# The share of writes is that of about this many requests.
+_RECENT = 1024
 
 
 @inlined
@@ -26,12 +28,22 @@ def widen(sectors: int, fetch_bytes: int) -> int:
 
 
 @inlined
+def _serve(memory: Memory, channel: int, count: int, is_write: bool, arrival: int) -> int:
+    """Turning between reads and writes costs the most where they are equally many."""
+    progress = memory.progress
+    progress.dram_sectors += count
+    progress.dram_write_share += (is_write - progress.dram_write_share) / _RECENT
+    mixed = 4 * progress.dram_write_share * (1 - progress.dram_write_share)
+    cycles = count * memory.layout.dram_sector_cycles * (1 + memory.gpu.dram_turnaround * mixed)
+    return serve(memory.channels, channel, progress.epoch, arrival, cycles)
+
+
+@inlined
 def read(memory: Memory, line: int, sectors: int, arrival: int) -> int:
     layout, channels = memory.layout, memory.gpu.dram_channels
     channel, count = owner(line, channels), count_sectors(sectors)
     memory.counters.dram_read_sectors += count
-    cycles = count * layout.dram_sector_cycles
-    start = serve(memory.channels, channel, memory.progress.epoch, arrival, cycles)
+    start = _serve(memory, channel, count, False, arrival)
     # Channels refresh in turn. The bandwidth that this costs is part of `dram_efficiency`.
     phase = (start + channel * layout.refresh_interval // channels) % layout.refresh_interval
     return start + max(layout.refresh_cycles - phase, 0) + layout.dram_latency
@@ -41,6 +53,4 @@ def read(memory: Memory, line: int, sectors: int, arrival: int) -> int:
 def write(memory: Memory, line: int, sectors: int, arrival: int) -> int:
     count = count_sectors(sectors)
     memory.counters.dram_write_sectors += count
-    channel = owner(line, memory.gpu.dram_channels)
-    cycles = count * memory.layout.dram_sector_cycles
-    return serve(memory.channels, channel, memory.progress.epoch, arrival, cycles)
+    return _serve(memory, owner(line, memory.gpu.dram_channels), count, True, arrival)

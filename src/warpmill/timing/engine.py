@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpmill.jit import compiled, inlined
-from warpmill.timing import dispatcher, staging, starts, subcore
+from warpmill.timing import clock, dispatcher, staging, starts, subcore
 from warpmill.timing.build import build, empty_l2
 from warpmill.timing.decode import Program, decode
 from warpmill.timing.hardware import describe
 from warpmill.timing.launch import Launch
 from warpmill.timing.occupancy import occupancy
-from warpmill.timing.state import NEVER, NONE, Cores, Counters, Line, Memory, Sim, Stall
+from warpmill.timing.state import NEVER, NONE, Cores, Counters, Line, Memory, Sim, Stall, Stay
 from warpmill.timing.survey import survey
-from warpmill.timing.tables import Ints, Table
+from warpmill.timing.tables import Floats, Ints, Table
 from warpmill.traces.stream import PIECE_WORDS, Openings, Words
 
 # Units run ahead of each other, which keeps their state in the host's caches. They meet only in
@@ -29,11 +29,13 @@ _QUANTA_PER_CALL = 512
 
 class Run(NamedTuple):
     cycles: int  # from the first block's start to the last one's end
+    ns: float
     counters: dict[str, int]
     program: Program
     executed: list[int]  # how often each of its instructions was
     l2: Table[Line]
     cache_accesses: int  # the latest stamp in `l2`
+    stays: Table[Stay]
 
 
 class _Need(IntEnum):
@@ -70,6 +72,7 @@ def _advance(parts: tuple[Any, ...], frame: Openings, sequel: Words) -> int:
             if earliest == NEVER:
                 raise AssertionError("warps are resident, but none will ever issue")
             progress.epoch, progress.sm = max(progress.epoch, earliest), 0
+            clock.follow_load(cores)
         for sm in range(progress.sm, cores.layout.sms):
             if not _run_quantum(sim, sm):
                 warp = cores.warps[progress.hungry]
@@ -109,9 +112,9 @@ def run(
     parameters: Mapping[str, Any],
     l2: Table[Line] | None = None,
     warm: bool = False,
-    blocks: int | None = None,
+    weights: Floats | None = None,
 ) -> Run:
-    """Simulate the first `blocks` traced blocks, by default all.
+    """Simulate the traced blocks. In a cut launch, each counts as often as its weight says.
 
     The launch starts from `l2`, which it changes, or from an empty one. If `warm`, the data that
     it reads are put there first.
@@ -122,7 +125,8 @@ def run(
     frames = launch.openings()
     frame = next(frames)
     l2 = empty_l2(gpu) if l2 is None else l2
-    sim = _make_room(build(gpu, kernel, fit, program, blocks or kernel.traced_blocks, l2), frame)
+    weights = np.zeros(0) if weights is None else weights
+    sim = _make_room(build(gpu, kernel, fit, program, l2, weights), frame)
     if warm:
         for pieces in launch.pieces():
             starts.preload(sim.memory, sim.ops, pieces.words)
@@ -137,7 +141,9 @@ def run(
         elif need == _Need.SEQUEL:
             sequel = launch.sequel(int(progress.sequel))
     executed, accesses = np.asarray(sim.ops)["executed"].tolist(), int(progress.cache_accesses)
-    return Run(int(progress.ended_at), _read_counters(sim), program, executed, l2, accesses)
+    cycles, cores = int(progress.ended_at), sim.cores
+    ns = float(clock.nanoseconds_at(cores, cycles))
+    return Run(cycles, ns, _read_counters(cores), program, executed, l2, accesses, cores.stays)
 
 
 def _make_room(sim: Sim, frame: Openings) -> Sim:
@@ -152,8 +158,8 @@ def _make_room(sim: Sim, frame: Openings) -> Sim:
     return sim._replace(words=words)
 
 
-def _read_counters(sim: Sim) -> dict[str, int]:
-    cores = sim.cores
+def _read_counters(cores: Cores) -> dict[str, int]:
+    cores.counts[:] = np.round(cores.totals + cores.counts * cores.progress.weight)
     gpu, sms = cores.gpu, np.asarray(cores.sms)
     names = (name for name in Counters.__annotations__ if name != "stalls")
     counters = {name: int(getattr(cores.counters, name)) for name in names}

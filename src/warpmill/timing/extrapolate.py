@@ -1,45 +1,56 @@
-"""A whole grid's result from a trace that holds only some of its blocks."""
+"""A whole grid's result from a trace that holds only some of its blocks.
+
+Blocks fall into classes by the instructions that the tracer counted for each. The traced blocks of
+a class stand for all of it: in what they count, and in how long they hold a place on an SM.
+"""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpmill.timing import starts
-from warpmill.timing.build import empty_l2
 from warpmill.timing.engine import Run, run
-from warpmill.timing.hardware import describe
 from warpmill.timing.launch import Launch
 from warpmill.timing.occupancy import Unsupported, occupancy
 from warpmill.timing.state import Line
-from warpmill.timing.tables import Table
+from warpmill.timing.tables import Floats, Ints, Table
+from warpmill.traces.geometry import stretches
+from warpmill.traces.kernel import Kernel
 
 _LEAST_WAVES = 2
+_CLASSES_PER_OCTAVE = 2
+# Blocks of the first and last waves stand for others only if their class has no better ones.
+_UNSTEADY_WEIGHT = 1e-9
+_PASSES = 8
+
+
+class _Blocks(NamedTuple):
+    """Stretches of them, traced or not."""
+
+    kind: Ints  # the class
+    work: Floats  # of the whole stretch
+    traced_before: Ints
 
 
 def extrapolate(
     launch: Launch, parameters: Mapping[str, Any], l2: Table[Line] | None = None, warm: bool = False
 ) -> Run:
-    """Scale the steady state, but neither the ramp-up nor the tail.
-
-    A run of one wave and the grid's partial last one gives those two. A run of all traced blocks
-    gives the time of each further wave.
-    """
     kernel = launch.kernel
-    traced, grid = kernel.traced_blocks, kernel.grid_blocks
     wave = parameters["sms"] * occupancy(kernel, parameters).blocks_per_sm
-    if traced < _LEAST_WAVES * wave:
+    if kernel.traced_blocks < _LEAST_WAVES * wave:
         raise Unsupported(
-            f"{traced} of {grid} blocks were traced, which is under {_LEAST_WAVES} waves of "
-            f"{wave}; trace again with a block limit of {sufficient_limit(wave)} or more"
+            f"{kernel.traced_blocks} of {kernel.grid_blocks} blocks were traced, which is under "
+            f"{_LEAST_WAVES} waves of {wave}; trace again with a block limit of "
+            f"{sufficient_limit(wave)} or more"
         )
-    l2 = empty_l2(describe(parameters)) if l2 is None else l2
-    ends = run(launch, parameters, np.array(l2), warm, blocks=wave + grid % wave)
-    starts.crowd(l2, parameters["l2_ways"], 1 - traced / grid, starts.dirt(ends.l2))
-    sample = run(launch, parameters, l2, warm)
-    period = sample.counters["turnaround_cycles"] / (traced - wave)
-    cycles = round(ends.cycles + (grid // wave - 1) * period)
-    return sample._replace(cycles=cycles, counters=_scale(sample, grid / traced, cycles))
+    traced, others = _classify(kernel)
+    traced_work = np.bincount(traced.kind, traced.work)
+    weights = 1 + np.bincount(others.kind, others.work, len(traced_work)) / traced_work
+    sample = run(launch, parameters, l2, warm, weights[traced.kind])
+    cycles = _lengthen(sample, traced, others, wave)
+    longer = cycles / sample.cycles
+    counters = _fill_slots(sample.counters, longer)
+    return sample._replace(cycles=cycles, ns=sample.ns * longer, counters=counters)
 
 
 def sufficient_limit(wave: int) -> int:
@@ -47,14 +58,49 @@ def sufficient_limit(wave: int) -> int:
     return (_LEAST_WAVES + 1) * wave + 256
 
 
-def _scale(sample: Run, work: float, cycles: int) -> dict[str, int]:
-    counters = {name: round(count * work) for name, count in sample.counters.items()}
-    time = cycles / sample.cycles
-    slots = counters["issue_slots"] = round(sample.counters["issue_slots"] * time)
-    for name in ("warp_cycles", "warp_slot_cycles"):
-        counters[name] = round(sample.counters[name] * time)
-    # The slots in which nothing issues keep their proportions.
-    stalls = [name for name in counters if name.startswith("stall_")]
-    unused = max(slots - counters["issued"], 0)
-    share = unused / max(sum(sample.counters[name] for name in stalls), 1)
-    return counters | {name: round(sample.counters[name] * share) for name in stalls}
+def _classify(kernel: Kernel) -> tuple[_Blocks, _Blocks]:
+    """Each traced block, and the untraced stretches, which join the nearest class that has one."""
+    assert kernel.cut
+    _, length, work, is_traced = stretches(kernel.cut, kernel.grid_blocks)
+    size = np.round(np.log2(work) * _CLASSES_PER_OCTAVE)
+    sizes = np.unique(size[is_traced])
+    kind = np.searchsorted((sizes[1:] + sizes[:-1]) / 2, size)
+    each = np.repeat(np.flatnonzero(is_traced), length[is_traced])
+    before, rest = np.cumsum(length * is_traced), ~is_traced
+    traced = _Blocks(kind[each], work[each], np.arange(len(each)))
+    return traced, _Blocks(kind[rest], (work * length)[rest], before[rest])
+
+
+def _lengthen(sample: Run, traced: _Blocks, others: _Blocks, wave: int) -> int:
+    """Put the untraced blocks into the part of the run in which all places are taken.
+
+    A long block that outlasts that part gets so much further in it, and leaves a shorter tail.
+    """
+    stays, count = np.asarray(sample.stays), len(traced.kind)
+    full_until = stays["since"].max()
+    tail = np.maximum(stays["until"] - full_until, 0)
+    done = np.clip(stays["issued_when_full"] / np.maximum(stays["issued"], 1), 1e-9, 1)
+    is_early = traced.traced_before < count - wave
+    cycles = stays["until"] - stays["since"]
+    # What a block would take if the GPU stayed full.
+    loaded = np.where(is_early & (tail > 0), (cycles - tail) / done, cycles)
+    trust = np.where(is_early & (traced.traced_before >= wave), 1, _UNSTEADY_WEIGHT)
+    pace = np.bincount(traced.kind, loaded * trust) / np.bincount(traced.kind, traced.work * trust)
+    places = np.minimum(others.traced_before, count - wave)
+    added = np.bincount(places, others.work * pace[others.kind], count + 1)
+    # The cycles that are added after each block's start, and those that it could use.
+    later = np.cumsum(added[::-1])[::-1][1:] / wave
+    wanted, stretch = np.where(tail > 0, loaded * (1 - done), 0), 1.0
+    for _ in range(_PASSES):
+        gained = np.minimum(later * stretch, wanted)
+        stretch = 1 + gained.sum() / added.sum()
+    left = tail * (1 - gained / np.maximum(wanted, 1))
+    return round(float(full_until + added.sum() / wave * stretch + left.max()))
+
+
+def _fill_slots(counters: Mapping[str, int], longer: float) -> dict[str, int]:
+    """The slots in which nothing issues keep their proportions."""
+    slots = {name: round(counters[name] * longer) for name in ("issue_slots", "warp_slot_cycles")}
+    stalls = {name: max(n, 0) for name, n in counters.items() if name.startswith("stall_")}
+    share = max(slots["issue_slots"] - counters["issued"], 0) / max(sum(stalls.values()), 1)
+    return {**counters, **slots, **{name: round(n * share) for name, n in stalls.items()}}

@@ -26,6 +26,12 @@ class Hardware:
 
     compute_capability: int
     clock_mhz: float
+    fixed_clock: bool
+    tensor_clock_mhz: float
+    clock_drop_load: float
+    clock_drop_mhz: float
+    load_per_tb_per_s: float
+    l2_clock_mhz: float
     sms: int
     launch_cycles: int
     blocks_per_cycle: float
@@ -45,6 +51,7 @@ class Hardware:
     sfu_lanes: int
     tensor_fma_per_cycle: int
     warpgroup_fma_per_cycle: int
+    fp64_tensor_fma_per_cycle: float
     alu_latency: int
     fp64_latency: int
     sfu_latency: int
@@ -71,6 +78,7 @@ class Hardware:
     l2_coalescer_cycles: int
     l2_kb: int
     l2_ways: int
+    l2_dirty_share: float
     l2_partitions: int
     l2_slices: int
     l2_slice_bytes_per_cycle: float
@@ -80,6 +88,7 @@ class Hardware:
     l2_far_cycles: int
     dram_gb_per_s: float
     dram_efficiency: float
+    dram_turnaround: float
     dram_channels: int
     dram_fetch_bytes: int
     dram_latency_ns: float

@@ -28,14 +28,14 @@ def read(memory: Memory, sm: int, tag: int, sectors: int, now: int) -> int:
     if missing:
         ready_at = l2.read(memory, memory.sms[sm].partition, tag, missing, at)
         cache.fill(open_read, missing, at, ready_at)
-    return cache.available_at(open_read, sectors, at) + gpu.l2_latency
+    return cache.available_at(open_read, sectors, at) + memory.layout.l2_latency
 
 
 @inlined
-def receive(memory: Memory, sm: int, lines: int, now: int) -> int:
-    """When lines that another SM asked for, by multicast, are at this one."""
-    cycles = 4 * lines * memory.layout.link_sector_cycles
-    return _cross(memory, sm, Port.FROM_L2.value, cycles, now) + memory.gpu.l2_latency
+def receive(memory: Memory, sm: int, sectors: int, senders: int, now: int) -> int:
+    """When sectors that other SMs asked for, by multicast, are at this one."""
+    cycles = senders * cache.count_sectors(sectors) * memory.layout.link_sector_cycles
+    return _cross(memory, sm, Port.FROM_L2.value, cycles, now) + memory.layout.l2_latency
 
 
 @inlined
@@ -45,5 +45,5 @@ def write(memory: Memory, sm: int, tag: int, sectors: int, turns: int, now: int)
     cycles = (1 + cache.count_sectors(sectors)) * memory.layout.store_sector_cycles
     at, partition = _cross(memory, sm, Port.TO_L2.value, cycles, now), memory.sms[sm].partition
     if turns:
-        return l2.update(memory, partition, tag, sectors, turns, at) + memory.gpu.l2_latency
+        return l2.update(memory, partition, tag, sectors, turns, at) + memory.layout.l2_latency
     return l2.write(memory, partition, tag, sectors, at)

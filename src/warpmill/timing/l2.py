@@ -2,13 +2,20 @@
 
 A line's home is the partition of its DRAM channel. An SM reads and writes through its own
 partition, which keeps a copy of a line whose home is elsewhere. Atomics go to the home alone.
-Times here leave out `l2_latency`, which the interconnect adds.
+Only some of a set may be dirty. Times here leave out `l2_latency`, which the interconnect adds.
 """
 
-from warpmill.jit import inlined
+from warpmill.jit import compiled, inlined
 from warpmill.timing import cache, dram
+from warpmill.timing.hardware import ALL_SECTORS
 from warpmill.timing.servers import serve, spread
-from warpmill.timing.state import Line, Memory
+from warpmill.timing.state import NONE, Line, Memory
+from warpmill.timing.tables import wide
+
+# Lines above any that a trace can name.
+_UNTRACED_LINES = 1 << 60
+_UNTRACED_STRIDE = (1 << 40) + 7919 * 32
+_FRACTIONS = 1024
 
 
 @inlined
@@ -43,7 +50,70 @@ def _visit(
     evicted = cache.claim(memory.l2[place], tag)
     if evicted:
         at = dram.write(memory, victim, evicted, at)
+    if victim != tag and memory.progress.lines_to_turn_over > 0:
+        memory.progress.lines_to_turn_over -= 1
+        _echo(memory, partition, tag, False)
     return place, at
+
+
+@inlined
+def _excess_dirty(memory: Memory, first: int) -> int:
+    """The set's least recently used dirty line, if too many are dirty; or else NONE."""
+    dirty, chosen, longest = 0, NONE, -1
+    for way in range(first, first + memory.gpu.l2_ways):
+        line = memory.l2[way]
+        if line.dirty:
+            dirty += 1
+            if cache.unused_for(line, memory.progress.cache_accesses) > longest:
+                chosen, longest = way, cache.unused_for(line, memory.progress.cache_accesses)
+    return chosen if dirty > memory.layout.l2_dirty_ways else NONE
+
+
+@inlined
+def _soil(memory: Memory, home: int, line: Line, sectors: int, at: int) -> int:
+    """Mark sectors as written, which may have another line written back."""
+    was_clean = not line.dirty
+    line.valid |= sectors
+    line.dirty |= sectors
+    if was_clean:
+        place = _excess_dirty(memory, first_way(memory, home, line.tag))
+        if place != NONE:
+            at = dram.write(memory, memory.l2[place].tag, wide(memory.l2[place].dirty), at)
+            memory.l2[place].dirty = 0
+        if memory.progress.lines_to_turn_over > 0:
+            _echo(memory, home, line.tag, True)
+    return at
+
+
+@inlined
+def _invalidate_copies(memory: Memory, home: int, spared: int, tag: int, sectors: int) -> None:
+    for partition in range(memory.gpu.l2_partitions):
+        if partition != home and partition != spared:
+            first, ways = first_way(memory, partition, tag), memory.gpu.l2_ways
+            cache.invalidate(memory.l2, first, ways, tag, sectors, memory.progress)
+
+
+@compiled
+def _echo(memory: Memory, partition: int, tag: int, is_written: bool) -> None:
+    """In a cut launch, do to L2 what the untraced blocks would, but in no time and uncounted.
+
+    What was there before the launch is then evicted, and write-backs begin, as early in the traced
+    blocks' run as in the whole grid's. It ends once L2 has turned over, so that the traced blocks
+    keep all of it for the data that they reuse.
+    """
+    progress, ways = memory.progress, memory.gpu.l2_ways
+    for number in range(1, int(progress.weight + spread(tag >> 5, _FRACTIONS) / _FRACTIONS)):
+        other = _UNTRACED_LINES + tag + number * _UNTRACED_STRIDE
+        first = first_way(memory, partition, other)
+        line = memory.l2[cache.find(memory.l2, first, ways, other, progress)]
+        progress.lines_to_turn_over -= line.tag != other
+        cache.claim(line, other)
+        line.valid = ALL_SECTORS
+        if is_written:
+            line.dirty = ALL_SECTORS
+            place = _excess_dirty(memory, first)
+            if place != NONE:
+                memory.l2[place].dirty = 0
 
 
 @inlined
@@ -74,7 +144,7 @@ def read(memory: Memory, partition: int, tag: int, sectors: int, arrival: int) -
     memory.counters.l2_read_hits -= cache.count_sectors(cache.absent(source, missing))
     ready_at = _fetch(memory, source, missing, at)
     if home != partition:
-        cache.fill(line, missing, at, ready_at + memory.gpu.l2_far_cycles)
+        cache.fill(line, missing, at, ready_at + memory.layout.l2_far_cycles)
     return cache.available_at(line, sectors, at)
 
 
@@ -82,25 +152,26 @@ def read(memory: Memory, partition: int, tag: int, sectors: int, arrival: int) -
 def write(memory: Memory, partition: int, tag: int, sectors: int, arrival: int) -> int:
     """Byte masks let a sector be written without being read first."""
     count, home = cache.count_sectors(sectors), dram.owner(tag, memory.gpu.l2_partitions)
+    layout = memory.layout
     memory.counters.l2_write_sectors += count
-    cycles = memory.gpu.l2_write_cycles + count * memory.layout.slice_sector_cycles
+    cycles = memory.gpu.l2_write_cycles * layout.l2_cycle + count * layout.slice_sector_cycles
     place, at = _visit(memory, partition, tag, arrival, cycles)
     if home != partition:
         memory.l2[place].valid |= sectors
         place, at = _visit(memory, home, tag, at, cycles)
-    memory.l2[place].valid |= sectors
-    memory.l2[place].dirty |= sectors
-    return at
+    _invalidate_copies(memory, home, partition, tag, sectors)
+    return _soil(memory, home, memory.l2[place], sectors, at)
 
 
 @inlined
 def update(memory: Memory, partition: int, tag: int, sectors: int, turns: int, arrival: int) -> int:
     """An atomic, whose lanes take so many turns at one address."""
-    gpu, count = memory.gpu, cache.count_sectors(sectors)
+    gpu, layout, count = memory.gpu, memory.layout, cache.count_sectors(sectors)
     memory.counters.l2_atomic_sectors += count
     home = dram.owner(tag, gpu.l2_partitions)
-    place, at = _visit(memory, home, tag, arrival, max(count, turns) * gpu.l2_atomic_cycles)
-    line = memory.l2[place]
-    at = _fetch(memory, line, sectors, at) + turns - 1
-    line.dirty |= sectors
-    return at + (gpu.l2_far_cycles if home != partition else 0)
+    cycles = max(count, turns) * gpu.l2_atomic_cycles * layout.l2_cycle
+    place, at = _visit(memory, home, tag, arrival, cycles)
+    at = _fetch(memory, memory.l2[place], sectors, at) + turns - 1
+    _invalidate_copies(memory, home, home, tag, sectors)
+    at = _soil(memory, home, memory.l2[place], sectors, at)
+    return at + (layout.l2_far_cycles if home != partition else 0)

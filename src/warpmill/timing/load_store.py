@@ -58,7 +58,7 @@ def access(memory: Memory, warp: Warp, slot: int, op: Op, words: Ints, head: int
         return done_at
     if op.action == Action.ATOMIC:
         done_at = _write(memory, sm, False, coalescer.most_at_one_address(words, at, mask), start)
-        warp.drained_at = max(warp.drained_at, done_at - memory.gpu.l2_latency)
+        warp.drained_at = max(warp.drained_at, done_at - memory.layout.l2_latency)
         return done_at
     counters.l1_write_sectors += sectors * (not is_local)
     if not is_local and 2 * count_lanes(mask) * op.width <= sectors * SECTOR_BYTES:

@@ -7,7 +7,7 @@ barrier's first phase is awaited, and the pipeline is taken to keep up from then
 
 from warpmill.jit import inlined
 from warpmill.timing import barriers
-from warpmill.timing.scoreboard import cause
+from warpmill.timing.scoreboard import cause, cycle_of, delayed
 from warpmill.timing.state import BLOCK_BARRIERS, MBARRIERS, NONE, Mbarrier, Sim, Stall, Warp
 from warpmill.timing.tables import wide
 
@@ -29,27 +29,31 @@ def _find(sim: Sim, warp: Warp, number: int) -> Mbarrier:
 def set_up(sim: Sim, warp: Warp, number: int, low: int, high: int) -> None:
     barrier = _find(sim, warp, number)
     barrier.expected, barrier.first_parity = -(low >> 1) & _COUNT_RANGE - 1, high >> 31 & 1
-    barrier.arrived = barrier.phases = barrier.ready_at = 0
+    barrier.arrived = barrier.phases = barrier.ready = 0
 
 
 @inlined
-def arrive(sim: Sim, warp: Warp, number: int, arrivals: int, expects_bytes: bool, now: int) -> None:
-    gpu, barrier = sim.cores.gpu, _find(sim, warp, number)
+def arrive(
+    sim: Sim, warp: Warp, number: int, arrivals: int, expects_bytes: bool, when: int
+) -> None:
+    """`when` is a cause, so that a wait for copies counts as one for memory."""
+    barrier = _find(sim, warp, number)
     warp.announced = NONE
     if barrier.phases and not barrier.expected:
         return
-    barrier.ready_at = max(barrier.ready_at, now + gpu.barrier_latency)
+    barrier.ready = max(barrier.ready, delayed(when, sim.cores.gpu.barrier_latency))
     if expects_bytes and warp.loads_first:
-        barrier.ready_at = max(barrier.ready_at, warp.loaded_at)
+        barrier.ready = max(barrier.ready, cause(warp.loaded_at, Stall.MEMORY))
     elif expects_bytes:
         # The loads follow. None is quicker than this, so the waiting warps sleep until they start.
-        barrier.ready_at = max(barrier.ready_at, now + gpu.l2_latency)
+        soonest = cause(cycle_of(when) + sim.cores.layout.l2_latency, Stall.MEMORY)
+        barrier.ready = max(barrier.ready, soonest)
         warp.announced = number
     barrier.arrived += arrivals
     if barrier.arrived >= max(barrier.expected, 1):
         barrier.arrived = max(barrier.arrived - barrier.expected, 0) if barrier.expected else 0
         barrier.phases += 1
-        _release(sim, warp, number)
+        barriers.release(sim.cores, wide(warp.block), BLOCK_BARRIERS + number, barrier.ready)
 
 
 @inlined
@@ -63,9 +67,8 @@ def signal(sim: Sim, warp: Warp, number: int, done_at: int) -> None:
         warp.loaded_at, number = max(warp.loaded_at, done_at), wide(warp.announced)
     if number != NONE:
         barrier = _find(sim, warp, number)
-        barrier.ready_at = max(barrier.ready_at, done_at)
-        until = cause(barrier.ready_at, Stall.BARRIER)
-        barriers.postpone(sim.cores, wide(warp.block), BLOCK_BARRIERS + number, until)
+        barrier.ready = max(barrier.ready, cause(done_at, Stall.MEMORY))
+        barriers.postpone(sim.cores, wide(warp.block), BLOCK_BARRIERS + number, barrier.ready)
 
 
 @inlined
@@ -77,10 +80,4 @@ def wait(sim: Sim, warp: Warp, number: int, parity: int) -> None:
         barriers.block_on(sim.cores, warp, BLOCK_BARRIERS + number)
     elif barrier.phases:
         warp.waits_on = BLOCK_BARRIERS + number
-        warp.earliest = max(warp.earliest, cause(barrier.ready_at, Stall.BARRIER))
-
-
-@inlined
-def _release(sim: Sim, warp: Warp, number: int) -> None:
-    until = cause(_find(sim, warp, number).ready_at, Stall.BARRIER)
-    barriers.release(sim.cores, wide(warp.block), BLOCK_BARRIERS + number, until)
+        warp.earliest = max(warp.earliest, barrier.ready)

@@ -14,6 +14,11 @@ def cause(cycle: int, reason: Stall) -> int:
 
 
 @inlined
+def delayed(cause: int, cycles: int) -> int:
+    return cause + (cycles << REASON_BITS)
+
+
+@inlined
 def cycle_of(cause: int) -> int:
     return cause >> REASON_BITS
 
@@ -31,8 +36,8 @@ def operands_ready(sim: Sim, slot: int, op: Op) -> int:
     if op.guard != NONE:
         # A guard is read earlier in the pipeline than an operand.
         gpu = sim.cores.gpu
-        lead = max(gpu.predicate_latency - gpu.alu_latency, 0) << REASON_BITS
-        latest = max(latest, sim.scoreboard[slot, op.guard] + lead)
+        lead = max(gpu.predicate_latency - gpu.alu_latency, 0)
+        latest = max(latest, delayed(sim.scoreboard[slot, op.guard], lead))
     return latest
 
 

@@ -12,15 +12,17 @@ piece is in the host's cache, and take the place of the addresses. A staged inst
 """
 
 from warpmill.jit import compiled, inlined
-from warpmill.timing import banks, coalescer, load_store
+from warpmill.timing import banks, coalescer, load_store, weighing
 from warpmill.timing.load_store import LINES, WAVEFRONTS
-from warpmill.timing.state import Action, Memory, Op, Sim, Space
+from warpmill.timing.state import NONE, Action, Memory, Op, Sim, Space
 from warpmill.timing.tables import Ints, wide
 from warpmill.traces.stream import (
     SCATTERED,
     after_instruction,
     after_vector,
     count_lanes,
+    first_lane,
+    first_value,
     head_word,
     index_of,
     mask_of,
@@ -32,6 +34,8 @@ from warpmill.traces.stream import (
 @compiled
 def stage(sim: Sim, slot: int, piece: Ints) -> None:
     staged, counters = sim.words[slot], sim.cores.counters
+    warp = sim.cores.warps[slot]
+    weighing.count_for(sim.cores, wide(warp.block))
     at = end = 0
     while at < len(piece):
         head = piece[at]
@@ -48,12 +52,18 @@ def stage(sim: Sim, slot: int, piece: Ints) -> None:
             end += _copy(piece[at:following], staged[end:])
         else:
             if Action.LOAD <= op.action <= Action.COPY:
-                vector = vector_at(piece, at, wide(op.address_vector))
-                length = _stage_access(sim.memory, op, piece, vector, mask, staged[end + 1 :])
+                source, target = (
+                    piece[vector_at(piece, at, wide(op.address_vector)) :],
+                    staged[end + 1 :],
+                )
+                if op.readers_vector != NONE:
+                    readers = first_value(piece, at, wide(op.readers_vector), 0) & mask
+                    _keep_lanes(source, mask, readers, target)
+                    source, mask = target, readers
+                length = _stage_access(sim.memory, op, source, mask, target) if mask else 0
             staged[end] = head_word(index_of(head), mask, length)
             end += 1 + length
         at = following
-    warp = sim.cores.warps[slot]
     warp.at, warp.end = 0, end
 
 
@@ -65,17 +75,30 @@ def after_staged(op: Op, words: Ints, at: int) -> int:
 
 
 @inlined
-def _stage_access(memory: Memory, op: Op, piece: Ints, at: int, mask: int, target: Ints) -> int:
+def _keep_lanes(vector: Ints, mask: int, kept: int, target: Ints) -> None:
+    target[0] = vector[0]
+    if vector[0] != SCATTERED:
+        target[1] = vector[1] + vector[0] * (first_lane(kept) - first_lane(mask))
+        return
+    length = 1
+    for place in range(1, 1 + count_lanes(mask)):
+        if kept & mask & -mask:
+            target[length], length = vector[place], length + 1
+        mask &= mask - 1
+
+
+@inlined
+def _stage_access(memory: Memory, op: Op, vector: Ints, mask: int, target: Ints) -> int:
     """Give the number of words written, which is at most the vector's own."""
-    space = load_store.space_of(memory.layout, op, piece[at + 1])
+    space = load_store.space_of(memory.layout, op, vector[1])
     if space == Space.SHARED:
-        cycles, conflicts = banks.wavefronts(memory, op, piece, at, mask)
+        cycles, conflicts = banks.wavefronts(memory, op, vector, 0, mask)
         target[0], target[1] = WAVEFRONTS, cycles << 8 | conflicts
         return 2
-    if piece[at] != SCATTERED or space == Space.LOCAL or op.action == Action.ATOMIC:
-        return _copy(piece[at : after_vector(piece, at, mask)], target)
+    if vector[0] != SCATTERED or space == Space.LOCAL or op.action == Action.ATOMIC:
+        return _copy(vector[: after_vector(vector, 0, mask)], target)
     request = memory.request
-    coalescer.coalesce(request, piece, at, mask, wide(op.width))
+    coalescer.coalesce(request, vector, 0, mask, wide(op.width))
     target[0] = LINES
     for place in range(request.lines):
         target[1 + place] = request.line[place] << 4 | request.sectors[place]

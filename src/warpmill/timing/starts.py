@@ -1,21 +1,46 @@
-"""What L2 holds when a launch starts. Lines that were there before it have stamps below 1."""
-
-from typing import Any
+"""What L2 holds when a launch starts. Lines that were there before it have stamps below 0."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpmill.jit import compiled, inlined
 from warpmill.timing import bulk, cache, coalescer, dram, l2, load_store
-from warpmill.timing.hardware import ALL_SECTORS
+from warpmill.timing.build import build_idle_memory
+from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BYTES, Hardware
 from warpmill.timing.state import NONE, Action, Line, Memory, Op, Space
 from warpmill.timing.tables import Ints, Table, wide
+from warpmill.traces.history import CHUNK_SECTORS, CHUNK_SHIFT, SIDE, WRITTEN, History
 from warpmill.traces.stream import after_instruction, index_of, mask_of, vector_at
 
-_LONG_AGO = -(1 << 30)
+_LONG_AGO = -(1 << 29)
 _COPY = _LONG_AGO - 1
-# Lines above any that a trace can name.
-_UNTRACED_LINES = 1 << 60
+# A line may be in a history three times, for two places in L2; and sets do not fill evenly.
+_REPLAYED_CAPACITIES = 2
+_LINES_PER_WORD = 8
+
+
+def replay(history: History, gpu: Hardware) -> Table[Line]:
+    """L2 after the accesses of a history."""
+    recent_bytes = np.bitwise_count(history.sectors[::-1]).sum(axis=1).cumsum() * SECTOR_BYTES
+    rows = int(np.searchsorted(recent_bytes, _REPLAYED_CAPACITIES * gpu.l2_kb * 1024)) + 1
+    memory = build_idle_memory(gpu)
+    _access(memory, np.array(history.keys[-rows:]), np.array(history.sectors[-rows:]))
+    settle(memory.l2, gpu.l2_ways, int(memory.progress.cache_accesses))
+    return memory.l2
+
+
+@compiled
+def _access(memory: Memory, keys: Ints, sectors: NDArray[np.uint32]) -> None:
+    for row in range(len(keys)):
+        first = (keys[row] >> CHUNK_SHIFT) * (CHUNK_SECTORS // 4)
+        partition = (keys[row] & SIDE) % memory.gpu.l2_partitions
+        for line in range(CHUNK_SECTORS // 4):
+            word = wide(sectors[row, line // _LINES_PER_WORD])
+            used = word >> line % _LINES_PER_WORD * 4 & ALL_SECTORS
+            if used and keys[row] & WRITTEN:
+                l2.write(memory, partition, first + line, used, 0)
+            elif used:
+                l2.read(memory, partition, first + line, used, 0)
 
 
 @compiled
@@ -25,9 +50,10 @@ def preload(memory: Memory, ops: Table[Op], words: Ints) -> None:
     while at < len(words):
         op, mask = ops[index_of(words[at])], mask_of(words[at])
         if mask and op.action == Action.BULK_LOAD:
-            first, lines = bulk.lines_of(op, words, at)
-            for tag in range(first, first + lines):
-                _offer(memory, tag, ALL_SECTORS)
+            rows, size = bulk.list_rows(memory, op, words, at)
+            for start in memory.row_starts[:rows]:
+                for tag in range(start >> LINE_BITS, (start + size - 1 >> LINE_BITS) + 1):
+                    _offer(memory, tag, bulk.sectors_of(tag, start, size))
         elif mask and Action.LOAD <= op.action <= Action.COPY and op.action != Action.STORE:
             vector = vector_at(words, at, wide(op.address_vector))
             if load_store.space_of(memory.layout, op, words[vector + 1]) == Space.GLOBAL:
@@ -45,7 +71,7 @@ def _offer(memory: Memory, tag: int, sectors: int) -> None:
         first, place = l2.first_way(memory, partition, tag), NONE
         for way in range(first, first + memory.gpu.l2_ways):
             line = memory.l2[way]
-            if line.tag == tag or not line.valid:
+            if line.tag == tag or not line.used:
                 place = way
                 break
             if partition == home and line.used == _COPY:
@@ -63,34 +89,7 @@ def settle(lines: Table[Line], ways: int, accesses: int) -> None:
     for first in range(0, len(lines), ways):
         for way in range(first, first + ways):
             line = lines[way]
-            if not line.valid:
+            if not line.used:
                 break
-            line.used = -min(cache.unused_for(line, accesses), -_LONG_AGO)
+            line.used = -1 - min(cache.unused_for(line, accesses), -_LONG_AGO)
             line.ready_at = line.arriving = 0
-
-
-def dirt(lines: Table[Line]) -> NDArray[Any]:
-    """The dirty sectors of each line that the last launch used."""
-    fields = np.asarray(lines)
-    dirty: NDArray[Any] = fields["dirty"][fields["used"] > 0]
-    return dirty
-
-
-def crowd(lines: Table[Line], ways: int, share: float, dirty: NDArray[Any]) -> None:
-    """Give `share` of L2 to the lines of untraced blocks, which are as dirty as `dirty`.
-
-    The traced blocks then overflow L2 as early in their run as the whole grid does in its own.
-    They can still evict these lines, so they lose no room for the data that they reuse.
-    """
-    if not len(dirty):
-        return
-    sets = np.asarray(lines).reshape(-1, ways)
-    taken = np.diff(np.floor(np.arange(len(sets) + 1) * share * ways))
-    # Empty ways come first and in order, as `cache.find` expects; then the least recently used.
-    order = np.argsort(np.where(sets["valid"], sets["used"], _COPY - 1), axis=1, kind="stable")
-    rows, ranks = np.nonzero(np.arange(ways) < taken[:, None])
-    places = rows, order[rows, ranks]
-    sets[places] = np.zeros(1, sets.dtype)
-    sets["tag"][places] = _UNTRACED_LINES + rows * ways + places[1]
-    sets["valid"][places] = ALL_SECTORS
-    sets["dirty"][places] = np.random.default_rng(0).choice(dirty, len(rows))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from warpmill.timing.hardware import Hardware
 from warpmill.timing.tables import Byte, Floats, Index, Int32, Ints, Table
 from warpmill.traces.kernel import WARP_SIZE
+from warpmill.traces.tensor_maps import COPY_WORDS
 
 NEVER = 1 << 44
 # A cause (see scoreboard.py) keeps its reason in this many low bits.
@@ -89,6 +90,7 @@ class Op:
     bypasses_l1: bool
     is_matrix: bool  # LDSM or STSM, whose lanes name rows
     serialises: bool  # an atomic whose lanes take turns at one address
+    heats: bool  # a product that lowers the clock
     commits: bool  # closes a group of asynchronous products
     never_waits: bool  # a poll of an mbarrier whose phases the model cannot follow
     expects_bytes: bool  # an arrival that announces bulk copies
@@ -113,8 +115,10 @@ class Op:
     number: Int32  # which barrier; how many arrivals; which parity; which queue of groups
     count: Int32  # warps at a barrier, 0 for all; groups that may stay in flight; receivers
     count_vector: Int32  # also: bytes copied or announced; the high half of an mbarrier's word
-    # Of a bulk copy: the low half of its global address; the blocks that it goes to; and,
-    # without that address, a bit for each vector that tells which data it moves.
+    readers_vector: Int32  # the lanes of an asynchronous copy that do not just write zeros
+    # Of a bulk copy: its row of `Memory.tensor_copies`, or the low half of its global address; the
+    # blocks that it goes to; and, without an address, a bit for each vector that names its data.
+    tensor_copy: Int32
     global_vector: Int32
     multicast_vector: Int32
     tile_vectors: Int32
@@ -145,6 +149,7 @@ class Warp:
     block: Int32
     member: Int32  # its index in the block
     waits_on: Int32  # a barrier; mbarriers follow the block's own
+    issued: int
     drained_at: int  # when L2 has taken its stores
     next_sequel: int
     sequels: int
@@ -188,13 +193,23 @@ class Block:
 
     live: int  # warps
     blocked: int
-    vacated_at: int  # by the block before
     started_at: int
     ended_at: int
-    replaces: bool  # whether there was a block before
+    number: int  # among the traced blocks
+    weight: float
     arrived: Annotated[Ints, BLOCK_BARRIERS]
     expected: Annotated[Ints, BLOCK_BARRIERS]
     latest: Annotated[Ints, BLOCK_BARRIERS]
+
+
+class Stay:
+    """A traced block of a cut launch, and its time in its place."""
+
+    weight: float  # how many blocks it stands for
+    since: int  # the end of the block before
+    until: int
+    issued: int
+    issued_when_full: int  # by the time that the last block started
 
 
 class Mbarrier:
@@ -202,7 +217,7 @@ class Mbarrier:
     arrived: int
     phases: int  # completed
     first_parity: int
-    ready_at: int
+    ready: int  # a cause (see scoreboard.py)
 
 
 class Line:
@@ -210,7 +225,7 @@ class Line:
 
     tag: int
     ready_at: int  # of the sectors that are `arriving`
-    used: Int32
+    used: Int32  # 0 until it is first filled
     valid: Byte
     arriving: Byte
     dirty: Byte
@@ -227,6 +242,7 @@ class Request:
     line: Annotated[Ints, MOST_LINES]
     sectors: Annotated[Ints, MOST_LINES]
     bank_words: Annotated[Ints, WARP_SIZE]
+    copy: Annotated[Ints, COPY_WORDS]
 
 
 class Pattern:
@@ -246,6 +262,7 @@ class Layout:
     blocks: int  # to be simulated
     sms: int  # that get any
     blocks_per_sm: int
+    blocks_per_cluster: int
     warps_per_block: int
     warps_per_subcore: int
     fetched_per_sm: int
@@ -254,8 +271,14 @@ class Layout:
     l1_sets: int
     l2_sets: int  # a partition
     l2_slices: int  # a partition
+    l2_dirty_ways: int
     link_sector_cycles: float
     store_sector_cycles: float
+    # The rest change with the clock.
+    clock_mhz: float
+    l2_cycle: float
+    l2_latency: int
+    l2_far_cycles: int
     slice_sector_cycles: float
     dram_sector_cycles: float
     dram_latency: int
@@ -278,9 +301,20 @@ class Progress:
     blocks_ended: int
     ended_at: int
     cache_accesses: int
+    cluster_starts_at: int
+    weight: float  # of what `Counters` holds
+    lines_to_turn_over: int  # until L2 has nothing from before a cut launch
+    dram_write_share: float  # of late
+    # The load so far, and when the clock last followed it.
+    tensor_cycles: int
+    dram_sectors: int
+    looked_at: int
+    looked_at_ns: float
 
 
 class Counters:
+    """Each comes out in the results, under its name."""
+
     warp_instructions: int
     thread_instructions: int
     warp_cycles: int
@@ -297,8 +331,6 @@ class Counters:
     shared_bank_conflicts: int
     forced_releases: int
     polls_skipped: int  # instructions, which are counted but take no issue slot
-    # Over the blocks that took another's place: the cycles from that one's end to their own.
-    turnaround_cycles: int
     stalls: Annotated[Ints, len(Stall)]
 
 
@@ -319,6 +351,8 @@ class Memory(NamedTuple):
     l2: Table[Line]
     slices: Floats
     channels: Floats
+    tensor_copies: Ints  # [copy, word]: which vector has that word
+    row_starts: Ints  # of the bulk copy in hand
 
 
 class Port(IntEnum):
@@ -347,6 +381,9 @@ class Cores(NamedTuple):
     next_at: Ints  # when each sub-core may have something to issue
     warps: Table[Warp]
     candidates: Table[Candidate]
+    stays: Table[Stay]  # none unless the launch is cut
+    counts: Ints  # `counters`, as an array
+    totals: Floats  # what it has held so far, weighted
 
 
 class Sim(NamedTuple):

@@ -9,6 +9,7 @@ from warpmill.timing import (
     scheduler,
     scoreboard,
     synchronise,
+    weighing,
 )
 from warpmill.timing.decode import COPIES
 from warpmill.timing.scoreboard import cause, cycle_of, reason_of
@@ -60,19 +61,24 @@ def _issue(sim: Sim, subcore: SubCore, slot: int, now: int) -> None:
         _charge_stall(cores, subcore, warp.earliest, op, now)
     subcore.clock, subcore.last = now + 1, slot
     subcore.pipe_free_at[op.pipe] = now + op.interval
-    warp.at = after_staged(op, words, at)
+    warp.at, warp.issued = after_staged(op, words, at), warp.issued + 1
     prefetch(words, at + _WORDS_AHEAD)
     warp.earliest, warp.waits_on = cause(now + op.stall, Stall.DEPENDENCE), NONE
     if not mask:
         return
+    if op.heats:
+        cores.progress.tensor_cycles += op.interval
     if op.action == Action.COMPUTE:
         result = cause(now + op.latency, Stall.DEPENDENCE)
     elif op.action <= Action.SHUFFLE:
+        weighing.count_for(cores, wide(warp.block))
         result = cause(_use_load_store_unit(sim, slot, op, at, now), Stall.MEMORY)
         accepts_at = load_store.accepts_at(sim.memory, wide(warp.sm))
         subcore.pipe_free_at[op.pipe] = max(now + op.interval, accepts_at)
     else:
-        result = cause(synchronise.execute(sim, slot, op, at, now), Stall.MEMORY)
+        weighing.count_for(cores, wide(warp.block))
+        done_at = synchronise.execute(sim, slot, op, at, now)
+        result = cause(done_at, Stall.PIPE if op.pipe == Pipe.TENSOR else Stall.MEMORY)
     scoreboard.reserve(sim, slot, op, result)
 
 

@@ -30,7 +30,7 @@ def execute(sim: Sim, slot: int, op: Op, at: int, now: int) -> int:
     if action == Action.BARRIER_SYNC or action == Action.BARRIER_ARRIVE:
         _at_barrier(sim, warp, op, words, at, now)
     elif action == Action.FENCE:
-        latency = sim.cores.gpu.l2_latency if op.bypasses_l1 else sim.cores.gpu.l1_latency
+        latency = sim.cores.layout.l2_latency if op.bypasses_l1 else sim.cores.gpu.l1_latency
         drained_at = warp.drained_at if op.bypasses_l1 else 0
         warp.earliest = max(warp.earliest, cause(max(now, drained_at) + latency, Stall.MEMORY))
     elif action == Action.ASYNC_MMA:
@@ -52,7 +52,7 @@ def execute(sim: Sim, slot: int, op: Op, at: int, now: int) -> int:
     elif action == Action.BULK_LOAD or action == Action.BULK_STORE:
         _copy_in_bulk(sim, slot, op, at, now)
     else:
-        _at_mbarrier(sim, warp, op, words, at, max(now, copies.done_at * op.follows_copies))
+        _at_mbarrier(sim, warp, op, words, at, now, copies.done_at * op.follows_copies)
     barriers.break_deadlock(sim.cores, wide(warp.block), now)
     return done_at
 
@@ -96,7 +96,9 @@ def _copy_in_bulk(sim: Sim, slot: int, op: Op, at: int, now: int) -> None:
 
 
 @inlined
-def _at_mbarrier(sim: Sim, warp: Warp, op: Op, words: Ints, at: int, now: int) -> None:
+def _at_mbarrier(
+    sim: Sim, warp: Warp, op: Op, words: Ints, at: int, now: int, copied_at: int
+) -> None:
     mask, vector = mask_of(words[at]), vector_at(words, at, wide(op.address_vector))
     value = first_value(words, at, wide(op.number_vector), wide(op.number))
     if op.action == Action.MBARRIER_WAIT:
@@ -113,7 +115,8 @@ def _at_mbarrier(sim: Sim, warp: Warp, op: Op, words: Ints, at: int, now: int) -
             high = first_value(words, at, wide(op.count_vector), 0)
             mbarriers.set_up(sim, warp, number, value, high)
         elif mask >> lane & 1:
-            mbarriers.arrive(sim, warp, number, value, op.expects_bytes, now)
+            when = max(cause(now, Stall.BARRIER), cause(copied_at, Stall.MEMORY))
+            mbarriers.arrive(sim, warp, number, value, op.expects_bytes, when)
 
 
 @inlined

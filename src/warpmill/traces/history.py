@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-LIMIT_BYTES = 512 << 20
 # Of a file.
 MAX_BYTES = 64 << 20
 CHUNK_SECTORS = 1024

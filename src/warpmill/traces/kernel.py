@@ -13,6 +13,8 @@ ADDRESS = "address"
 READERS = "readers"
 TENSOR_MAP = "map0"
 WORK_CELLS = 1 << 17
+# The most memory that a launch's history goes back through.
+HISTORY_BYTES = 512 << 20
 
 Dim3 = tuple[int, int, int]
 Runs = tuple[tuple[int, int], ...]  # of thread blocks: the first, and how many

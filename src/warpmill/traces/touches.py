@@ -5,15 +5,24 @@ one from traces.
 """
 
 from bisect import bisect_left
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpmill.jit import compiled, inlined
 from warpmill.traces import tensor_maps
-from warpmill.traces.history import CHUNK_SECTORS, CHUNK_SHIFT, KINDS, LIMIT_BYTES, History
+from warpmill.traces.history import (
+    CHUNK_SECTORS,
+    CHUNK_SHIFT,
+    KINDS,
+    SIDE,
+    WRITTEN,
+    History,
+)
+from warpmill.traces.kernel import HISTORY_BYTES
 from warpmill.traces.stream import Words, count_lanes
 
 TOUCH = np.dtype([("key", "<i8"), ("stamp", "<i8"), ("words", "<u4", 32)])
@@ -22,17 +31,18 @@ SERIAL_SHIFT = 37
 
 Log = NDArray[Any]
 
+_wide: Callable[[Any], int] = cast(Any, np.int64)
 _FORM = 12
 _SECTOR_BITS = 5
-_LIMIT_SECTORS = LIMIT_BYTES >> _SECTOR_BITS
+_LIMIT_SECTORS = HISTORY_BYTES >> _SECTOR_BITS
 # These bound the time and memory that one history takes. What lies beyond them counts as unseen.
 _MOST_TOUCHES = 1 << 19
 _MOST_CHUNKS = 1 << 17
 _MOST_ROWS = 1 << 18
 _PLACE_BITS = 18
-# Rows whose ages differ by less than about this share are put in order of address, which no cache
-# can tell from their own order, and which compresses far better.
-_AGE_TOLERANCE = 0.04
+# Rows whose ages differ by less than about this share are put in order of address, which a cache
+# can hardly tell from their own order, and which compresses far better.
+_AGE_TOLERANCE = 0.1
 
 
 class _Recall(NamedTuple):
@@ -77,7 +87,8 @@ def recall(path: Path, serial: int) -> History:
     known = _walk_back(state, words, len(recent) == end, copy, starts)
     rows = np.arange(1, state.totals[1] + 1)
     ages = np.floor(np.log(np.cumsum(state.sizes[rows]) + CHUNK_SECTORS) / _AGE_TOLERANCE)
-    rows = rows[np.lexsort((state.keys[rows], -ages, state.serials[rows]))]
+    keys = state.keys[rows]
+    rows = rows[np.lexsort((keys, state.serials[rows], keys >> CHUNK_SHIFT, -ages))]
     return History(state.keys[rows], state.sectors[rows], known << _SECTOR_BITS)
 
 
@@ -89,7 +100,7 @@ def _walk_back(
     known = _LIMIT_SECTORS
     for place in range(len(log) - 1, -1, -1):
         touch = log[place]
-        key, serial = np.int64(touch[1]) << 32 | touch[0], np.int64(touch[3]) >> SERIAL_SHIFT - 32
+        key, serial = _wide(touch[1]) << 32 | touch[0], _wide(touch[3]) >> SERIAL_SHIFT - 32
         kind, form = key & KINDS - 1, key & _FORM
         for word in range(32):
             copy[word] = touch[4 + word]
@@ -142,9 +153,9 @@ def _add_bytes(state: _Recall, kind: int, serial: int, address: int, size: int) 
 
 @inlined
 def _add(state: _Recall, number: int, kind: int, serial: int, word: int, sectors: int) -> None:
-    """Keep the sectors that nothing later touched in the same way."""
+    """Keep the sectors that nothing later wrote, or read from the same side."""
     later = state.later[number]
-    sectors &= ~np.int64(later[kind, word])
+    sectors &= ~_wide(later[kind, word] | later[WRITTEN, word] | later[WRITTEN | SIDE, word])
     if not sectors or _is_full(state):
         return
     row = state.latest_row[number, kind]
@@ -152,7 +163,7 @@ def _add(state: _Recall, number: int, kind: int, serial: int, word: int, sectors
         state.totals[1] += 1
         row = state.latest_row[number, kind] = state.totals[1]
         state.keys[row], state.serials[row] = state.chunks[number] << CHUNK_SHIFT | kind, serial
-    in_any_way = np.int64(later[0, word] | later[1, word] | later[2, word] | later[3, word])
+    in_any_way = _wide(later[0, word] | later[1, word] | later[2, word] | later[3, word])
     state.totals[2] += count_lanes(sectors & ~in_any_way)
     state.sizes[row] += count_lanes(sectors)
     state.sectors[row, word] |= sectors

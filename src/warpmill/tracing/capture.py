@@ -131,7 +131,6 @@ class _Run:
         self.folder = folder
         self.profile = profile
         self.wanted = wanted
-        self.ended_early = False
         self._journals: dict[int, Journal] = {}
         self._reported_at = time.monotonic()
 
@@ -147,7 +146,7 @@ class _Run:
                 **({"WARPMILL_COUNT_ONLY": "1"} if tracer.count_only else {}),
             }
             traced = replace(command, environment=environment)
-            processes.run(traced, "the program", log, tracer.time_limit, self._is_done)
+            processes.run(traced, "the program", log, tracer.time_limit, self._report_progress)
 
     def journals(self) -> list[Journal]:
         for folder in self.folder.iterdir():
@@ -166,19 +165,15 @@ class _Run:
                 return f" after launching {journal.signatures[launches[-1]]}"
         return " before its first kernel launch"
 
-    def _is_done(self) -> bool:
-        journals = self.journals()
-        events = [event for journal in journals for event in journal.events.values()]
-        finished = sum(event.state == "finished" for event in events)
+    def _report_progress(self) -> bool:
+        """The program always runs to its end, so that the files which it writes are whole."""
         if time.monotonic() - self._reported_at > _PROGRESS_SECONDS:
             self._reported_at = time.monotonic()
+            events = [event for journal in self.journals() for event in journal.events.values()]
+            done = min(sum(event.state == "finished" for event in events), len(self.wanted))
             size = sum(path.stat().st_size for path in self.folder.glob("*/records-*"))
-            done = min(finished, len(self.wanted))
             say(f"traced {done} of {len(self.wanted)} launches, {_size(size)} so far")
-        # Several processes run to their end, because they are told apart by all their launches.
-        alone = self.profile.processes == len(journals) == 1
-        self.ended_early = alone and finished == len(self.wanted) > 0
-        return self.ended_early
+        return False
 
 
 def _event_of(journal: Journal | None, identity: Identity) -> Event | None:
@@ -186,9 +181,8 @@ def _event_of(journal: Journal | None, identity: Identity) -> Event | None:
 
 
 def _explain(run: _Run, pairs: dict[int, Journal], spool: Spool, failure: str | None) -> Outcome:
-    whole = not (run.ended_early or failure)
     differences = {
-        process: run.profile.first_difference(process, pairs.get(process), whole)
+        process: run.profile.first_difference(process, pairs.get(process), not failure)
         for process in range(run.profile.processes)
     }
     missing = {}

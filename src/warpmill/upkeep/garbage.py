@@ -79,15 +79,15 @@ def _begun(workload: Path) -> Iterator[str]:
         for request in workload.glob("requests/trace*/[!.]*.json"):
             yield capture_key(report_hash, read_json(request))
     listings = [*workload.glob("traces*.json"), *workload.glob(f"traces*{WITHDRAWN}")]
-    digests = [
-        {int(i): record["digest"] for i, record in read_json(listing)["launches"].items()}
+    traces = [
+        {int(i): record for i, record in read_json(listing)["launches"].items()}
         for listing in listings
     ]
     for folder in workload.glob("requests/simulate-*"):
         for wanted in map(read_json, _in_force(folder)):
             yield from wanted["simulator"].values()
             gpu = Gpu.from_json(wanted["gpu"])
-            for each in digests:
+            for each in traces:
                 for key in result_keys(gpu, wanted["simulator"], each).values():
                     yield from keys_under_limits(key, wanted["limits"])
 

@@ -10,7 +10,6 @@ namespace {
 constexpr uint32_t kBeingMade = ~0u;
 constexpr int kSectorBits = 5;
 constexpr int kChunkSectors = 32 * 32;
-constexpr int kTensorWords = kTensorMapWords + 6;
 
 // A tick is about a microsecond.
 __device__ __forceinline__ uint64_t stamp_of(uint64_t launch) {
@@ -24,10 +23,10 @@ __device__ __forceinline__ uint64_t key_of(uint64_t chunk, uint64_t form, uint64
   return chunk << kChunkShift | form | written | (linear_block() >> 1 & 1);
 }
 
-// This launch's touch of `key`. If there is none, it is made with the words that `word` gives.
+// This launch's touch of `key`. If there is none, one is made, and `fill` writes its words.
 // Two keys with one place in `latest` make each other's touches anew, which only takes room.
-template <typename Word>
-__device__ __forceinline__ Touch* touch(uint64_t state, uint64_t launch, uint64_t key, Word word) {
+template <typename Fill>
+__device__ __forceinline__ Touch* touch(uint64_t state, uint64_t launch, uint64_t key, Fill fill) {
   TouchLog* const log = reinterpret_cast<TouchLog*>(state);
   __builtin_assume(__isGlobal(log));
   const uint64_t stamp = stamp_of(launch);
@@ -46,8 +45,7 @@ __device__ __forceinline__ Touch* touch(uint64_t state, uint64_t launch, uint64_
       const uint32_t place = atomicAdd(&log->count, 1) % kTouches;
       found = &log->touches[place];
       found->key = key, found->stamp = stamp;
-#pragma unroll 1
-      for (int i = 0; i < 32; ++i) found->words[i] = word(i);
+      fill(reinterpret_cast<uint4*>(found->words));
       __threadfence();
       latest = place;
     }
@@ -58,6 +56,14 @@ __device__ __forceinline__ Touch* touch(uint64_t state, uint64_t launch, uint64_
 __device__ __forceinline__ uint64_t mix(uint64_t hash, uint32_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15;
   return hash ^ hash >> 29;
+}
+
+__device__ __forceinline__ uint4 four_words(const volatile uint32_t* at) {
+  uint4 four;
+  asm volatile("ld.volatile.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(four.x), "=r"(four.y), "=r"(four.z), "=r"(four.w)
+               : "l"(at));
+  return four;
 }
 
 // A bulk copy is the warp's, however many lanes are active.
@@ -77,7 +83,9 @@ INJECTED warpmill_touch(uint64_t log, uint64_t launch, int guard, uint64_t writt
   const uint64_t neighbour = __shfl_up_sync(active, sector, 1);
   if (touches && (sector != neighbour || !(active << 1 >> lane_id() & 1))) {
     const uint64_t key = key_of(sector / kChunkSectors, kSectors, written);
-    Touch* const found = touch(log, launch, key, [](int) { return 0u; });
+    Touch* const found = touch(log, launch, key, [](uint4* words) {
+      for (int i = 0; i < 8; ++i) words[i] = {};
+    });
     atomicOr(&found->words[sector % kChunkSectors / 32], 1u << sector % 32);
   }
   __syncwarp(active);
@@ -93,8 +101,11 @@ INJECTED warpmill_touch_tensor(uint64_t log, uint64_t launch, int guard, uint64_
     const uint32_t where[] = {c0, c1, c2, c3, c4, offsets & 0xffff};
     uint64_t hash = mix(mix(mix(0, low), map[0]), map[1]);
     for (const uint32_t word : where) hash = mix(hash, word);
-    touch(log, launch, key_of(hash >> 8, kTensor, written), [&](int i) {
-      return i < kTensorMapWords ? map[i] : i < kTensorWords ? where[i - kTensorMapWords] : 0;
+    touch(log, launch, key_of(hash >> 8, kTensor, written), [&](uint4* words) {
+      words[kTensorMapWords / 4] = {c0, c1, c2, c3};
+      words[kTensorMapWords / 4 + 1] = {c4, where[5]};
+#pragma unroll 1
+      for (int i = 0; i < kTensorMapWords / 4; ++i) words[i] = four_words(map + 4 * i);
     });
   }
   __syncwarp(active);
@@ -107,8 +118,8 @@ INJECTED warpmill_touch_bulk(uint64_t log, uint64_t launch, int guard, uint64_t 
   const uint32_t active = __activemask(), bytes = (size & 0xffff) * 16;
   if (is_first(active, guard)) {
     const uint64_t hash = mix(mix(mix(0, low), high), bytes);
-    touch(log, launch, key_of(hash >> 8, kRows, written), [&](int i) {
-      return i == 0 ? low : i == 1 ? high : i == 2 ? bytes : i == 6;
+    touch(log, launch, key_of(hash >> 8, kRows, written), [&](uint4* words) {
+      words[0] = {low, high, bytes, 0}, words[1] = {0, 0, 1, 0};
     });
   }
   __syncwarp(active);

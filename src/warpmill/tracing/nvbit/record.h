@@ -64,7 +64,7 @@ struct Patterns {
 //          kTensor   the tensor map, five coordinates, im2col's offsets; `chunk` is their hash
 //          kRows     address, bytes in a row, pitch and rows, two words each
 //          kUnseen   nothing: it stands for launches whose accesses are not known
-struct Touch {
+struct alignas(16) Touch {
   unsigned long long key;
   unsigned long long stamp;
   uint32_t words[32];

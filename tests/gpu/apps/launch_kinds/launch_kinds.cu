@@ -245,7 +245,7 @@ void hanging() {
 void lingering() {
   launch(1);
   if (!is_traced()) return;
-  sleep(30);
+  sleep(1);
   fprintf(stderr, "went on\n");
 }
 

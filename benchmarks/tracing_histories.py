@@ -1,0 +1,48 @@
+"""What capturing the history of each sampled launch adds to the time of tracing.
+
+    python benchmarks/tracing_histories.py STUDY/results/WORKLOAD -- python script.py
+
+The workload must have been traced in that study, on this machine. Its plan is traced twice more.
+"""
+
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import click
+
+from warpmill import read_profile
+from warpmill.files import read_json
+from warpmill.processes import Command
+from warpmill.sampling import Plan
+from warpmill.study import paths
+from warpmill.tracing.capture import Tracer, capture
+from warpmill.tracing.spool import Spool
+
+BLOCK_LIMIT, SECONDS = 20_000, 3600
+
+
+@click.command(help=__doc__)
+@click.argument("results", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("command", nargs=-1, required=True)
+def main(results, command):
+    table, plan = read_profile(results / "launches.csv"), results / "plan.json"
+    ids, seconds = Plan.from_json(read_json(plan), plan).traced, []
+    library = results.absolute().parents[1] / paths.TRACER
+    for remembers in (False, True):
+        tracer = Tracer(library, BLOCK_LIMIT, SECONDS, check_disk=False, remembers=remembers)
+        with TemporaryDirectory(dir=results) as folder:
+            spool, started_at = Spool(Path(folder)), time.monotonic()
+            outcome = capture(tracer, Command(command), table, ids, spool, Path(folder, "log"))
+            seconds.append(time.monotonic() - started_at)
+        if outcome.missing:
+            raise click.ClickException(f"not traced: {outcome.missing}")
+    without, with_them = seconds
+    click.echo(
+        f"{results.name}: {len(ids)} launches, {without:.0f} s without histories and "
+        f"{with_them:.0f} s with them, {with_them / without - 1:+.0%}"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+kind: overlay
+description: Each launch meets what the program had left in L2
+cache_start: history
