@@ -30,7 +30,7 @@ ROWS = (8, 64, 128, 256, 384, 512, 1024, 2048, 4096)
 WEIGHTS = ((4096, 4096), (8192, 2048), (2048, 16384), (16384, 8192))
 SUBCORES = 4
 # In a shorter launch, ncu's own fixed cost hides the clock.
-LEAST_NS = 25_000
+LEAST_NS = 15_000
 
 
 def run_products():
@@ -60,7 +60,8 @@ def main(folder):
         options = ["--cache-control", "none", "--metrics", ",".join(METRICS)]
         tidy_counters(ncu.profile(profiling, options), list(METRICS), table)
     runs = pd.read_csv(table, comment="#").rename(columns=METRICS)
-    runs = runs[(runs.tensor_cycles > 0) & (runs.ns > LEAST_NS)]
+    runs = runs[(runs.tensor_cycles > 0) & runs["Mangled Name"].str.contains("gemm|nvjet")]
+    runs = runs[runs.ns > LEAST_NS]
     load = runs.tensor_cycles / SUBCORES / runs.cycles, runs.dram_bytes / runs.ns / 1000
     measured = 1000 * runs.cycles / runs.ns
     fitted, _ = curve_fit(clock, load, measured, (1800, 0.7, 600, 0.1))

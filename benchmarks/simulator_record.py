@@ -75,7 +75,9 @@ def trace_shard(command, folder, shard, scratch, limit):
         table = read_profile(folder / "launches.csv")
         ids = [runs[-1] for runs in runs_of_kernels(table).values()][shard :: SHARDS[folder.name]]
         spool = Spool(scratch / f"spool-{folder.name}-{shard}")
-        tracer = Tracer(scratch / "tracer.so", NO_BLOCK_LIMIT, limit, check_disk=False)
+        tracer = Tracer(
+            scratch / "tracer.so", NO_BLOCK_LIMIT, limit, check_disk=False, remembers=False
+        )
         missing = capture(tracer, command, table, ids, spool, folder / f"trace-{shard}.log").missing
         for launch in ids:
             with part(f"{folder.name}: launch {launch}"):

@@ -31,6 +31,7 @@ const Benchmark kBenchmarks[] = {
     {"barrier_latency", 0, barrier_latency},
     {"barrier_arrival_cycles", 0, barrier_arrival_cycles},
     {"special_latency", 0, latency<IndexedConstant>},
+    {"special_interval", 1, [] { return interval<IndexedConstant>() / 4; }},
     {"shared_latency", 0, latency<SharedLoad>},
     {"l1_latency", 0, l1_latency},
     {"l2_latency", 0, l2_latency},

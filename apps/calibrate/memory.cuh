@@ -158,14 +158,24 @@ __global__ void copy(const uint4* in, uint4* out) {
   out[i] = in[i];
 }
 
-// Of the peak, when reading alone or else when copying.
-inline double share_of_peak(bool copies) {
-  Array<uint4> data(kLargerThanL2 / sizeof(uint4)), other(data.count);
-  Array<unsigned> sink(1);
+struct SharesOfPeak {
+  double reading, copying;
+};
+
+// Measured once, because the driver's clearing of freed memory would slow a second run.
+inline SharesOfPeak shares_of_peak() {
+  static Array<uint4> data(kLargerThanL2 / sizeof(uint4)), other(data.count);
+  static Array<unsigned> sink(1);
   const double least_ns = kLargerThanL2 / dram_gb_per_s();
-  if (!copies) return least_ns / time_of([&] { read_once(data, sink); });
-  return 2 * least_ns / time_of([&] { copy<<<data.count / 512, 512>>>(data.data, other.data); });
+  static const SharesOfPeak shares{
+      least_ns / time_of([] { read_once(data, sink); }),
+      2 * least_ns / time_of([] { copy<<<data.count / 512, 512>>>(data.data, other.data); })};
+  return shares;
 }
 
-inline double dram_efficiency() { return share_of_peak(false); }
-inline double dram_turnaround() { return std::max(dram_efficiency() / share_of_peak(true) - 1, 0.0); }
+inline double dram_efficiency() { return shares_of_peak().reading; }
+
+inline double dram_turnaround() {
+  printf("  # copying %.3f\n", shares_of_peak().copying);
+  return std::max(shares_of_peak().reading / shares_of_peak().copying - 1, 0.0);
+}

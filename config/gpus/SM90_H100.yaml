@@ -14,10 +14,10 @@ parameters:
   compute_capability: 90
   clock_mhz: 1980                    # [spec]; [calibrate] 1979
   fixed_clock: false
-  tensor_clock_mhz: 1795             # [clock]
-  clock_drop_load: 0.72              # [clock]
-  clock_drop_mhz: 650                # [clock]
-  load_per_tb_per_s: 0.12            # [clock]
+  tensor_clock_mhz: 1814             # [clock]
+  clock_drop_load: 0.54              # [clock]
+  clock_drop_mhz: 600                # [clock]
+  load_per_tb_per_s: 0.033           # [clock]
   l2_clock_mhz: 1980                 # the clock at which [calibrate] counted
   sms: 132                           # [calibrate]
   launch_cycles: 1260                # an empty kernel: Nsight Systems' duration less ncu's active cycles
@@ -51,6 +51,7 @@ parameters:
   barrier_latency: 14                # [calibrate] 20, 28 and 76 cycles for 4, 8 and 32 warps
   barrier_arrival_cycles: 2          # from the same
   special_latency: 28                # [calibrate]
+  special_interval: 2                # [calibrate]
   constant_miss_cycles: 100          # fitted to ncu's imc_miss stalls; [calibrate] 70 with one SM
   instruction_miss_cycles: 160       # fitted; [calibrate] 139 with one SM
   instruction_fetch_bytes: 1024      # fitted
@@ -80,8 +81,9 @@ parameters:
   l2_far_cycles: 193                 # [calibrate] between the quartiles of reads from DRAM
 
   dram_gb_per_s: 3352                # [calibrate]
-  dram_efficiency: 0.937             # [calibrate]
-  dram_turnaround: 0.033             # [calibrate]
+  dram_efficiency: 0.95              # [calibrate]
+  dram_turnaround: 0.047             # [calibrate]
+  dram_write_burst_bytes: 32768      # fitted to the latency of loads among stores
   dram_channels: 80                  # [spec] 5120 bits, assumed 64 a channel
   dram_fetch_bytes: 64               # fitted to DRAM read sectors
   dram_latency_ns: 150               # [calibrate]

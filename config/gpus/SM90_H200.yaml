@@ -8,7 +8,7 @@ parameters:
   l2_kb: 61440                       # [calibrate]
   l2_slices: 96                      # Nsight Compute's device attributes
   dram_gb_per_s: 4814                # [calibrate]
-  dram_efficiency: 0.937             # [calibrate]
+  dram_efficiency: 0.934             # [calibrate]
   dram_turnaround: 0.062             # [calibrate]
   dram_channels: 96                  # assumed: six stacks in place of five
-  dram_latency_ns: 132               # [calibrate]
+  dram_latency_ns: 134               # [calibrate]

@@ -53,6 +53,7 @@ properties:
   barrier_latency: {type: integer, minimum: 1, maximum: 10000, description: From the last arrival to the release}
   barrier_arrival_cycles: {type: integer, minimum: 0, maximum: 1000, description: Between the arrivals of warps at one barrier}
   special_latency: {type: integer, minimum: 1, maximum: 10000, description: Reads of special registers and indexed constants}
+  special_interval: {type: number, minimum: 0, maximum: 1000, default: 0, description: Cycles between those reads and barrier arrivals in one SM}
   constant_miss_cycles: {type: integer, minimum: 0, maximum: 100000, description: An SM's first read of each 64 bytes of constants}
   instruction_miss_cycles: {type: integer, minimum: 0, maximum: 100000, description: A fetch of a stretch of code that the SM lacks}
   instruction_fetch_bytes: {type: integer, minimum: 16, maximum: 1048576, description: Length of that stretch; the next one is prefetched}
@@ -87,6 +88,7 @@ properties:
   dram_gb_per_s: {type: number, minimum: 1, maximum: 1000000, description: Peak bandwidth}
   dram_efficiency: {type: number, minimum: 0.01, maximum: 1, description: Share of the peak that reading alone can sustain}
   dram_turnaround: {type: number, minimum: 0, maximum: 100, default: 0, description: The share of time that is added when half the traffic is writes}
+  dram_write_burst_bytes: {type: integer, minimum: 0, maximum: 16777216, default: 0, description: What a channel gathers before it writes; reads wait for such a burst}
   dram_channels: {type: integer, minimum: 1, maximum: 4096, description: Independent queues}
   dram_fetch_bytes: {type: integer, enum: [32, 64, 128], description: Least that a miss reads}
   dram_latency_ns: {type: number, minimum: 0, maximum: 100000, description: Added by a miss in L2}

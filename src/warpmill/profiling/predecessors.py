@@ -7,7 +7,7 @@ import numpy as np
 from warpmill.profiling.table import Integers, LaunchTable
 
 # A GPU that does any work on memory goes through a history's limit in this time.
-WINDOW_NS = 4_000_000
+WINDOW_NS = 2_000_000
 
 
 def predecessors(table: LaunchTable, ids: Sequence[int]) -> Integers:

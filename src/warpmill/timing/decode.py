@@ -212,7 +212,8 @@ def _interval(instruction: Instruction, kind: OpClass, gpu: Hardware) -> int:
         case Pipe.FP32:
             return ceil(WARP_SIZE / gpu.fp32_lanes)
         case Pipe.INT | Pipe.IMAD:
-            return ceil(WARP_SIZE / gpu.int_lanes) * (2 if ".WIDE" in instruction.opcode else 1)
+            is_wide = instruction.opcode.startswith(("IMAD.WIDE", "IMAD.HI"))
+            return ceil(WARP_SIZE / gpu.int_lanes) * (1 + is_wide)
         case Pipe.FP64:
             return ceil(WARP_SIZE / gpu.fp64_lanes)
         case Pipe.SFU:

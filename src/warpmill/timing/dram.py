@@ -2,6 +2,7 @@
 
 from warpmill.jit import inlined
 from warpmill.timing.cache import count_sectors
+from warpmill.timing.hardware import SECTOR_BYTES
 from warpmill.timing.servers import serve, spread
 from warpmill.timing.state import Memory
 
@@ -28,14 +29,13 @@ def widen(sectors: int, fetch_bytes: int) -> int:
 
 
 @inlined
-def _serve(memory: Memory, channel: int, count: int, is_write: bool, arrival: int) -> int:
+def _cycles_for(memory: Memory, count: int, is_write: bool) -> float:
     """Turning between reads and writes costs the most where they are equally many."""
     progress = memory.progress
     progress.dram_sectors += count
     progress.dram_write_share += (is_write - progress.dram_write_share) / _RECENT
     mixed = 4 * progress.dram_write_share * (1 - progress.dram_write_share)
-    cycles = count * memory.layout.dram_sector_cycles * (1 + memory.gpu.dram_turnaround * mixed)
-    return serve(memory.channels, channel, progress.epoch, arrival, cycles)
+    return count * memory.layout.dram_sector_cycles * (1 + memory.gpu.dram_turnaround * mixed)
 
 
 @inlined
@@ -43,7 +43,8 @@ def read(memory: Memory, line: int, sectors: int, arrival: int) -> int:
     layout, channels = memory.layout, memory.gpu.dram_channels
     channel, count = owner(line, channels), count_sectors(sectors)
     memory.counters.dram_read_sectors += count
-    start = _serve(memory, channel, count, False, arrival)
+    cycles = _cycles_for(memory, count, False)
+    start = serve(memory.channels, channel, memory.progress.epoch, arrival, cycles)
     # Channels refresh in turn. The bandwidth that this costs is part of `dram_efficiency`.
     phase = (start + channel * layout.refresh_interval // channels) % layout.refresh_interval
     return start + max(layout.refresh_cycles - phase, 0) + layout.dram_latency
@@ -51,6 +52,12 @@ def read(memory: Memory, line: int, sectors: int, arrival: int) -> int:
 
 @inlined
 def write(memory: Memory, line: int, sectors: int, arrival: int) -> int:
-    count = count_sectors(sectors)
+    """A channel gathers writes for a burst. Give when it has room for this one."""
+    channel, count = owner(line, memory.gpu.dram_channels), count_sectors(sectors)
     memory.counters.dram_write_sectors += count
-    return _serve(memory, owner(line, memory.gpu.dram_channels), count, True, arrival)
+    burst = memory.gpu.dram_write_burst_bytes / SECTOR_BYTES * memory.layout.dram_sector_cycles
+    cycles = memory.gathered[channel] + _cycles_for(memory, count, True)
+    written = cycles if cycles >= burst else 0.0
+    memory.gathered[channel] = cycles - written
+    start = serve(memory.channels, channel, memory.progress.epoch, arrival, written)
+    return max(arrival, start - int(burst))

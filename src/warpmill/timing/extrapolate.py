@@ -44,9 +44,10 @@ def extrapolate(
             f"{sufficient_limit(wave)} or more"
         )
     traced, others = _classify(kernel)
-    traced_work = np.bincount(traced.kind, traced.work)
-    weights = 1 + np.bincount(others.kind, others.work, len(traced_work)) / traced_work
-    sample = run(launch, parameters, l2, warm, weights[traced.kind])
+    trust = np.where(traced.traced_before >= wave, 1, _UNSTEADY_WEIGHT)
+    trusted_work = np.bincount(traced.kind, traced.work * trust)
+    stands_for = np.bincount(others.kind, others.work, len(trusted_work)) / trusted_work
+    sample = run(launch, parameters, l2, warm, 1 + trust * stands_for[traced.kind])
     cycles = _lengthen(sample, traced, others, wave)
     longer = cycles / sample.cycles
     counters = _fill_slots(sample.counters, longer)

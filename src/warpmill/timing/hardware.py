@@ -61,6 +61,7 @@ class Hardware:
     barrier_latency: int
     barrier_arrival_cycles: int
     special_latency: int
+    special_interval: float
     constant_miss_cycles: int
     instruction_miss_cycles: int
     instruction_fetch_bytes: int
@@ -89,6 +90,7 @@ class Hardware:
     dram_gb_per_s: float
     dram_efficiency: float
     dram_turnaround: float
+    dram_write_burst_bytes: int
     dram_channels: int
     dram_fetch_bytes: int
     dram_latency_ns: float

@@ -98,11 +98,12 @@ def _echo(memory: Memory, partition: int, tag: int, is_written: bool) -> None:
     """In a cut launch, do to L2 what the untraced blocks would, but in no time and uncounted.
 
     What was there before the launch is then evicted, and write-backs begin, as early in the traced
-    blocks' run as in the whole grid's. It ends once L2 has turned over, so that the traced blocks
-    keep all of it for the data that they reuse.
+    blocks' run as in the whole grid's. It starts after the first wave, and ends once L2 has turned
+    over, so that the traced blocks keep all of it for the data that they reuse.
     """
     progress, ways = memory.progress, memory.gpu.l2_ways
-    for number in range(1, int(progress.weight + spread(tag >> 5, _FRACTIONS) / _FRACTIONS)):
+    weight = memory.layout.mean_weight if progress.blocks_ended else 1
+    for number in range(1, int(weight + spread(tag >> 5, _FRACTIONS) / _FRACTIONS)):
         other = _UNTRACED_LINES + tag + number * _UNTRACED_STRIDE
         first = first_way(memory, partition, other)
         line = memory.l2[cache.find(memory.l2, first, ways, other, progress)]

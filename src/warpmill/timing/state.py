@@ -60,18 +60,19 @@ class Action(IntEnum):
     STORE = 2
     ATOMIC = 3
     COPY = 4  # global to shared memory, asynchronously
-    SHUFFLE = 5  # goes through the load-store unit, without an address
-    FENCE = 6
-    BARRIER_SYNC = 7
-    BARRIER_ARRIVE = 8
-    ASYNC_MMA = 9
-    COMMIT = 10
-    WAIT_GROUPS = 11
-    BULK_LOAD = 12
-    BULK_STORE = 13
-    MBARRIER_INIT = 14
-    MBARRIER_ARRIVE = 15
-    MBARRIER_WAIT = 16
+    SPECIAL = 5  # reads a special register or an indexed constant
+    SHUFFLE = 6  # goes through the load-store unit, without an address
+    FENCE = 7
+    BARRIER_SYNC = 8
+    BARRIER_ARRIVE = 9
+    ASYNC_MMA = 10
+    COMMIT = 11
+    WAIT_GROUPS = 12
+    BULK_LOAD = 13
+    BULK_STORE = 14
+    MBARRIER_INIT = 15
+    MBARRIER_ARRIVE = 16
+    MBARRIER_WAIT = 17
 
 
 class Space(IntEnum):
@@ -272,6 +273,7 @@ class Layout:
     l2_sets: int  # a partition
     l2_slices: int  # a partition
     l2_dirty_ways: int
+    mean_weight: float  # of the blocks after the first wave
     link_sector_cycles: float
     store_sector_cycles: float
     # The rest change with the clock.
@@ -351,6 +353,7 @@ class Memory(NamedTuple):
     l2: Table[Line]
     slices: Floats
     channels: Floats
+    gathered: Floats  # for each channel, the cycles of the writes that wait for a burst
     tensor_copies: Ints  # [copy, word]: which vector has that word
     row_starts: Ints  # of the bulk copy in hand
 
@@ -361,6 +364,7 @@ class Port(IntEnum):
     LOAD_STORE = 0
     TO_L2 = 1
     FROM_L2 = 2
+    SPECIAL = 3
 
 
 SM_PORTS = len(Port)

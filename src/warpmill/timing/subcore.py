@@ -70,6 +70,9 @@ def _issue(sim: Sim, subcore: SubCore, slot: int, now: int) -> None:
         cores.progress.tensor_cycles += op.interval
     if op.action == Action.COMPUTE:
         result = cause(now + op.latency, Stall.DEPENDENCE)
+    elif op.action == Action.SPECIAL:
+        start = synchronise.use_special_unit(sim, warp, now)
+        result = cause(start + op.latency, Stall.DEPENDENCE)
     elif op.action <= Action.SHUFFLE:
         weighing.count_for(cores, wide(warp.block))
         result = cause(_use_load_store_unit(sim, slot, op, at, now), Stall.MEMORY)

@@ -4,12 +4,15 @@ from warpmill.jit import compiled, inlined
 from warpmill.timing import barriers, bulk, coalescer, groups, mbarriers
 from warpmill.timing.decode import COPIES, PRODUCTS, UNNAMED
 from warpmill.timing.scoreboard import cause
+from warpmill.timing.servers import serve
 from warpmill.timing.state import (
     FIRST_UNNAMED_BARRIER,
     NAMED_BARRIERS,
     NONE,
+    SM_PORTS,
     Action,
     Op,
+    Port,
     Sim,
     Stall,
     Warp,
@@ -70,7 +73,14 @@ def _at_barrier(sim: Sim, warp: Warp, op: Op, words: Ints, at: int, now: int) ->
         expected = (threads >> 16 if op.count_vector == op.number_vector else threads) >> 5 & 63
     if op.action == Action.BARRIER_SYNC:
         barriers.block_on(sim.cores, warp, barrier)
-    barriers.arrive(sim.cores, warp, barrier, expected, now)
+    barriers.arrive(sim.cores, warp, barrier, expected, use_special_unit(sim, warp, now))
+
+
+@inlined
+def use_special_unit(sim: Sim, warp: Warp, now: int) -> int:
+    """An SM has one unit for barriers, special registers and indexed constants."""
+    port, turn = wide(warp.sm) * SM_PORTS + Port.SPECIAL.value, sim.cores.progress.turn
+    return serve(sim.memory.sm_ports, port, turn, now, sim.cores.gpu.special_interval)
 
 
 @inlined
