@@ -52,6 +52,42 @@ def test_any_saving_gives_the_same_study(saving):
     assert read({name: SAVINGS[saving](text) for name, text in CLEAN.items()}) == clean
 
 
+@pytest.mark.parametrize("typed", ["0100", "1e2", '"100"', "100.0", "+100", "1_00", "0x64"])
+def test_a_number_is_read_one_way_in_every_file(typed):
+    config, workload, gpu = read(
+        {
+            CONFIG: f"simulation:\n  shards: {typed}",
+            APP: f"{CLEAN[APP]}block_limit: {typed}",
+            GPU: f"{CLEAN[GPU]}  l2_kb: {typed}\nscale:\n  l2_latency: {typed}",
+        }
+    )
+    assert config.simulation.shards == workload.block_limit == gpu.parameters["l2_kb"] == 100
+    assert gpu.parameters["l2_latency"] == 100 * read({})[2].parameters["l2_latency"]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", " \n"])
+@pytest.mark.parametrize("form", ["{}", "'{}'", ">\n  {}\n", ">-\n    {}"])
+def test_a_backslash_continues_a_pasted_command(form, end):
+    command = form.format(f"./a b\\ c \\{end}    --x 1 \\{end}    d\\\\")
+    _, workload, _ = read({APP: f"variants: {{big: }}\ncommand: {command}"})
+    assert workload.program.invocation.arguments == ("./a", "b c", "--x", "1", "d\\")
+
+
+def test_null_is_a_word_where_text_is_wanted_and_otherwise_no_value():
+    app = "command: [a, null, ~, =]\nenvironment: {A: Null, NULL: ~, B: }\nbuild: null\n"
+    config, workload, gpu = read(
+        {
+            CONFIG: "tools: null\nhardware: {limit: null}",
+            APP: app + "region: {nvtx: 'null'}\nvariants: {big: null}",
+            GPU: CLEAN[GPU] + "scale:\ndescription: 2024-13-45",
+        }
+    )
+    assert workload.program.invocation.arguments == ("a", "null", "~", "=")
+    assert workload.program.environment == {"A": "Null", "NULL": "~", "B": ""}
+    assert (workload.app.build, workload.region) == (None, {"nvtx": "null"})
+    assert (config.hardware, gpu) == ({"limit": None}, read({})[2])
+
+
 def test_truth_values_and_methods_may_have_any_case():
     config, *_ = read({CONFIG: "allow_partial: YES\nsampling: {method: Random}"})
     assert config == replace(config, allow_partial=True, sampling={"method": "random"})
@@ -74,7 +110,8 @@ def test_truth_values_and_methods_may_have_any_case():
         (APP, "command: ", "command:\xa0", "line 1: not valid YAML; it has a no-break space"),
         (APP, "  N", "\xa0\xa0N", "no-break space"),
         (APP, "big", "\x1bbig", "has the control character '\\x1b'"),
-        (GPU, "kind", "description: 2024-13-45\nkind", "month must be in 1..12"),
+        (GPU, "40", "1:30", "parameters.sms: '1:30' is not of type 'integer'"),
+        (GPU, "40", "40.5", "parameters.sms: 40.5 is not of type 'integer'"),
     ],
 )
 def test_otherwise_the_message_names_the_file_and_the_cause(name, old, new, cause):

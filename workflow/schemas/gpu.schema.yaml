@@ -26,7 +26,7 @@ properties:
     description: Variables for a program that runs on GPGPU-Sim.
     type: object
     propertyNames: {type: string, pattern: '^[^=\x00]+$'}
-    additionalProperties: {type: [string, number, boolean, "null"], pattern: '^[^\x00]*$'}
+    additionalProperties: {type: string, pattern: '^[^\x00]*$'}
   ptx:
     description: Files that GPGPU-Sim runs in place of all the program's own PTX.
     type: [string, array]

@@ -130,7 +130,8 @@ def load_config(
 
     merged: dict[str, Any] = {"sampling": Config().sampling}
     for source, layer in layers.items():
-        for key, value in conform(layer, "config", source).items():
+        keys = conform(layer, "config", source)
+        for key, value in keys.items():
             if key == "sampling":
                 merged[key] = overlay_sampling(merged[key], value, source)
             elif key == "simulator" and value not in SIMULATORS:
@@ -140,7 +141,7 @@ def load_config(
             if key == "statistics":
                 _check_statistics(value, source)
         # On the command line, this is how a tool that the file names is taken away.
-        for tool, place in (layer.get("tools") or {}).items():
+        for tool, place in keys.get("tools", {}).items():
             merged["tools"][tool] = _tool_path(study, place)
     return Config.from_json(merged)
 

@@ -20,6 +20,7 @@ MAX_DOCUMENT_BYTES = 4 << 20
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 100
 
+_SCALARS = ("str", "null", "bool", "int", "float", "timestamp", "value")
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -50,20 +51,35 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _Null(str):
+    """`null`, `~` or nothing, as typed. Only a schema can tell whether it is a word or no value."""
+
+
 class _TextLoader(_Loader):
     """Leaves scalars as typed. YAML would turn 010 into 8, 1.10 into 1.1 and `off` into False."""
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
-        if node.tag.rpartition(":")[2] in ("bool", "int", "float", "timestamp"):
-            return node.value
+        kind = node.tag.rpartition(":")[2]
+        if isinstance(node, yaml.ScalarNode) and kind in _SCALARS:
+            return _Null(node.value) if kind == "null" else _with_lines_joined(node)
         return super().construct_object(node, deep)
 
 
-class _LenientLoader(_TextLoader):
+class _LenientLoader(_Loader):
     """For files that other tools read with plain PyYAML."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         return yaml.SafeLoader.construct_mapping(self, node, deep)
+
+
+def _with_lines_joined(node: yaml.ScalarNode) -> str:
+    """A backslash continues a line, as in a shell. Folded, it would escape the space after it."""
+    text: str = node.value
+    if node.style in ('"', "|"):  # the one has that escape itself, and the other is not folded
+        return text
+    source = str(node.start_mark.buffer)[node.start_mark.pointer : node.end_mark.pointer]
+    ends_line = iter(re.findall(r"\\\\|\\([ \t]*[\r\n])?", source))
+    return re.sub(r"\\\\|\\\s*", lambda found: " " if next(ends_line) else found[0], text)
 
 
 def read_text(path: Path) -> str:
@@ -77,9 +93,9 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path, as_typed: bool = False, last_key_wins: bool = False) -> dict[str, Any]:
-    """With `as_typed`, numbers and truth values stay text, for `conform` to convert.
+    """With `as_typed`, all values stay text, for `conform` to convert. Users' files are read so.
 
-    `last_key_wins` implies it, and allows a key to be repeated.
+    With `last_key_wins`, the file is read as Accel-Sim's scripts read it, repeated keys and all.
     """
     loader = _LenientLoader if last_key_wins else _TextLoader if as_typed else _Loader
     content = read_bytes(path, MAX_DOCUMENT_BYTES)
@@ -98,7 +114,7 @@ def read_yaml(path: Path, as_typed: bool = False, last_key_wins: bool = False) -
         raise WarpmillError(f"{path}: nested beyond the limit of {MAX_DEPTH} levels") from error
     except ValueError as error:  # also of a date or a number that cannot be
         raise WarpmillError(f"{path}: {error}") from error
-    if document is None:
+    if document is None or isinstance(document, _Null):
         return {}
     if not isinstance(document, dict):
         hint = _spacing_fault(document) if isinstance(document, str) else ""
@@ -159,39 +175,46 @@ def validate(
     raise WarpmillError(f"{source}: {place + ': ' if place else ''}{cause}")
 
 
-def conform(document: dict[str, Any], schema_name: str, source: Path | str) -> dict[str, Any]:
+def conform(
+    document: dict[str, Any], schema_name: str, source: Path | str, within: Sequence[str] = ()
+) -> dict[str, Any]:
     """Validate `document` once its text has the types that the schema asks for.
 
-    A key with no value counts as absent, and one name serves where a list is wanted.
+    A key of the schema with no value counts as absent, and one name serves where a list is wanted.
     """
     converted: dict[str, Any] = _converted(document, schema(schema_name))
-    validate(converted, schema_name, source)
+    validate(converted, schema_name, source, within)
     return converted
 
 
 def _converted(value: Any, rule: Any) -> Any:
-    if not isinstance(rule, dict):
-        return value
-    kinds = rule["type"] if isinstance(rule["type"], list) else [rule["type"]]
+    rule = rule if isinstance(rule, dict) else {}
+    kinds = [rule["type"]] if isinstance(rule.get("type"), str) else rule.get("type", [])
     if isinstance(value, Mapping):
         known, others = rule.get("properties", {}), rule.get("additionalProperties")
         return {
-            key: _converted(item, known.get(key, others))
+            _converted(key, {"type": "string"}): _converted(item, known.get(key, others))
             for key, item in value.items()
-            if item is not None or key not in known
+            if not (_is_null(item) and key in known) or "null" in known[key].get("type", ())
         }
     if isinstance(value, list):
         return [_converted(item, rule.get("items")) for item in value]
-    if value is None and "string" in kinds and "null" not in kinds:
-        return ""
+    if _is_null(value):
+        if kinds == ["string"]:
+            return str(value or "")
+        return "" if "string" in kinds and "null" not in kinds else None
     if not isinstance(value, str):
         return value
     if "boolean" in kinds:
         return _TRUTHS.get(value.casefold(), value)
     if "integer" in kinds or "number" in kinds:
         with suppress(ValueError):
-            return int(value)
+            return int(value, 16 if value.startswith("0x") else 10)
         with suppress(ValueError):
             if isfinite(number := float(value)):
                 return int(number) if number.is_integer() else number
     return [_converted(value, rule.get("items"))] if kinds == ["array"] else value
+
+
+def _is_null(value: Any) -> bool:
+    return value is None or isinstance(value, _Null)

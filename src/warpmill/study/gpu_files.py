@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +21,7 @@ from warpmill.simulators.accelsim.options import Options, parse_options, read_op
 from warpmill.simulators.macsim.install import PARAMS
 from warpmill.simulators.macsim.knobs import are_knobs, parse_knobs, read_params
 from warpmill.sources import PROJECT
-from warpmill.study.documents import read_yaml, validate
+from warpmill.study.documents import conform, read_yaml
 from warpmill.study.spelled_overlays import read_overlay
 
 SHIPPED = PROJECT / "config" / "gpus"
@@ -205,7 +204,7 @@ class GpuFiles:
             options |= parse_options(text, f"{path}: options", path.parent)
         ptx = document.get("ptx", [])
         ptx = [ptx] if isinstance(ptx, str) else ptx
-        copied = ("base", "parameters", "scale", "simulator", "cache_start")
+        copied = ("base", "parameters", "scale", "simulator", "cache_start", "environment")
         return Layer(
             path.stem,
             str(path),
@@ -214,7 +213,6 @@ class GpuFiles:
             model_error=document.get("model_error"),
             is_config=bool(files),
             options=options,
-            environment=_environment(path) if "environment" in document else {},
             ptx=tuple(self._named_file(text, path, f"{path}: ptx") for text in ptx),
             **{key: document[key] for key in copied if key in document},
         )
@@ -234,12 +232,6 @@ def split_name(name: str) -> list[str]:
         if ("/" in path or "." in path) and _config_at(Path(path)):
             return [path, *parts[count:]]
     return [name] if any("/" in part for part in parts[1:]) else parts
-
-
-def _environment(path: Path) -> dict[str, str]:
-    """As typed, since YAML would turn 010 into 8."""
-    variables = read_yaml(path, as_typed=True)["environment"]
-    return {name: value or "" for name, value in variables.items()}
 
 
 def _params_layer(path: Path) -> Layer:
@@ -265,16 +257,12 @@ def _is_copy_of_shipped(path: Path) -> bool:
 
 
 def _read_document(path: Path) -> dict[str, Any]:
-    document = read_yaml(path)
-    validate(document, "gpu", path)
-    validate(document.get("parameters", {}), "parameters", path, within=["parameters"])
+    document = conform(read_yaml(path, as_typed=True), "gpu", path)
+    parameters = document.get("parameters", {})
+    document["parameters"] = conform(parameters, "parameters", path, within=["parameters"])
     for key in ("base", "gpgpusim_config"):
         if key in document and document["kind"] == "overlay":
             raise WarpmillError(f"{path}: {key}: only a preset can have one")
     if document.get("simulator", SIMULATORS[0]) not in SIMULATORS:
         raise WarpmillError(f"{path}: {unknown('simulator', document['simulator'], SIMULATORS)}")
-    for section in ("parameters", "scale"):
-        for key, value in document.get(section, {}).items():
-            if isinstance(value, float) and not isfinite(value):
-                raise WarpmillError(f"{path}: {section}.{key}: {value} is not a number")
     return document

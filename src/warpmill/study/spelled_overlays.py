@@ -1,15 +1,13 @@
 """Overlays that need no file, because the name says it all: `sms_66`, `dram_gb_per_s_x0p5`."""
 
 import re
-from contextlib import suppress
 from decimal import Decimal
 from math import isfinite
 from typing import Any
 
-from warpmill.study.documents import schema, validate
+from warpmill.study.documents import conform, schema
 
 _NUMBER = re.compile(r"(x?)([0-9]{1,20}(?:p[0-9]{1,20})?)")
-_TRUTHS = {"true": True, "false": False}
 
 
 def spell_value(value: float | str) -> str:
@@ -29,17 +27,9 @@ def read_overlay(name: str) -> dict[str, Any] | None:
     parameter, _, text = name.rpartition("_")
     if parameter not in schema("parameters")["properties"]:
         return None
-    number = _NUMBER.fullmatch(text)
+    number, source = _NUMBER.fullmatch(text), f"overlay {name}"
     section = "scale" if number and number[1] else "parameters"
-    value = read_value(number[2].replace("p", ".") if number else text)
-    document: dict[str, Any] = {section: {parameter: value}}
-    validate({"kind": "overlay", **document}, "gpu", f"overlay {name}")
-    validate(document.get("parameters", {}), "parameters", f"overlay {name}")
-    return document
-
-
-def read_value(text: str) -> bool | float | str:
-    if re.fullmatch(r"-?[0-9.]+", text):
-        with suppress(ValueError):
-            return float(text) if "." in text else int(text)
-    return _TRUTHS.get(text, text)
+    changes = {parameter: number[2].replace("p", ".") if number else text}
+    if section == "scale":
+        return {section: conform({"kind": "overlay", section: changes}, "gpu", source)[section]}
+    return {section: conform(changes, "parameters", source)}

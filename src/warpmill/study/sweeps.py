@@ -8,10 +8,10 @@ from math import prod
 from typing import Any, NamedTuple
 
 from warpmill.errors import WarpmillError, unknown
-from warpmill.study.documents import schema, validate
+from warpmill.study.documents import conform, schema
 from warpmill.study.gpus import Gpu
 from warpmill.study.paths import CONFIG, GPUS
-from warpmill.study.spelled_overlays import read_value, spell_overlay, spell_value
+from warpmill.study.spelled_overlays import spell_overlay, spell_value
 from warpmill.study.study import Study, split_list
 
 MOST_GPUS = 256
@@ -93,7 +93,7 @@ def _axes(entry: Mapping[str, Any], baseline: Gpu) -> Iterator[_Axis]:
     for parameter, values in entry.get("parameters", {}).items():
         parts = {}
         for value in map(spell_value, values):
-            validate({parameter: read_value(value)}, "parameters", "parameters")
+            conform({parameter: value}, "parameters", "parameters")
             parts[value] = spell_overlay(parameter, value, is_factor=False)
         own = baseline.parameters.get(parameter, "")
         yield _Axis(parameter, parts, spell_value(str(own) if isinstance(own, bool) else own))
