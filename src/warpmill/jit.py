@@ -14,8 +14,6 @@ from warpmill.sources import source_hash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Compiled code may call across packages only into these.
-_SHARED_SOURCES = ("jit.py", "traces/stream.py", "traces/tensor_maps.py", "traces/history.py")
 # Reference counting slows these loops 10 to 40 times. Without it they cannot allocate.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
 
@@ -26,7 +24,7 @@ def _cache_folder(module: str) -> Path:
     root = Path(os.environ.get("NUMBA_CACHE_DIR") or home / "warpmill" / "numba")
     package = module.split(".")[1]
     checked = "-checked" if numba.config.BOUNDSCHECK else ""
-    return root / f"{package}-{source_hash(package, *_SHARED_SOURCES)[:16]}{checked}"
+    return root / f"{package}-{source_hash(package)[:16]}{checked}"
 
 
 def compiled(function: Function) -> Function:
