@@ -6,6 +6,7 @@ from click.testing import CliRunner
 
 from faults.scenes import DISTINCT, STATS, entries
 from faults.watching import Watched, exhaustive
+from studies import ScratchStudy
 from warpmill.cli.gc import command
 from warpmill.files import write_json
 from warpmill.simulators import LaunchResult
@@ -32,7 +33,7 @@ def test_it_shows_and_deletes_only_when_asked_and_only_what_it_showed(finished, 
         "captures": {f"{STORE}/captures/{'c' * 64}"},
         "simulator runs": {f"{STORE}/accelsim/runs/{'d' * 24}", f"{STORE}/gpgpusim/{'e' * 24}"},
         "simulator builds": {f"{STORE}/macsim/builds/{'f' * 16}"},
-        "leftovers": {f"{STORE}/accelsim/running-x", "results/heat/.0123456789ab.plan.json"},
+        "leftovers": {f"{STORE}/accelsim/running-x_1y2z34", "results/heat/.0123456789ab.plan.json"},
     }
     before = set(finished.folder.rglob("*.*"))
     for path in set().union(*garbage.values()):
@@ -42,6 +43,31 @@ def test_it_shows_and_deletes_only_when_asked_and_only_what_it_showed(finished, 
     assert "simulator runs 2 0.002 MB" in " ".join(shown.split())
     assert gc("--list", "--delete").splitlines() == [*shown.splitlines()[:-1], "Deleted."]
     assert set(finished.folder.rglob("*.*")) == before
+
+
+def test_in_a_shared_scratch_folder_it_deletes_only_what_warpmill_made(tmp_path, monkeypatch):
+    scratch, study = ScratchStudy(tmp_path / "scratch/_store"), ScratchStudy(tmp_path / "study")
+    theirs = [
+        *("traces/bfs/kernel-1.traceg", "traces/ab/kernel-1.wmt", "traces/.gitignore"),
+        *("results/exp1/table.csv", "results/01/run.json", "results/exp1/.0123456789ab.csv"),
+        *("captures/monday/0.json", "captures/imported/list.json", "damaged/disk.img"),
+        *("accelsim/runs/bfs/log", "accelsim/builds/release/a.out", "accelsim/text-dumps/a"),
+        *("mysim/runs/" + "d" * 24, "gpgpusim/src/main.cc", "studies/thesis.txt"),
+        *("../exp2/traces.json", "../exp2/.0123456789ab.notes"),
+    ]
+    named = [f"traces/{digit * 2}/{digit * 64}.history" for digit in "12"]
+    capture = f"captures/{'c' * 64}/7.json"
+    garbage = [f"traces/33/{'3' * 64}.{ending}" for ending in ("history", "wmt", "tar.xz")]
+    for name in (*theirs, *named, *garbage, f"captures/imported/{'4' * 64}.json"):
+        scratch.write(name, "[]")
+    scratch.write(capture, json.dumps({"digest": "2" * 64}))
+    study.write("results/a/histories.json", json.dumps({"0": "1" * 64, "capture": "c" * 64}))
+    (study.folder / STORE).symlink_to(scratch.folder)
+    monkeypatch.chdir(study.folder)
+
+    CliRunner().invoke(command, ["--delete"], catch_exceptions=False)
+    left = {path for path in scratch.folder.parent.rglob("*") if path.is_file()}
+    assert left == {(scratch.folder / n).resolve() for n in (*theirs, *named, capture, "locks/use")}
 
 
 def test_deleting_a_gpus_folder_frees_its_results_and_a_workloads_its_traces(finished, gc):

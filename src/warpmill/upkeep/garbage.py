@@ -2,6 +2,9 @@
 
 Entries are named by hashes. One is kept if its hash stands in any record of a study, or in an entry
 that is kept, or if work that was begun and not finished will ask for it.
+
+A store may be a link to a folder that holds other things, so only a path of the very form that
+warpmill gives its own can be garbage.
 """
 
 import os
@@ -21,46 +24,54 @@ _HASH = re.compile(rb"(?<![0-9a-f])[0-9a-f]{16,64}(?![0-9a-f])")
 _RECORDS = ("*.json", f"*{WITHDRAWN}", "run-*.log")
 # Below a workload's folder, these hold the program's own files or settings that may be outdated.
 _NO_RECORDS = {"runs", "files", "requests"}
-_DRAFTS = ("." + "[0-9a-f]" * 12 + ".*", ".profiling-*")
+_FAN, _BUILD, _RUN, _DIGEST = (f"[0-9a-f]{{{digits}}}" for digits in (2, 16, 24, 64))
+_TEMPORARY = "[a-z0-9_]{8}"  # what `tempfile` adds to a prefix
+_OUTSIDE = "accelsim|macsim"
+_RESULT = rf"results/{_FAN}/{_DIGEST}\.json"
+_DRAFT = rf"\.[0-9a-f]{{12}}\..+|\.profiling-{_TEMPORARY}"
 _LEFTOVERS = (
-    *("damaged/*", "traces/.*", "results/*/.*", "captures/*/.*", "captures/*/spool/run-*"),
-    *(f"*sim/{pattern}" for pattern in ("text-*", "running-*", "builds/.*")),
+    rf"damaged/{_DIGEST}\..+|{_BUILD}|tmp{_TEMPORARY}",
+    r"traces/\.[0-9a-f]{16}\..+",
+    f"traces|results/{_FAN}/{_DRAFT}",
+    f"captures/{_DIGEST}|{IMPORTS}/{_DRAFT}",
+    f"captures/{_DIGEST}/spool/run-{_TEMPORARY}",
+    f"{_OUTSIDE}/(text|running)-{_TEMPORARY}",
+    rf"{_OUTSIDE}/builds/\.{_TEMPORARY}",
 )
 
 
 def unreferenced(store: Store, results_folders: Iterable[Path]) -> dict[str, list[Path]]:
     """Files and folders, by kind."""
     kept: set[str] = set()
-    leftovers = [path for pattern in _LEFTOVERS for path in store.folder.glob(pattern)]
+    leftovers = _own(store.folder, *_LEFTOVERS)
     for results in results_folders:
         for path in _below(results):
-            if _matches(path, _DRAFTS):
+            if re.fullmatch(_DRAFT, path.name):
                 leftovers.append(path)
             elif _matches(path, _RECORDS) and path.is_file():
                 kept |= _hashes_in(path)
-        for workload in results.glob("[!_]*/"):
-            kept.update(_begun(workload))
+        for requests in results.glob("[!_]*/requests"):
+            kept.update(_begun(requests.parent))
 
-    def sweep(*patterns: str) -> list[Path]:
-        paths = (path for pattern in patterns for path in store.folder.glob(pattern))
-        return [path for path in paths if _name(path) and _name(path) not in kept]
+    def sweep(*forms: str) -> list[Path]:
+        return [path for path in _own(store.folder, *forms) if _name(path) not in kept]
 
     # A capture names traces, and a result an outside simulator's run.
     for path in store.folder.glob("captures/*/*.json"):
         if path.parent.name in kept:
             kept |= _hashes_in(path)
-    for path in store.folder.glob("results/*/*.json"):
+    for path in _own(store.folder, _RESULT):
         if _name(path) in kept:
             kept |= _hashes_in(path)
-    captures = [path for path in sweep("captures/*") if path.name != IMPORTS]
-    imports = store.folder.glob(f"captures/{IMPORTS}/[!.]*.json")
+    captures = sweep(f"captures/{_DIGEST}")
+    imports = _own(store.folder, rf"captures/{IMPORTS}/{_DIGEST}[^.]*\.json")
     gone = set(captures)
     found = {
-        "traces": sweep("traces/*/*"),
-        "results": sweep("results/*/*"),
+        "traces": sweep(rf"traces/{_FAN}/{_DIGEST}\..+"),
+        "results": sweep(_RESULT),
         "captures": [*captures, *(path for path in imports if kept.isdisjoint(_hashes_in(path)))],
-        "simulator runs": sweep("*sim/runs/*", "*sim/failures/*", "gpgpusim/*"),
-        "simulator builds": sweep("*sim/builds/*"),
+        "simulator runs": sweep(f"{_OUTSIDE}/runs|failures/{_RUN}", f"gpgpusim/{_RUN}"),
+        "simulator builds": sweep(f"{_OUTSIDE}/builds/{_BUILD}"),
         "leftovers": [path for path in leftovers if gone.isdisjoint(path.parents)],
     }
     return {kind: sorted(paths) for kind, paths in found.items() if paths}
@@ -70,6 +81,18 @@ def size_of(path: Path) -> int:
     if path.is_symlink() or not path.is_dir():
         return path.lstat().st_size
     return sum(map(size_of, path.iterdir()))
+
+
+def _own(folder: Path, *forms: str) -> list[Path]:
+    """A form has a regular expression for each level below `folder`. warpmill makes no links."""
+    found = []
+    for form in forms:
+        level = [folder]
+        for name in form.split("/"):
+            inside = (path for each in level if each.is_dir() for path in each.iterdir())
+            level = [path for path in inside if re.fullmatch(name, path.name)]
+        found += (path for path in level if not path.is_symlink())
+    return found
 
 
 def _begun(workload: Path) -> Iterator[str]:
@@ -116,7 +139,6 @@ def _matches(path: Path, patterns: Iterable[str]) -> bool:
 
 
 def _name(entry: Path) -> str:
-    """Empty for a draft."""
     return entry.name.partition(".")[0]
 
 

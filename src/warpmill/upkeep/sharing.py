@@ -52,9 +52,10 @@ def alone(store: Store) -> Iterator[None]:
 def results_folders(store: Store) -> list[Path]:
     """Of every study that uses the store."""
     folders = [store.folder.parent]
-    if store.folder.resolve().name == store.folder.name:
-        folders.append(store.folder.resolve().parent)
-    for link in sorted(store.folder.glob("studies/*")):
+    # The study that the store lies in has no link to it. A scratch folder is no study.
+    if any((owner := store.folder.resolve().parent).glob("*/requests/")):
+        folders.append(owner)
+    for link in sorted(filter(Path.is_symlink, store.folder.glob("studies/" + "[0-9a-f]" * 16))):
         if not link.is_dir():
             raise WarpmillError(
                 f"{link.readlink()} used this store, and is gone. If it was moved, run snakemake "
