@@ -5,7 +5,7 @@ import re
 import sys
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -38,14 +38,19 @@ _ANNOUNCED = {
 
 
 def build(
-    study: Path, targets: Sequence[str], options: Sequence[str], log: Path, verbose: bool = False
+    study: Path,
+    targets: Sequence[str],
+    options: Sequence[str],
+    log: Path,
+    verbose: bool = False,
+    environment: Mapping[str, str] | None = None,
 ) -> dict[str, float]:
     """Bring `targets` up to date. Returns, by rule, the seconds for which any job of it ran."""
     log.parent.mkdir(parents=True, exist_ok=True)
     log.write_bytes(b"")
     own = (study / "Snakefile").is_file()
     snakemake = [sys.executable, "-m", "snakemake", *([] if own else ["--snakefile", SNAKEFILE])]
-    command = Command([*snakemake, "--nocolor", *options, "--", *targets], study)
+    command = Command([*snakemake, "--nocolor", *options, "--", *targets], study, environment or {})
     follower = _Follower(log, verbose)
     try:
         processes.run(command, "Snakemake", log, math.inf, follower.catch_up)

@@ -23,6 +23,7 @@ from typing import IO, Any
 
 from warpmill.errors import WarpmillError
 from warpmill.files import naming
+from warpmill.privacy import Placeholders
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _POLL_SECONDS = 0.1
@@ -46,7 +47,8 @@ class Command:
     stdout: Path | None = None  # the log, unless given
 
     def __str__(self) -> str:
-        return shlex.join(map(str, self.arguments))
+        """For logs and messages."""
+        return shlex.join(Placeholders().for_secrets(map(str, self.arguments)))
 
 
 class CommandFailedError(WarpmillError):

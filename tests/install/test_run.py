@@ -5,21 +5,26 @@ import os
 import re
 import shutil
 import sys
+import time
+from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 import yaml
 from click.testing import CliRunner
 
-from warpmill import driving
+from warpmill import driving, processes
 from warpmill.cli import run
 from warpmill.errors import WarpmillError
-from warpmill.recordings.manifest import read_manifest
+from warpmill.recordings.manifest import Manifest, matching_manifest, read_manifest
 from warpmill.sources import PROJECT
 from warpmill.stages.build import build_app, program_on_gpu
+from warpmill.study import surroundings
 from warpmill.study.founding import found_study
-from warpmill.study.registration import CommandLine, noting_outputs, register
+from warpmill.study.registration import CommandLine, register
 from warpmill.study.study import Study
 from warpmill.study.workflow import Workflow
 
@@ -134,12 +139,135 @@ def test_a_module_is_followed_like_a_script():
     assert (registered.name, [*registered.app.data]) == ("lab", ["lab/__main__.py", "lab/model.py"])
 
 
-def test_a_file_that_the_run_creates_does_not_make_it_stale():
-    words = ["python", "train.py", "--out", "loss.csv"]
-    before = workload(*words)
-    with noting_outputs(before.app.folder, CommandLine.parse(words)):
-        write("loss.csv", "1")
-    assert workload(*words).hash == before.hash
+@pytest.fixture
+def call(project, monkeypatch):
+    """Call `warpmill run`, and say whether the program ran. It does as in Snakemake, bar nsys."""
+    monkeypatch.setenv("HOME", str(project.parent))
+    monkeypatch.setenv("PATH", os.defpath)
+    write("../nvbit/nvbit.h")
+    write("../nvbit/libnvbit.a")
+    done = {}
+
+    def build(study, targets, options, log, verbose, environment):
+        name = Path(targets[0]).parts[1]
+        with chdir(study), patch.dict(os.environ, environment):
+            rules, wildcards = Workflow({}), SimpleNamespace(app=name, workload=name)
+            requests = [
+                Path(each(wildcards)) for each in (rules.build_request, rules.program_request)
+            ]
+            if done.get(name) == requests:
+                return {}
+            built, log = Path(rules.build(wildcards)), Path("program.log")
+            build_app(requests[0], built, log)
+            with program_on_gpu(requests[1], built, Path("results", name, "runs/profile")) as it:
+                processes.run(it, "the program", log, 10)
+        done[name] = requests
+        during_simulation()
+        return {"profile_workload": 1}
+
+    def call(*words, options=(), meanwhile=lambda: None):
+        nonlocal during_simulation
+        during_simulation = meanwhile
+        arguments = ["--gpu", "H100", "--nvbit", "../nvbit", "--json", *options, "--", *words]
+        result = CliRunner().invoke(run.command, arguments, catch_exceptions=False)
+        call.said = result.stderr
+        return bool(json.loads(result.stdout)["seconds"])
+
+    during_simulation = None
+    monkeypatch.setattr(driving, "build", build)
+    monkeypatch.setattr(run, "_result", lambda *_: {"caveats": []})
+    return call
+
+
+def test_whatever_the_program_may_read_makes_it_run_again(call, project, monkeypatch):
+    site = "../env/lib/python3.99/site-packages"
+    write("run.sh", '. "$(dirname "$0")/../common.sh"\n: python train.py $SETS/a\n')
+    write("train.py", f"import tools\nopen('{project.parent}/settings.txt')\n")
+    write(f"{site}/lab.pth", f"{project.parent}/lab")
+    write("../env/bin/python")
+    Path("../env/bin/python").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{project.parent}/env/bin:{os.defpath}")
+    monkeypatch.setenv("SETS", str(project.parent / "sets"))
+    read = ["train.py", "../common.sh", "../tools.py", "../settings.txt", "../sets/a", "conf/x.txt"]
+    read += ["../images/deep/1.png", "../lab/layers.py", f"{site}/torch-9.dist-info/RECORD"]
+    for name in read:
+        if not Path(name).exists():
+            write(name)
+    words = ["sh", "run.sh", "--images=../images"]
+    assert call(*words)
+
+    for name in ("notes.md", "run.log", "._run.sh", "../elsewhere/a.txt"):
+        write(name, "1")
+    Path("conf/x.txt").touch()
+    monkeypatch.setenv("SSH_CONNECTION", "another login")
+    assert not call(*words) and call.said == "warpmill: run is up to date\n"
+
+    for name in [*read, "../images/2.png"]:
+        with Path(name).open("a") as stream:
+            stream.write("\n# edited\n")
+        assert call(*words) and f"{name.removeprefix('..')}; it runs again" in call.said
+    Path("../images/2.png").unlink()
+    assert call(*words)
+    monkeypatch.setenv("BATCH", "8")
+    assert call(*words) and "changed around run: $BATCH; it runs again" in call.said
+    assert not call(*words)
+    assert call(*words, options=["--fresh"])
+    assert [*Study(STUDY).app("run").data] == ["run.sh", "train.py"]
+
+
+def test_what_the_program_writes_is_no_change_but_an_edit_during_simulation_is(call):
+    write("run.sh", "mkdir -p out; date +%N | tee out/weights metrics.csv > $1")
+    write("metrics.csv", "of a run by hand")
+    write("input.txt")
+    words = ["sh", "run.sh", "loss.csv"]
+    assert call(*words) and not call(*words)
+    shutil.rmtree("out")
+    assert not call(*words)
+
+    def edit():
+        time.sleep(0.02)
+        write("input.txt", "edited")
+
+    assert call(*words, options=["--fresh"], meanwhile=edit)
+    assert call(*words) and "input.txt" in call.said
+
+
+def test_a_folder_too_large_to_look_through_is_never_up_to_date(call, monkeypatch):
+    monkeypatch.setattr(surroundings, "_MOST_FILES", 1)
+    write("data.bin")
+    assert call("true") and call("true")
+
+
+def test_secrets_and_homes_reach_the_program_and_no_file_of_the_study(call, project, monkeypatch):
+    home = project.parent
+    write("run.sh", 'echo "$HF_TOKEN $CACHE $*" > seen')
+    write("../sets/a.bin", "data")
+    words = [f"CACHE={home}/cache", "sh", "run.sh", f"{home}/sets/a.bin", "/home/bob/x"]
+    assert call("HF_TOKEN=s3cret1", *words, "--api-key", "s3cret2")
+    assert Path("seen").read_text().split() == [
+        *("s3cret1", f"{home}/cache", f"{home}/sets/a.bin", "/home/bob/x", "--api-key", "s3cret2")
+    ]
+    for path in filter(Path.is_file, STUDY.rglob("*")):
+        assert "s3cret" not in path.read_text()
+        if {"apps", "config"} & {*path.parts}:
+            assert str(home) not in path.read_text() and "bob" not in path.read_text()
+
+    mine = Study(STUDY).workload("run")
+    mine.recording.mkdir(parents=True)
+    Manifest("run", mine.hash, mine.recorded_parts, True, {"gpus": []}, {}, {}).write(
+        mine.recording
+    )
+    assert str(home) not in (mine.recording / "manifest.json").read_text()
+    monkeypatch.setenv("HOME", str(home / "of/a/colleague"))
+    words = [word.replace(str(home), os.environ["HOME"]) for word in words]
+    assert register(STUDY, CommandLine.parse(words), None, []) == "run"
+    no_tracer = {"tools": {"nvbit": None}}
+    assert matching_manifest(Study(STUDY, no_tracer).workload("run")).workload_hash == mine.hash
+    with pytest.raises(WarpmillError, match=r"data: .*sets/a\.bin does not exist"):
+        Study(STUDY).workload("run")
+    write("run.sh", "edited")
+    with pytest.raises(WarpmillError, match=r"\(changed: data\): run\.sh was edited"):
+        matching_manifest(Study(STUDY, no_tracer).workload("run"))
 
 
 def test_apps_keep_their_names_and_their_owners_keys():

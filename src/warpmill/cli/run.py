@@ -15,7 +15,7 @@ from warpmill.errors import WarpmillError
 from warpmill.files import read_json
 from warpmill.news import say
 from warpmill.study import paths
-from warpmill.study.apps import RECORDINGS
+from warpmill.study.apps import RECORDINGS, load_app
 from warpmill.study.config import load_config
 from warpmill.study.founding import (
     OWN_STUDY,
@@ -26,11 +26,13 @@ from warpmill.study.founding import (
     nvbit_setting,
 )
 from warpmill.study.gpus import load_gpu
-from warpmill.study.registration import CommandLine, noting_outputs, register
+from warpmill.study.registration import CommandLine, register
+from warpmill.study.surroundings import watching
 from warpmill.tracing.toolkit import find_nvbit_core
 
 # A sample has some tens of launches, so more jobs than this would mostly start and end.
 _MOST_SHARDS = 16
+_MOST_NAMED = 3
 _SHOWN = (
     *("time", "profiled_time", "model_error", "cycles", "ipc", "occupancy", "l1_hit_rate"),
     *("l2_hit_rate", "dram_read_bytes", "dram_write_bytes", "launches", "launches_simulated"),
@@ -68,6 +70,9 @@ _SCALES = {
 @click.option(
     "--nvbit", type=Path, help="An NVBit release; by default tools.nvbit, or $WARPMILL_NVBIT."
 )
+@click.option(
+    "--fresh", is_flag=True, help="Capture the program again, even if nothing has changed."
+)
 @click.option("--cores", type=click.IntRange(min=1), help="At most this many; by default all.")
 @click.option("--verbose", is_flag=True, help="Show all of Snakemake's output.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -79,6 +84,7 @@ def command(
     data: tuple[Path, ...],
     study: Path | None,
     nvbit: Path | None,
+    fresh: bool,
     cores: int | None,
     verbose: bool,
     as_json: bool,
@@ -86,8 +92,8 @@ def command(
     """Profile, sample, trace and simulate COMMAND, and print the result.
 
     The program runs twice in this folder, on this machine's GPU. Another call repeats only what
-    is stale: it sees changes to the files that arguments name, and to the modules that they import
-    from beside them.
+    is stale: it sees changes to the environment, to this folder, and to what the command and its
+    scripts name.
     """
     line = CommandLine.parse(words)
     study = study or current_study()
@@ -100,9 +106,9 @@ def command(
     config = load_config(study, settings)
     if config.tools.nvbit:
         find_nvbit_core(Path(config.tools.nvbit))
-    has_tracer = config.tools.nvbit or config.tracer != "builtin"
+    can_capture = config.has_tracer or all(gpu.is_executed for gpu in gpus)
     is_recorded = any((study / paths.APPS).glob(f"{name or line.title + '*'}/{RECORDINGS}"))
-    if not (has_tracer or is_recorded or all(gpu.is_executed for gpu in gpus)):
+    if not (can_capture or (is_recorded and not fresh)):
         raise WarpmillError(
             "tracing a program needs an unpacked NVBit release: name it with --nvbit, "
             f"$WARPMILL_NVBIT, or tools.nvbit in {study / paths.CONFIG}"
@@ -122,13 +128,20 @@ def command(
     if settings:
         options += ["--config", *(f"{key}={json.dumps(each)}" for key, each in settings.items())]
     log = study / paths.WORKLOAD.format(workload=app) / "logs" / "run.log"
-    with noting_outputs(study / paths.APPS / app, line):
-        seconds = driving.build(study, targets, options, log, verbose)
+    with watching(load_app(study, app), line, can_capture, fresh) as changed:
+        if changed:
+            more = f" and {len(changed) - _MOST_NAMED:,} more" if changed[_MOST_NAMED:] else ""
+            effect = (
+                "it runs again" if can_capture else "with no tracer, its recording still serves"
+            )
+            say(f"changed around {app}: {', '.join(changed[:_MOST_NAMED])}{more}; {effect}")
+        seconds = driving.build(study, targets, options, log, verbose, line.concealed()[1])
 
     results = [_result(gpu.name, study / path) for gpu, path in zip(gpus, targets, strict=True)]
     if not seconds:
+        if not changed:
+            say(f"{app} is up to date")
         # The job that made each result would have said these.
-        say(f"{app} is up to date")
         for caveat in dict.fromkeys(each for result in results for each in result["caveats"]):
             say(f"note: {caveat}")
     if as_json:

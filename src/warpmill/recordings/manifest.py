@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, get_origin, get_type_hints
 
 from warpmill.errors import WarpmillError
-from warpmill.files import hash_file, read_json, write_json
+from warpmill.files import hash_file, hash_value, read_json, write_json
+from warpmill.study.app_files import FILE_PARTS, changed_files
 from warpmill.study.workloads import Workload
 
 FORMAT_VERSION = 2
@@ -83,12 +84,27 @@ def matching_manifest(workload: Workload) -> Manifest:
             f"configured; {cure}"
         )
     manifest = read_manifest(workload.recording)
-    if manifest.workload_hash != workload.hash:
-        parts = workload.parts.items()
-        changed = [part for part, digest in parts if manifest.workload_parts.get(part) != digest]
+    if manifest.workload_hash != workload.hash and (change := _change(workload, manifest)):
         raise WarpmillError(
-            f"{workload.name} no longer matches its recording in {workload.recording} (changed: "
-            f"{', '.join(changed) or 'its hash'}), and no tracer is configured; undo the change "
-            f"or, {cure}"
+            f"{workload.name} no longer matches its recording in {workload.recording} {change}, "
+            f"and no tracer is configured; undo the change or, {cure}"
         )
     return manifest
+
+
+def _change(workload: Workload, manifest: Manifest) -> str | None:
+    recorded = manifest.workload_parts
+    # Some recordings have the hashes of a command with its secrets and its home folder in it.
+    private = workload.program.parts if workload.program else {}
+    changed, files = [], []
+    for part, digest in workload.parts.items():
+        if recorded.get(part) not in (digest, private.get(part, digest)):
+            named = changed_files(workload.app, part, recorded) if part in FILE_PARTS else []
+            changed += [part] if named or part not in FILE_PARTS else []
+            files += named
+    if not changed and manifest.workload_hash != hash_value(
+        {p: recorded.get(p) for p in workload.parts}
+    ):
+        changed = ["its hash"]
+    details = f": {', '.join(files)}" if files else ""
+    return f"(changed: {', '.join(changed)}){details}" if changed else None

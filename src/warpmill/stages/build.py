@@ -42,10 +42,13 @@ def program_on_gpu(
     shutil.copytree(build.parent / "files", _emptied(folder), symlinks=True, dirs_exist_ok=True)
     built = read_json(build)
     _link_data(folder, built["data"])
-    folder = Path(built.get("directory") or folder)  # an app may run in place
+    place = Path(built.get("directory") or folder)  # an app may run in place
     listed = devices or site_config().devices
     with exclusive_device(listed, program.environment.get(VISIBLE)) as device:
-        yield program.invocation.command(folder.absolute(), {**program.environment, **device})
+        try:
+            yield program.invocation.command(place.absolute(), {**program.environment, **device})
+        finally:
+            folder.touch()  # by which `warpmill run` tells the program's writes from later edits
 
 
 def _emptied(folder: Path) -> Path:

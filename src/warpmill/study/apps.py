@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from math import ceil
@@ -23,8 +23,16 @@ DEFAULT_VARIANT = "default"
 APP_NAME = r"[A-Za-z0-9][A-Za-z0-9_.-]*"
 RESERVED_NAMES = ("figures", "sweeps")
 
-# Tools leave these beside sources, and they change nothing that runs.
-_LITTER = ("__pycache__", ".git", ".ipynb_checkpoints", ".*_cache", ".DS_Store", "*~", ".*.sw?")
+# Tools, editors and other systems leave these beside sources, and they change nothing that runs.
+LITTER_OF_TOOLS = (
+    *("__pycache__", ".git", ".ipynb_checkpoints", ".*_cache", ".DS_Store", "*~", ".*.sw?"),
+)
+LITTER = (
+    *LITTER_OF_TOOLS,
+    *(".gitignore", ".gitattributes", ".idea", ".vscode", ".vs", "#*#", ".#*", ".~lock.*", "~$*"),
+    *("._*", "__MACOSX", ".AppleDouble", ".Spotlight-V100", ".fseventsd", ".Trash*", "Icon\r"),
+    *("*Zone.Identifier", "[Tt]humbs.db", "[Dd]esktop.ini", ".directory", ".nfs[0-9a-f]*"),
+)
 _KINDS = ("command", "traces", "stages")
 # The kinds of app that can have a key, where that is not all of them.
 _ONLY_WITH = {
@@ -65,11 +73,32 @@ class App:
     metrics: Mapping[str, str] = field(default_factory=dict)  # patterns, for what `command` prints
     directory: Path | None = None  # where `command` runs on a GPU, if not in a fresh copy
 
-    def sources(self) -> list[Path]:
+    @property
+    def study(self) -> Path:
+        return self.folder.parents[1]
+
+    def sources(self, litter: Sequence[str] = LITTER) -> list[Path]:
         """The files that are copied for a build or a run."""
         skipped = {self.file, self.folder / RECORDINGS, *self.data.values()}
         roots = [self.folder] if self.source_patterns is None else self._matches()
-        return sorted({path for root in roots for path in files_below(root, skipped)})
+        return sorted({path for root in roots for path in files_below(root, skipped, litter)})
+
+    def files(self, part: str, litter: Sequence[str] = LITTER) -> dict[str, Path]:
+        """The "sources" or the "data", by the names that the program finds them under."""
+        if part == "sources":
+            return {path.relative_to(self.folder).as_posix(): path for path in self.sources(litter)}
+        return {
+            (name / path.relative_to(root)).as_posix(): path
+            for name, root in self.data.items()
+            for path in files_below(root, set(), litter)
+        }
+
+    def check_data(self) -> None:
+        """What is outside the study may be absent, as long as a recording stands in for it."""
+        places = [("directory", self.directory), *(("data", each) for each in self.data.values())]
+        for key, path in places:
+            if path and not path.exists():
+                raise WarpmillError(f"{self.file}: {key}: {path} does not exist")
 
     def _matches(self) -> Iterator[Path]:
         for pattern in self.source_patterns or ():
@@ -84,15 +113,17 @@ class App:
             yield from matches
 
 
-def files_below(root: Path, skipped: set[Path], above: tuple[Path, ...] = ()) -> Iterator[Path]:
+def files_below(
+    root: Path, skipped: set[Path], litter: Sequence[str] = LITTER, above: tuple[Path, ...] = ()
+) -> Iterator[Path]:
     """`root` if it is a file, else its files. Links are followed, though not round in circles."""
-    if root in skipped or any(fnmatch(root.name, pattern) for pattern in _LITTER):
+    if root in skipped or any(fnmatch(root.name, pattern) for pattern in litter):
         return
     if root.is_file():
         yield root
     elif root.is_dir() and (real := root.resolve()) not in above:
         for child in sorted(root.iterdir()):
-            yield from files_below(child, skipped, (*above, real))
+            yield from files_below(child, skipped, litter, (*above, real))
 
 
 def list_apps(study: Path) -> list[str]:
@@ -115,11 +146,11 @@ def load_app(study: Path, name: str, other_names: Iterable[str] = ()) -> App:
         parse_command(keys[key], f"{path}: {key}") if key in keys else None
         for key in ("command", "build")
     )
-    traces, profile, directory = (
-        existing(path, key, keys[key]) if key in keys else None
-        for key in ("traces", "profile", "directory")
+    traces, profile = (
+        existing(path, key, keys[key]) if key in keys else None for key in ("traces", "profile")
     )
-    if directory and not directory.is_dir():
+    directory = _place(path, "directory", keys["directory"]) if "directory" in keys else None
+    if directory and directory.is_file():
         raise WarpmillError(f"{path}: directory: {directory} is not a folder")
     if directory and build:
         raise WarpmillError(f"{path}: build: an app with 'directory' is run as it is found there")
@@ -207,6 +238,13 @@ def existing(app_file: Path, key: str, name: str, folder: Path | None = None) ->
     return path
 
 
+def _place(app_file: Path, key: str, name: str, folder: Path | None = None) -> Path:
+    """Only a path that travels with the study must exist already; see `App.check_data`."""
+    if name.startswith(("/", "~/")) or (folder and not folder.exists()):
+        return (folder or Path()) / Path(name).expanduser()
+    return existing(app_file, key, name, folder)
+
+
 def _data(app_file: Path, entries: list[str], directory: Path | None) -> dict[str, Path]:
     """Data inside the app's folder keeps its place; data elsewhere goes by its last name.
 
@@ -215,7 +253,7 @@ def _data(app_file: Path, entries: list[str], directory: Path | None) -> dict[st
     """
     data: dict[str, Path] = {}
     for entry in entries:
-        path = existing(app_file, "data", entry, directory)
+        path = _place(app_file, "data", entry, directory)
         inside = Path(os.path.relpath(path, directory or app_file.parent))
         if directory:
             inside = Path(*("__" if part == ".." else part for part in inside.parts))

@@ -97,6 +97,10 @@ class Config:
     time_limits: TimeLimits = TimeLimits()
     tools: Tools = Tools()
 
+    @property
+    def has_tracer(self) -> bool:
+        return bool(self.tools.nvbit) or self.tracer != "builtin"
+
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Config":
         values = dict(document)

@@ -8,6 +8,7 @@ from typing import Any
 
 from warpmill.errors import WarpmillError
 from warpmill.files import replacing
+from warpmill.privacy import from_home
 from warpmill.sources import PROJECT
 from warpmill.study import paths
 from warpmill.study.apps import files_below
@@ -79,9 +80,8 @@ def current_study() -> Path:
 
 def nvbit_setting(config: Config, named: Path | None = None) -> dict[str, Any]:
     """An override for the `named` release or, if the config has no tracer, $WARPMILL_NVBIT."""
-    has_tracer = config.tools.nvbit or config.tracer != "builtin"
-    place = named or (None if has_tracer else os.environ.get("WARPMILL_NVBIT"))
-    return {"tools": {"nvbit": str(Path(place).expanduser().absolute())}} if place else {}
+    place = named or (None if config.has_tracer else os.environ.get("WARPMILL_NVBIT"))
+    return {"tools": {"nvbit": from_home(Path(place).expanduser().absolute())}} if place else {}
 
 
 def is_study(folder: Path) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from warpmill.errors import WarpmillError
+from warpmill.privacy import revealed
 from warpmill.processes import Command
 
 _TOKEN = re.compile(
@@ -43,7 +44,8 @@ class Invocation:
 
     def command(self, folder: Path, environment: Mapping[str, str]) -> Command:
         stdin, stdout = (folder / name if name else None for name in (self.stdin, self.stdout))
-        return Command(self.arguments, folder, environment, stdin, stdout)
+        variables = {name: revealed(value) for name, value in environment.items()}
+        return Command(tuple(map(revealed, self.arguments)), folder, variables, stdin, stdout)
 
 
 def parse_arguments(text: str | Sequence[str], place: str) -> Invocation:

@@ -3,8 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,10 +12,19 @@ import yaml
 
 from warpmill.errors import WarpmillError
 from warpmill.files import hash_value, read_json, replacing, write_json
+from warpmill.privacy import (
+    Placeholders,
+    from_home,
+    is_secret,
+    shown,
+    with_home,
+    without_secret_variables,
+    without_secrets,
+)
 from warpmill.study import paths
 from warpmill.study.apps import APP_FILE, RESERVED_NAMES, check_name
-from warpmill.study.documents import read_text, read_yaml
-from warpmill.study.local_modules import local_modules
+from warpmill.study.documents import conform, read_text, read_yaml
+from warpmill.study.local_modules import called_scripts, local_modules, split_words
 
 _MARK = "# Written by `warpmill run`"
 _HEADING = (
@@ -72,6 +80,23 @@ class CommandLine:
         title = next(scripts, self.module or Path(self.arguments[0]).name)
         return re.sub(r"[^A-Za-z0-9_.-]+", "_", title).lstrip("_.-")[:_LONGEST_NAME] or "app"
 
+    @property
+    def words(self) -> set[str]:
+        """Also those within an argument, as in `sh -c` or a list of files."""
+        return split_words(" ".join([*self.arguments, *self.environment.values()]))
+
+    def concealed(self) -> tuple["CommandLine", dict[str, str]]:
+        """As it may be written down, and the variables with which that runs the same."""
+        hidden = Placeholders()
+        inherited = {name: each for name, each in self.environment.items() if is_secret(name, each)}
+        settings = (f"{n}={each}" for n, each in self.environment.items() if n not in inherited)
+        arguments, assignments = (
+            [*map(hidden.for_homes, hidden.for_secrets(each))]
+            for each in (self.arguments, settings)
+        )
+        environment = dict(word.partition("=")[::2] for word in assignments)
+        return CommandLine(arguments, environment), inherited | hidden.variables
+
     def named_paths(self) -> list[str]:
         """Whatever may name a file: each argument, and the value in --key=value."""
         program, *others = self.arguments
@@ -87,11 +112,11 @@ def register(study: Path, line: CommandLine, name: str | None, data: Sequence[Pa
         if study.resolve().is_relative_to(path.resolve()):
             raise WarpmillError(f"--data: {path} holds the study, which changes with every run")
     apps = study / paths.APPS
+    public, _ = line.concealed()
     identity = {
-        "command": list(line.arguments),
-        # Relative, so that the folder can move with the study in it.
-        "directory": os.path.relpath(Path.cwd(), apps.resolve() / "app"),
-        "environment": dict(line.environment),
+        "command": list(public.arguments),
+        "directory": _directory(apps),
+        "environment": dict(public.environment),
     }
     name = name or _free_name(apps, line.title, identity)
     folder = apps / name
@@ -100,6 +125,10 @@ def register(study: Path, line: CommandLine, name: str | None, data: Sequence[Pa
     if earlier is None:
         raise WarpmillError(f"{folder} was not made by `warpmill run`; choose another --name")
     files = _inputs(line, _outputs(folder, line), data)
+    if _essence(earlier) == _essence(identity):
+        # A colleague may lack data from elsewhere, and the recording still serves.
+        elsewhere = (each for each in earlier.get("data", ()) if each.startswith(("/", "~/")))
+        files = sorted({*files, *(e for e in elsewhere if not Path(e).expanduser().exists())})
     keys = {**earlier, **identity, "data": files, "sources": earlier.get("sources", [])}
     keys = {key: value for key, value in keys.items() if value or key == "sources"}
     if keys != earlier:
@@ -109,42 +138,70 @@ def register(study: Path, line: CommandLine, name: str | None, data: Sequence[Pa
     return name
 
 
-@contextmanager
-def noting_outputs(folder: Path, line: CommandLine) -> Iterator[None]:
-    """A file that an argument names and the run creates must not make that run stale."""
-    absent = [word for word in line.named_paths() if not _is_file(word)]
-    try:
-        yield
-    finally:
-        if created := set(filter(_is_file, absent)):
-            known = {"command": line.arguments, "files": sorted(created | _outputs(folder, line))}
-            write_json(folder / _OUTPUTS, known)
+def note_outputs(folder: Path, line: CommandLine, written: set[Path]) -> None:
+    """A file that an argument names and the run has written must not make that run stale."""
+    named = (word for word in line.named_paths() if _is_file(word))
+    if files := {entry_name(word) for word in named if Path(word).resolve() in written}:
+        known = sorted(files | _outputs(folder, line))
+        write_json(folder / _OUTPUTS, {"command": _label(line.arguments), "files": known})
 
 
 def _outputs(folder: Path, line: CommandLine) -> set[str]:
     noted = read_json(folder / _OUTPUTS) if (folder / _OUTPUTS).exists() else {}
-    return set(noted["files"]) if noted.get("command") == list(line.arguments) else set()
+    is_ours = _label(noted.get("command", ())) == _label(line.arguments)
+    return (
+        {name if name.startswith("~/") else entry_name(name) for name in noted["files"]}
+        if is_ours
+        else set()
+    )
+
+
+def _label(arguments: Sequence[str]) -> list[str]:
+    return shown(without_secrets(arguments))
 
 
 def _inputs(line: CommandLine, outputs: set[str], data: Sequence[Path]) -> list[str]:
-    named = [Path(word) for word in line.named_paths() if _is_file(word) and word not in outputs]
+    # A file that a secret names, such as a key, is no part of the workload.
+    words = map(with_home, line.concealed()[0].named_paths())
+    named = {Path(word) for word in words if _is_file(word) and entry_name(word) not in outputs}
+    named |= called_scripts(line.words)
     imported = local_modules([path for path in named if path.suffix == ".py"], line.module)
-    here = Path.cwd()
-    places = {Path(os.path.normpath(here / path)) for path in (*named, *imported, *data)}
+    places = {Path(os.path.normpath(Path.cwd() / path)) for path in (*named, *imported, *data)}
     # A folder covers what is in it.
-    outermost = (path for path in places if places.isdisjoint(path.parents))
-    entries = (path.relative_to(here) if path.is_relative_to(here) else path for path in outermost)
-    return sorted(f"./{entry}" if str(entry)[0] == "~" else str(entry) for entry in entries)
+    return sorted(entry_name(path) for path in places if places.isdisjoint(path.parents))
+
+
+def entry_name(name: str | Path) -> str:
+    """As `data` lists a path: relative if it is below the current folder, which may then move."""
+    here = Path.cwd()
+    path = Path(os.path.normpath(here / Path(name)))
+    if not path.is_relative_to(here):
+        return from_home(path)
+    inside = str(path.relative_to(here))
+    return f"./{inside}" if inside.startswith("~") else inside
+
+
+def _directory(apps: Path) -> str:
+    """Relative, so that the folder can move with the study in it, unless that spells out a home."""
+    here, app = from_home(Path.cwd()), apps.resolve() / "app"
+    leads_home = here.startswith("~") and not from_home(app).startswith("~")
+    return here if leads_home else os.path.relpath(Path.cwd(), app)
 
 
 def _free_name(apps: Path, title: str, identity: Mapping[str, Any]) -> str:
     """Other arguments make another app, so that neither takes the other's results."""
-    tagged = f"{title}-{hash_value(identity)[:6]}"
-    earlier = _registered(apps / title)
-    if earlier is None or title in RESERVED_NAMES or (apps / tagged).exists():
-        return tagged
-    is_same = all((earlier.get(key) or None) == (each or None) for key, each in identity.items())
-    return title if is_same or not earlier else tagged
+    tagged = f"{title}-{hash_value(_essence(identity))[:6]}"
+    for folder in [*sorted(apps.glob(f"{title}-{'?' * 6}")), apps / title]:
+        if (earlier := _registered(folder)) and _essence(earlier) == _essence(identity):
+            return folder.name
+    return title if earlier == {} and title not in RESERVED_NAMES else tagged
+
+
+def _essence(keys: Mapping[str, Any]) -> list[Any]:
+    """What makes two commands one app. Their secrets do not, nor whose home they are in."""
+    command, environment = keys.get("command", ()), keys.get("environment", {})
+    settings = (f"{name}={each}" for name, each in without_secret_variables(environment).items())
+    return [shown(without_secrets(command)), keys.get("directory"), sorted(shown(settings))]
 
 
 def _registered(folder: Path) -> dict[str, Any] | None:
@@ -152,7 +209,9 @@ def _registered(folder: Path) -> dict[str, Any] | None:
     path = folder / APP_FILE
     if not path.exists():
         return None if folder.exists() and any(folder.iterdir()) else {}
-    return read_yaml(path, as_typed=True) if _MARK in read_text(path) else None
+    return (
+        conform(read_yaml(path, as_typed=True), "app", path) if _MARK in read_text(path) else None
+    )
 
 
 def _is_file(word: str) -> bool:

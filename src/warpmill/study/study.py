@@ -38,7 +38,7 @@ class Study:
     @property
     def is_live(self) -> bool:
         """The config decides and not the host, since a cluster's login node has no GPU."""
-        return self.config.tools.nvbit is not None or self.config.tracer != "builtin"
+        return self.config.has_tracer
 
     @property
     def has_own_tracer(self) -> bool:

@@ -1,18 +1,21 @@
 """A workload: an app with one variant's arguments, and the hash that says what it would do."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from warpmill.errors import WarpmillError, unknown
 from warpmill.files import hash_value
+from warpmill.privacy import shown, with_home, without_secret_variables, without_secrets
+from warpmill.study.app_files import FILE_PARTS, file_parts
 from warpmill.study.app_stages import Stage
-from warpmill.study.apps import DEFAULT_VARIANT, RECORDINGS, App, Variant, files_below
+from warpmill.study.apps import DEFAULT_VARIANT, RECORDINGS, App, Variant
 from warpmill.study.config import Config, overlay_sampling
 from warpmill.study.file_hashes import FileHashes
 from warpmill.study.invocations import Invocation
 from warpmill.study.regions import Region
+from warpmill.study.surroundings import surroundings_part
 
 
 @dataclass(frozen=True)
@@ -37,16 +40,28 @@ class Workload:
     block_limit: int
     sampling: Mapping[str, Any]
     stages: tuple[Stage, ...] = ()  # each with the app's and the variant's environment
+    # In place of the program's parts: the same, less secrets and what is true only on this machine.
+    public_parts: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def parts(self) -> dict[str, str]:
         """The hashes behind `hash`, kept apart so that a mismatch can be explained."""
         own = {"region": hash_value(self.region), "block limit": hash_value(self.block_limit)}
-        return {**(self.program.parts if self.program else {}), **own}
+        return {**(self.public_parts or (self.program.parts if self.program else {})), **own}
 
     @property
     def hash(self) -> str:
         return hash_value(self.parts)
+
+    @property
+    def recorded_parts(self) -> dict[str, str]:
+        """What a recording keeps, so that it can name the file that has changed."""
+        return {**self.parts, **file_parts(self.app)}
+
+    @property
+    def shown_command(self) -> list[str] | None:
+        """For reports, which people share."""
+        return shown(self.program.invocation.arguments) if self.program else None
 
     @property
     def memory_mb(self) -> int | None:
@@ -60,14 +75,12 @@ class Workload:
 
 def build_parts(app: App, hashes: FileHashes) -> dict[str, str]:
     """Hashes of what all the app's variants share."""
-    sources = {path.relative_to(app.folder).as_posix(): hashes.of(path) for path in app.sources()}
-    data = {
-        (name / path.relative_to(root)).as_posix(): hashes.of(path)
-        for name, root in app.data.items()
-        for path in files_below(root, set())
+    files = {
+        part: hash_value({name: hashes.of(path) for name, path in app.files(part).items()})
+        for part in FILE_PARTS
     }
     build = [stated(app.build), app.environment] if app.build else None
-    return {"build": hash_value(build), "sources": hash_value(sources), "data": hash_value(data)}
+    return {"build": hash_value(build), **files}
 
 
 def make_workload(name: str, app: App, shared: Mapping[str, str], config: Config) -> Workload:
@@ -76,17 +89,43 @@ def make_workload(name: str, app: App, shared: Mapping[str, str], config: Config
     if has_variant and variant_name not in app.variants:
         raise WarpmillError(f"{app.file}: {unknown('variant', variant_name, app.variants)}")
     variant = app.variants.get(variant_name, Variant())
-    program = None
+    program, public = None, {}
     if app.command:
         invocation = app.command.followed_by(variant.arguments)
         environment = {**app.environment, **variant.environment}
-        own = {"command": hash_value(stated(invocation)), "environment": hash_value(environment)}
-        program = Program(invocation, environment, {**own, **shared})
+        program = _program(invocation, environment, {**shared, **surroundings_part(app)})
+        public = {**shared, **_public_parts(app, invocation, environment)}
     stages = tuple(
         replace(each, environment={**app.environment, **each.environment, **variant.environment})
         for each in variant.stages or app.stages
     )
-    return replace(app_workload(name, app, program, config, variant.region), stages=stages)
+    workload = app_workload(name, app, program, config, variant.region)
+    if config.has_tracer or not workload.recording.exists():
+        app.check_data()
+    return replace(workload, stages=stages, public_parts=public)
+
+
+def _program(
+    invocation: Invocation, variables: Mapping[str, str], parts: Mapping[str, str]
+) -> Program:
+    invocation = replace(invocation, arguments=tuple(map(with_home, invocation.arguments)))
+    environment = {name: with_home(value) for name, value in variables.items()}
+    return Program(invocation, environment, {**_own_parts(invocation, environment), **parts})
+
+
+def _public_parts(app: App, command: Invocation, environment: Mapping[str, str]) -> dict[str, str]:
+    """A colleague has other secrets or none, and a weak one could be guessed from its hash."""
+
+    def public(invocation: Invocation) -> Invocation:
+        return replace(invocation, arguments=tuple(without_secrets(invocation.arguments)))
+
+    build = app.build and [stated(public(app.build)), without_secret_variables(app.environment)]
+    own = _own_parts(public(command), without_secret_variables(environment))
+    return {**own, "build": hash_value(build)}
+
+
+def _own_parts(invocation: Invocation, environment: Mapping[str, str]) -> dict[str, str]:
+    return {"command": hash_value(stated(invocation)), "environment": hash_value(environment)}
 
 
 def app_workload(

@@ -85,7 +85,7 @@ def size_of(path: Path) -> int:
 
 def _own(folder: Path, *forms: str) -> list[Path]:
     """A form has a regular expression for each level below `folder`. warpmill makes no links."""
-    found = []
+    found: list[Path] = []
     for form in forms:
         level = [folder]
         for name in form.split("/"):
