@@ -131,3 +131,20 @@ def test_an_edit_under_timing_simulates_again_and_a_touch_does_not(tmp_path, mon
     run = study.build(target)
     assert set(run.jobs) == {*SIMULATION, "prepare_simulator"}
     assert run.simulated == first.simulated == [("tiny", "QV100-SMALL", 0)]
+
+
+def test_an_edited_intermediate_file_is_refused_until_it_is_deleted(finished):
+    before, launches = (
+        finished.stats(HEAT + "stats.csv"),
+        finished.folder / "results/heat/launches.csv",
+    )
+    launches.write_text("".join(launches.read_text().splitlines(keepends=True)[:6]))
+    run = finished.snakemake(HEAT + "stats.csv")
+    assert run.status == 1
+    assert "launches.csv was changed after warpmill made it; delete it" in run.complaint
+
+    launches.unlink()
+    (request,) = finished.folder.glob("results/heat/requests/sample/*")
+    finished.edit(request, "0.2", "0.9")
+    assert not finished.build(HEAT + "stats.csv").simulated
+    assert finished.stats(HEAT + "stats.csv") == before

@@ -7,7 +7,7 @@ from warpmill.upkeep.runs import begin_run
 
 # Reads and checks config/config.yaml; `config` holds only what the command line set, or all
 # that another workflow gives this one as its module.
-STUDY = Workflow(config, workflow.modifier)
+STUDY = Workflow(config, workflow)
 RESOURCES = JobResources(STUDY, workflow)
 begin_run(workflow.is_main_process)
 

@@ -9,10 +9,11 @@ from warpmill.hardware.correlation_plot import draw_correlation
 from warpmill.hardware.correlation_tables import summary, write_pairs, write_summary
 from warpmill.news import plain_errors, say
 from warpmill.reporting.speedup_plot import save_figure
+from warpmill.upkeep.seals import sealing
 
 snakemake: Any = globals()["snakemake"]  # Snakemake puts the job's files here
 
-with plain_errors(Path(snakemake.log[0])):
+with plain_errors(Path(snakemake.log[0])), sealing([*snakemake.input, *snakemake.output]):
     result = correlate(read_json(Path(snakemake.input.request)))
     write_summary(Path(snakemake.output.summary), result)
     write_pairs(Path(snakemake.output.launches), result)

@@ -6,10 +6,11 @@ from typing import Any
 from warpmill.evaluation.exhibits import Sources, write_exhibit
 from warpmill.files import read_json
 from warpmill.news import plain_errors, say
+from warpmill.upkeep.seals import sealing
 
 snakemake: Any = globals()["snakemake"]  # Snakemake puts the job's files here
 
-with plain_errors(Path(snakemake.log[0])):
+with plain_errors(Path(snakemake.log[0])), sealing([*snakemake.input, *snakemake.output]):
     sources = Sources(read_json(Path(snakemake.input.request)))
     sheets = [Path(file) for file in snakemake.output if file.endswith(".csv")]
     for sheet in sheets:

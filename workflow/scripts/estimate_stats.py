@@ -11,10 +11,11 @@ from warpmill.reporting.provenance import headline, provenance, summary
 from warpmill.reporting.results import load_results
 from warpmill.reporting.tables import write_kernels, write_stats
 from warpmill.stages import site_config
+from warpmill.upkeep.seals import sealing
 
 snakemake: Any = globals()["snakemake"]  # Snakemake puts the job's files here
 
-with plain_errors(Path(snakemake.log[0])):
+with plain_errors(Path(snakemake.log[0])), sealing([*snakemake.input, *snakemake.output]):
     names = ("workload", "request", "launches", "profile", "plan", "traces")
     results = load_results(site_config(), **{name: Path(snakemake.input[name]) for name in names})
     figures, record = estimate_figures(results), provenance(results)

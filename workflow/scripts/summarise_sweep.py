@@ -8,10 +8,11 @@ from warpmill.news import plain_errors, say
 from warpmill.reporting.speedup_plot import draw_speedups, save_figure
 from warpmill.reporting.speedups import write_summary
 from warpmill.stages import site_config
+from warpmill.upkeep.seals import sealing
 
 snakemake: Any = globals()["snakemake"]  # Snakemake puts the job's files here
 
-with plain_errors(Path(snakemake.log[0])):
+with plain_errors(Path(snakemake.log[0])), sealing([*snakemake.input, *snakemake.output]):
     sweep, summary = read_json(Path(snakemake.input.request)), Path(snakemake.output.summary)
     write_summary(summary, sweep, site_config())
 

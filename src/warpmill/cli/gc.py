@@ -14,9 +14,14 @@ from warpmill.upkeep.sharing import alone, results_folders
 
 @click.command()
 @click.option("--delete", is_flag=True, help="Delete it, after showing it.")
+@click.option(
+    "--earlier",
+    is_flag=True,
+    help="Include each workload's earlier profiles and their traces, which only a GPU can remake.",
+)
 @click.option("--list", "each", is_flag=True, help="Show every path.")
 @click.option("--json", "as_json", is_flag=True, help="Print {kind: {path: bytes}} alone.")
-def command(delete: bool, each: bool, as_json: bool) -> None:
+def command(delete: bool, earlier: bool, each: bool, as_json: bool) -> None:
     """Show what in the store no result refers to.
 
     Run it in the study's folder. To let go of a workload or a GPU, delete its folder under results/
@@ -28,7 +33,7 @@ def command(delete: bool, each: bool, as_json: bool) -> None:
     with alone(store) if delete else nullcontext():
         found = {
             kind: _sizes(paths)
-            for kind, paths in unreferenced(store, results_folders(store)).items()
+            for kind, paths in unreferenced(store, results_folders(store), earlier).items()
         }
         if as_json:
             click.echo(json.dumps(found, indent=1))
@@ -38,7 +43,11 @@ def command(delete: bool, each: bool, as_json: bool) -> None:
         for path in paths if delete else ():
             _remove(store, path)
     if not as_json:
-        done = "Deleted." if delete else "`warpmill gc --delete` deletes these."
+        done = (
+            "Deleted."
+            if delete
+            else f"`warpmill gc{' --earlier' * earlier} --delete` deletes these."
+        )
         click.echo(done if paths else "Nothing is unreferenced.")
 
 

@@ -1,10 +1,13 @@
 import os
 import sys
+from functools import partial
 from importlib import import_module
 from inspect import signature
 from pathlib import Path
 
 from warpmill.news import plain_errors
+from warpmill.upkeep.kept import run_or_restore
+from warpmill.upkeep.seals import sealing
 
 
 def main(stage: str, *words: str) -> None:
@@ -18,8 +21,9 @@ def main(stage: str, *words: str) -> None:
         for key, text in texts.items()
         if text and key in parameters
     }
-    with plain_errors(Path(texts["log"])):
-        function(**values)
+    files = [value for value in values.values() if isinstance(value, Path)]
+    with plain_errors(Path(texts["log"])), sealing(files):
+        run_or_restore(name, files, partial(function, **values))
 
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

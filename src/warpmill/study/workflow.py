@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
 from warpmill.errors import WarpmillError
-from warpmill.files import hash_value, write_json
+from warpmill.files import hash_value, read_json, write_json
 from warpmill.news import plain_errors
 from warpmill.recordings.manifest import matching_manifest
 from warpmill.sampling import BASIC_BLOCKS, features_needed
@@ -30,6 +30,7 @@ from warpmill.study.study import Study
 from warpmill.study.workloads import Workload
 from warpmill.tracing.foreign import find_tracer
 from warpmill.tracing.toolkit import find_nvbit_core
+from warpmill.upkeep.kept import tell_what_is_forced
 
 # How rules start a stage. Neither the interpreter's path nor the site's settings appear in the
 # command, because Snakemake reruns a job whose command has changed.
@@ -63,8 +64,9 @@ def _ends_on_error(method: Method) -> Method:
 
 class Workflow:
     @_ends_on_error
-    def __init__(self, overrides: Mapping[str, Any], module: Any = None) -> None:
-        """`module` is Snakemake's record of how the Snakefile was included."""
+    def __init__(self, overrides: Mapping[str, Any], snakemake: Any = None) -> None:
+        self._snakemake = snakemake
+        module = snakemake and snakemake.modifier  # how the Snakefile was included
         if module and module.modify_path(paths.STORE, "output") != paths.STORE:
             raise WarpmillError(
                 "a module's prefix cannot move warpmill's results; leave it out, and use "
@@ -146,6 +148,8 @@ class Workflow:
     def program_request(self, wildcards: Wildcards) -> str:
         workload = self._workload(wildcards)
         assert workload.program
+        if self._snakemake:
+            tell_what_is_forced(self._snakemake)
         return self._workload_request(workload, "program", asdict(workload.program))
 
     @_ends_on_error
@@ -267,12 +271,11 @@ class Workflow:
     @_ends_on_error
     def estimate_request(self, wildcards: Wildcards) -> str:
         workload = self._workload(wildcards)
-        program = workload.program
         content = {
             "name": workload.name,
             "hash": workload.hash,
             "parts": workload.parts,
-            "command": program and list(program.invocation.arguments),
+            "command": workload.shown_command,
             "region": workload.region,
             "block_limit": workload.block_limit,
             "source": source_hash("reporting", "simulators/metrics.py"),
@@ -313,7 +316,8 @@ class Workflow:
     def request(self, folder: str, kind: str, content: Any) -> str:
         if (folder, kind) not in self._requests:
             path = Path(folder, "requests", kind, hash_value(content)[:16] + ".json")
-            if not path.exists():
+            # One that was edited is written again.
+            if not path.exists() or read_json(path) != json.loads(json.dumps(content)):
                 write_json(path, content)
             elif (
                 max(other.stat().st_mtime for other in path.parent.iterdir()) > path.stat().st_mtime

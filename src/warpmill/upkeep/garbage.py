@@ -18,6 +18,7 @@ from warpmill.files import MAX_JSON_BYTES, read_bytes, read_json
 from warpmill.simulation import keys_under_limits, result_keys
 from warpmill.store import IMPORTS, Store, capture_key
 from warpmill.study.gpus import Gpu
+from warpmill.upkeep.kept import earlier_copies, kept_reports
 from warpmill.upkeep.repair import WITHDRAWN
 
 _HASH = re.compile(rb"(?<![0-9a-f])[0-9a-f]{16,64}(?![0-9a-f])")
@@ -40,9 +41,16 @@ _LEFTOVERS = (
 )
 
 
-def unreferenced(store: Store, results_folders: Iterable[Path]) -> dict[str, list[Path]]:
-    """Files and folders, by kind."""
+def unreferenced(
+    store: Store, results_folders: Iterable[Path], with_earlier: bool = False
+) -> dict[str, list[Path]]:
+    """Files and folders, by kind. `with_earlier` gives up the GPU's work that later work replaced.
+
+    That is only in the store's own study, since other studies may be other people's.
+    """
     kept: set[str] = set()
+    own = store.folder.parent.glob("[!_]*/") if with_earlier else ()
+    earlier = [copy for workload in own for copy in earlier_copies(workload)]
     leftovers = _own(store.folder, *_LEFTOVERS)
     for results in results_folders:
         for path in _below(results):
@@ -51,7 +59,7 @@ def unreferenced(store: Store, results_folders: Iterable[Path]) -> dict[str, lis
             elif _matches(path, _RECORDS) and path.is_file():
                 kept |= _hashes_in(path)
         for requests in results.glob("[!_]*/requests"):
-            kept.update(_begun(requests.parent))
+            kept.update(_begun(requests.parent, earlier))
 
     def sweep(*forms: str) -> list[Path]:
         return [path for path in _own(store.folder, *forms) if _name(path) not in kept]
@@ -65,11 +73,12 @@ def unreferenced(store: Store, results_folders: Iterable[Path]) -> dict[str, lis
             kept |= _hashes_in(path)
     captures = sweep(f"captures/{_DIGEST}")
     imports = _own(store.folder, rf"captures/{IMPORTS}/{_DIGEST}[^.]*\.json")
-    gone = set(captures)
+    gone = {*captures, *earlier}
     found = {
         "traces": sweep(rf"traces/{_FAN}/{_DIGEST}\..+"),
         "results": sweep(_RESULT),
         "captures": [*captures, *(path for path in imports if kept.isdisjoint(_hashes_in(path)))],
+        "earlier profiles": earlier,
         "simulator runs": sweep(f"{_OUTSIDE}/runs|failures/{_RUN}", f"gpgpusim/{_RUN}"),
         "simulator builds": sweep(f"{_OUTSIDE}/builds/{_BUILD}"),
         "leftovers": [path for path in leftovers if gone.isdisjoint(path.parents)],
@@ -95,12 +104,13 @@ def _own(folder: Path, *forms: str) -> list[Path]:
     return found
 
 
-def _begun(workload: Path) -> Iterator[str]:
-    """The keys under which jobs that were killed have left their work."""
+def _begun(workload: Path, given_up: list[Path]) -> Iterator[str]:
+    """The keys of the work that no output names: its job was killed, or its outputs are deleted."""
     profile = workload / "profile.json"
-    if report_hash := profile.is_file() and read_json(profile).get("report_hash"):
-        for request in workload.glob("requests/trace*/[!.]*.json"):
-            yield capture_key(report_hash, read_json(request))
+    reports = {each for copy, each in kept_reports(workload).items() if copy not in given_up}
+    reports |= {read_json(profile).get("report_hash")} if profile.is_file() else set()
+    for request in map(read_json, workload.glob("requests/trace*/[!.]*.json")):
+        yield from (capture_key(report, request) for report in reports)
     listings = [*workload.glob("traces*.json"), *workload.glob(f"traces*{WITHDRAWN}")]
     traces = [
         {int(i): record for i, record in read_json(listing)["launches"].items()}

@@ -1,6 +1,7 @@
 """What Snakemake does for the store as it starts."""
 
 from warpmill.store import Store
+from warpmill.upkeep.kept import keep_unkept
 from warpmill.upkeep.orphans import adopt_jobs
 from warpmill.upkeep.repair import withdraw_broken_lists
 from warpmill.upkeep.sharing import join
@@ -13,3 +14,4 @@ def begin_run(is_main: bool) -> None:
     adopt_jobs()
     if is_main:
         withdraw_broken_lists(store)
+        keep_unkept(store.folder.parent)
