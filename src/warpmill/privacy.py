@@ -7,7 +7,9 @@ command, and gets its value from the environment as the program starts.
 import os
 import re
 from collections.abc import Iterable, Mapping
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 from warpmill.errors import WarpmillError
 
@@ -35,6 +37,9 @@ _KNOWN = re.compile(
     r"(?<=://)[^/\s@]+(?=@)|(?<![\w-])(?:hf_[A-Za-z0-9]{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}"
     r"|(?:sk|glpat|nvapi|xox[abp])-[\w-]{20,}|AKIA[A-Z0-9]{16}|eyJ[\w-]+\.[\w-]+\.[\w-]+)"
 )
+_PATH = re.compile(
+    r"""(?<![\w.~}-])(?P<top>~|/[\w.-]+)(?:/[^/\s:;,'"()]+)*(?P<last>/[^/\s:;,'"()]+)"""
+)
 _ANY_HOME = r"/(?:home|Users)/[\w.@-]+"
 
 
@@ -58,9 +63,9 @@ class Placeholders:
         for word in words:
             name, _, value = word.partition("=")
             if is_secret(option, word) and not word.startswith("--"):
-                hidden.append(self._for(option, word))
+                hidden.append(self.named(option, word))
             elif re.fullmatch(r"[\w.+-]+", name) and is_secret(name, value):
-                hidden.append(f"{name}={self._for(name, value)}")
+                hidden.append(f"{name}={self.named(name, value)}")
             else:
                 hidden.append(self._within(word))
             option = word if re.fullmatch(r"-[\w.-]+", word) else ""
@@ -68,16 +73,16 @@ class Placeholders:
 
     def for_homes(self, text: str) -> str:
         """Another user's home cannot be worked out again, so it is kept like a secret."""
-        return _homes().sub(lambda it: _HOME if it["own"] else self._for("home", it[0]), text)
+        return _homes().sub(lambda it: _HOME if it["own"] else self.named("home", it[0]), text)
 
     def _within(self, word: str) -> str:
         for setting in reversed([*_SETTING.finditer(word)]):
             start, end = setting.span("value")
             if word[start:end] == setting["value"] and is_secret(*setting.group("name", "value")):
-                word = word[:start] + self._for(*setting.group("name", "value")) + word[end:]
-        return _KNOWN.sub(lambda it: it[0] if "${" in it[0] else self._for("token", it[0]), word)
+                word = word[:start] + self.named(*setting.group("name", "value")) + word[end:]
+        return _KNOWN.sub(lambda it: it[0] if "${" in it[0] else self.named("token", it[0]), word)
 
-    def _for(self, name: str, value: str) -> str:
+    def named(self, name: str, value: str) -> str:
         variable = "WARPMILL_SECRET_" + re.sub(r"\W+", "_", name).strip("_").upper()
         while self.variables.setdefault(variable, value) != value:
             variable += "_"
@@ -106,6 +111,32 @@ def shown(words: Iterable[str]) -> list[str]:
     return [_homes().sub("~", word.replace(_HOME, "~")) for word in hidden]
 
 
+def for_sharing(value: Any) -> Any:
+    """Anything that JSON can hold, with each text as `shown` gives it."""
+    if isinstance(value, Mapping):
+        return {
+            for_sharing(name): Placeholders().named(name, each)
+            if isinstance(name, str) and isinstance(each, str) and is_secret(name, each)
+            else for_sharing(each)
+            for name, each in value.items()
+        }
+    if isinstance(value, list | tuple):
+        are_words = all(isinstance(each, str) for each in value)
+        return shown(value) if are_words else [*map(for_sharing, value)]
+    return shown([value])[0] if isinstance(value, str) else value
+
+
+def without_folders(text: str) -> str:
+    """As `shown` gives it, and with only the last name of each of this machine's paths."""
+
+    def short(path: re.Match[str]) -> str:
+        # ONNX and TensorRT name layers like paths, as in /encoder/layer1/Conv.
+        is_path = path["top"] == "~" or os.path.isdir(path["top"])  # noqa: PTH112
+        return f"...{path['last']}" if is_path else path[0]
+
+    return _PATH.sub(short, shown([text])[0])
+
+
 def from_home(path: Path) -> str:
     """With `~` for the user's own home, as `expanduser` reads it."""
     home = _homes().match(str(path))
@@ -126,8 +157,13 @@ def revealed(text: str) -> str:
 
 
 def _homes() -> re.Pattern[str]:
+    # Path.home raises for a user with none.
+    return _homes_beside(os.path.expanduser("~"))  # noqa: PTH111
+
+
+@cache
+def _homes_beside(home: str) -> re.Pattern[str]:
     """At the start of a path, which may follow an option such as -I."""
-    home = Path(os.path.expanduser("~"))  # noqa: PTH111  (Path.home raises for a user with none)
-    spellings = sorted({str(home), str(home.resolve())} - {"/", "~"}, reverse=True)
+    spellings = sorted({str(Path(home)), str(Path(home).resolve())} - {"/", "~"}, reverse=True)
     own = "|".join(map(re.escape, spellings)) or "(?!)"
     return re.compile(rf"(?:(?<![\w.~}}-])|(?<=-[A-Z]))(?:(?P<own>{own})|{_ANY_HOME})(?![\w.@-])")

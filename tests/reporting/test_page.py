@@ -184,3 +184,28 @@ def test_the_histogram_holds_every_timed_launch(durations):
     assert place <= drawn.marks[0] * len(drawn.bins) <= place + 1
     assert 2 <= len(drawn.ticks) <= 5
     assert max(each.time_share for each in drawn.bins) <= drawn.shares[-1] <= 1
+
+
+def test_the_page_and_the_provenance_hold_no_secret_and_no_home():
+    table = table_of([100, 200])
+    failure = LaunchResult(
+        "crashed", "/home/alice/sim/shader.cc:7", repeat="KEY=s3cret /home/alice/a"
+    )
+    results = stored(table, lambda launch: failure if launch else took(5))
+    results.workload["command"] = ["a", "--api-key", "s3cret"]
+    results.workload["region"] = {"nvtx": "load /home/alice/set"}
+    record = provenance(results)
+    assert record["workload"]["command"] == ["a", "--api-key", "${WARPMILL_SECRET_API_KEY}"]
+    assert record["failures"][1]["message"] == "~/sim/shader.cc:7"
+    results.workload["command"] = record["workload"]["command"]  # as its request has it
+    shown = f"{record} {Page(results).text}"
+    assert "load ~/set" in shown and "alice" not in shown and "s3cret" not in shown
+
+
+def test_what_was_summed_and_what_was_rounded_are_caveats():
+    table = replace(table_of([100, 200]), device=np.arange(2))
+    gpu = gpu_of("SM90_H100", l2_slices=81, l2_kb=1001)
+    text = Page(stored(table, lambda _: took(5), gpu, profile={"busy_ns": 200})).text["caveats"]
+    assert "the launches of 2 devices" in text and "in the profile they overlap" in text
+    assert "rounded from 81 to 80" in text and "rounded from 1001 to 1000" in text
+    assert gpu_of("SM90_H100-L2_HALF").roundings == gpu_of("SM7_QV100").roundings == []

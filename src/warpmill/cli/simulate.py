@@ -58,6 +58,8 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
     if gpu.ignored:
         ignored = f"{len(gpu.ignored)} options of {gpu.name}: {' '.join(gpu.ignored)}"
         click.echo(f"the built-in model ignores {ignored}", err=True)
+    for rounding in gpu.roundings:
+        click.echo(rounding, err=True)
     simulator = get_simulator(gpu.simulator, config)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     reports = []

@@ -9,9 +9,11 @@ from importlib.metadata import version
 from typing import Any
 
 from warpmill import __version__
+from warpmill.privacy import for_sharing
 from warpmill.reporting.accuracy import history_known_share
 from warpmill.reporting.estimates import Figure
 from warpmill.reporting.results import Results
+from warpmill.reporting.summing import summed
 from warpmill.reporting.units import duration, percent
 
 _VERSION = 1
@@ -22,7 +24,7 @@ _OF_A_FAILURE = ("status", "message", "repeat", "log")
 def provenance(results: Results) -> dict[str, Any]:
     simulation, plan = results.simulation, results.plan
     software = {name: version(name) for name in ("snakemake", "numpy", "numba", "scipy")}
-    return {
+    record = {
         "version": _VERSION,
         "software": {"warpmill": __version__, "python": platform.python_version(), **software},
         "workload": {key: value for key, value in results.workload.items() if key != "source"},
@@ -47,8 +49,9 @@ def provenance(results: Results) -> dict[str, Any]:
             for launch in results.failed
         },
         "logs": {i: log for i in plan.launches if (log := simulation.result(i).log)},
-        "traces": {launch: simulation.traces[launch]["digest"] for launch in plan.launches},
     }
+    digests = {launch: simulation.traces[launch]["digest"] for launch in plan.launches}
+    return {**for_sharing(record), "traces": digests}
 
 
 def summary(results: Results, figures: Sequence[Figure]) -> str:
@@ -89,6 +92,7 @@ def caveats(results: Results) -> Iterator[str]:
     if region := results.workload["region"]:
         conditions = ", ".join(f"{key}: {value}" for key, value in region.items())
         yield f"the figures cover only the region ({conditions}): {len(results.table):,} launches"
+    yield from summed(results.table, results.whole_ns, results.profile.get("busy_ns"))
     if results.outcome == "reserve_ran_out":
         yield (
             f"the reserve ran out before the interval of cycles came within {plan.error:.1%}; "
@@ -113,6 +117,7 @@ def caveats(results: Results) -> Iterator[str]:
             "to be empty; a capture by warpmill's tracer records more of the earlier launches"
         )
     gpu = results.simulation.gpu
+    yield from gpu.roundings
     if gpu.ignored and gpu.simulator == "macsim":
         yield (
             f"{len(gpu.ignored)} parameters of {gpu.name} are left to MacSim's own params.in; "

@@ -12,6 +12,7 @@ from warpmill.execution.folders import copy
 from warpmill.execution.stage import StageJob, StageRecord
 from warpmill.files import read_json, write_json
 from warpmill.news import say
+from warpmill.privacy import for_sharing
 from warpmill.stages import site_config
 from warpmill.study.gpus import Gpu
 
@@ -68,8 +69,10 @@ def report_execution(
         "supplied": wanted["supplied"],
         "caveats": caveats,
     }
+    described = for_sharing(described)
     write_json(provenance, described)
-    write_page(page, stages, rows, described)
+    shown = [stage | own for stage, own in zip(stages, described["stages"], strict=True)]
+    write_page(page, shown, rows, described)
 
     figures = {row.metric: row.value for row in rows}
     printed = {name: figures[name] for stage in stages for name in stage["metrics"]}

@@ -171,6 +171,9 @@ def validate(
         cause = unknown("value", str(fault.instance), fault.validator_value)
     elif fault.validator == "type" and isinstance(fault.instance, str):
         cause += _spacing_fault(fault.instance)
+    elif fault.validator in ("minimum", "maximum") and isinstance(fault.schema, dict):
+        # A value far out of range is most often in another unit.
+        cause += f" ({about})" if (about := fault.schema.get("description")) else ""
     place = ".".join(map(str, [*within, *fault.absolute_path]))
     raise WarpmillError(f"{source}: {place + ': ' if place else ''}{cause}")
 

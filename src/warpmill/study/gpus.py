@@ -62,6 +62,22 @@ class Gpu:
         hashes = {name: file["sha256"] for name, file in self.files.items()}
         return [dict(self.parameters), self.cache_start, dict(self.options), hashes]
 
+    @property
+    def roundings(self) -> list[str]:
+        """The parameters that the built-in model cannot share out evenly, in words."""
+        if self.simulator != "builtin":
+            return []
+        partitions, ways = self.parameters["l2_partitions"], self.parameters["l2_ways"]
+        # Each partition has whole slices, and whole sets of 128-byte lines.
+        steps = {"l2_slices": partitions, "l2_kb": partitions * ways / 8}
+        used = {key: max(self.parameters[key] // step, 1) * step for key, step in steps.items()}
+        return [
+            f"{key} of {self.name} was rounded from {self.parameters[key]} to {value:.10g}, "
+            f"to divide evenly with l2_partitions: {partitions} and l2_ways: {ways}"
+            for key, value in used.items()
+            if value != self.parameters[key]
+        ]
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 
