@@ -1,13 +1,17 @@
 import json
 import lzma
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from studies import ScratchStudy
 from warpmill.errors import WarpmillError
 from warpmill.files import hash_file, write_json
 from warpmill.profiling import read_profile
+from warpmill.profiling.launch_csv import write_launch_table
+from warpmill.profiling.table import Labels
 from warpmill.recordings.manifest import LAUNCHES, matching_manifest, read_manifest
 from warpmill.recordings.packing import pack
 from warpmill.recordings.unpacking import Recording
@@ -15,6 +19,7 @@ from warpmill.sampling import sample
 from warpmill.sources import PROJECT
 from warpmill.store import Store
 from warpmill.study.apps import list_apps
+from warpmill.study.regions import select_region
 from warpmill.study.study import Study
 
 SHIPPED = Study(PROJECT)
@@ -65,11 +70,65 @@ def captured(tmp_path):
 
 def test_a_partial_recording_serves_its_plan_and_refuses_another(captured, tmp_path):
     study, records = captured
-    assert "partial recording of heat" in study.warpmill("pack", "heat").stdout
+    assert "partial recording of heat" in study.warpmill("pack", "heat", "--force").stdout
     recording = Recording(study.folder / "apps/heat/recording/default")
     assert recording.unpack_traces(list(records), Store(tmp_path / "colleague")) == records
     with pytest.raises(WarpmillError, match=r"partial .* lacks .*method: random.*seed: 3"):
         recording.unpack_traces(range(11), Store(tmp_path / "colleague"))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_pack_gives_up_nothing_unasked_and_leaves_other_files_alone(captured, tmp_path):
+    study, records = captured
+    workload = Study(study.folder).workload("heat")
+    workload.recording.symlink_to(workload.recording.rename(tmp_path / "on scratch"))
+    for name in ("README.md", "plots/a.pdf"):
+        study.write(workload.recording / name, "mine")
+    before, measured = contents(tmp_path), read_manifest(workload.recording).files
+    with pytest.raises(WarpmillError, match=r"complete recording with 11 .* partial.*--force"):
+        pack(study.folder, workload, workload.recording)
+    assert contents(tmp_path) == before
+
+    files = pack(study.folder, workload, workload.recording, force=True).files
+    assert files["counters.csv.xz"] == measured["counters.csv.xz"]
+    assert matching_manifest(workload).workload_parts["sources/heat.cu"]
+    assert Recording(workload.recording).launches == set(records)
+    left = {path.relative_to(workload.recording) for path in contents(workload.recording)}
+    assert set(map(str, left)) == {*files, "manifest.json", "README.md", "plots/a.pdf"}
+    assert workload.recording.is_symlink() and not list(tmp_path.glob(".*"))
+
+    study.edit("results/heat/launches.csv", '"_Z', '"_Zother')
+    with pytest.raises(WarpmillError, match=r"has counters\.csv\.xz.*do not fit the new profile"):
+        pack(study.folder, workload, workload.recording)
+    (workload.recording / "manifest.json").unlink()
+    with pytest.raises(WarpmillError, match=r"index\.json\.xz is no part of a recording"):
+        pack(study.folder, workload, workload.recording)
+
+
+def test_nvtx_texts_are_recorded_without_paths_and_secrets_and_the_region_stays(captured, tmp_path):
+    study, _ = captured
+    texts = (
+        f"load {tmp_path}/alice/train/a.pt\n/encoder/layer1/Conv",
+        f"load {tmp_path}/alice/test/a.pt",
+        'File "/home/alice/lab/net.py", line 3: token=s3cret /Users/alice',
+    )
+    launches = study.folder / "results/heat/launches.csv"
+    ranges = Labels(texts, np.arange(11, dtype=np.int32) % 3)
+    write_launch_table(replace(read_profile(launches), nvtx_ranges=ranges), launches)
+    region = {"nvtx": texts[1]}
+    workload = replace(Study(study.folder).workload("heat"), region=region)
+    listing = study.json("results/heat/traces.json") | {"workload_hash": workload.hash}
+    write_json(study.folder / "results/heat/traces.json", listing)
+
+    pack(study.folder, workload, tmp_path / "packed")
+    table = read_profile(tmp_path / "packed" / LAUNCHES)
+    assert table.nvtx_ranges[0] == "load .../a.pt\n/encoder/layer1/Conv"
+    assert table.nvtx_ranges[2] == 'File ".../net.py", line 3: token=${WARPMILL_SECRET_TOKEN} ~'
+    assert "alice" not in table.nvtx_ranges[1]
+    assert select_region(table, region).ids.tolist() == [1, 4, 7, 10]
 
 
 def test_a_capture_of_an_earlier_form_of_the_app_is_not_packed(captured):

@@ -16,7 +16,8 @@ from warpmill.study.study import Study
     is_flag=True,
     help="Keep the recording's traces, and add the counters and times that results/ has.",
 )
-def command(workloads: tuple[str, ...], block_limit: int | None, add: bool) -> None:
+@click.option("--force", is_flag=True, help="Replace a recording even if it holds more.")
+def command(workloads: tuple[str, ...], block_limit: int | None, add: bool, force: bool) -> None:
     """Pack captured WORKLOADS into recordings.
 
     Run it in the study's folder. Each goes to apps/<app>/recording/<variant>/ with every launch
@@ -28,7 +29,7 @@ def command(workloads: tuple[str, ...], block_limit: int | None, add: bool) -> N
             added = add_measurements(study.folder, workload)
             click.echo(f"{workload.recording}: added {', '.join(added)}")
             continue
-        manifest = pack(study.folder, workload, workload.recording)
-        size = sum(path.stat().st_size for path in workload.recording.iterdir())
+        manifest = pack(study.folder, workload, workload.recording, force)
+        size = sum((workload.recording / name).stat().st_size for name in manifest.files)
         kind = "complete" if manifest.complete else "partial"
         click.echo(f"{workload.recording}: {kind} recording of {workload.name}, {size:,} bytes")

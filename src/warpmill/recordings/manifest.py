@@ -84,7 +84,7 @@ def matching_manifest(workload: Workload) -> Manifest:
             f"configured; {cure}"
         )
     manifest = read_manifest(workload.recording)
-    if manifest.workload_hash != workload.hash and (change := _change(workload, manifest)):
+    if change := change_since(manifest, workload):
         raise WarpmillError(
             f"{workload.name} no longer matches its recording in {workload.recording} {change}, "
             f"and no tracer is configured; undo the change or, {cure}"
@@ -92,7 +92,10 @@ def matching_manifest(workload: Workload) -> Manifest:
     return manifest
 
 
-def _change(workload: Workload, manifest: Manifest) -> str | None:
+def change_since(manifest: Manifest, workload: Workload) -> str | None:
+    """How the workload differs from the one that was recorded, in words."""
+    if manifest.workload_hash == workload.hash:
+        return None
     recorded = manifest.workload_parts
     # Some recordings have the hashes of a command with its secrets and its home folder in it.
     private = workload.program.parts if workload.program else {}
@@ -102,9 +105,8 @@ def _change(workload: Workload, manifest: Manifest) -> str | None:
             named = changed_files(workload.app, part, recorded) if part in FILE_PARTS else []
             changed += [part] if named or part not in FILE_PARTS else []
             files += named
-    if not changed and manifest.workload_hash != hash_value(
-        {p: recorded.get(p) for p in workload.parts}
-    ):
+    as_recorded = hash_value({part: recorded.get(part) for part in workload.parts})
+    if not changed and manifest.workload_hash != as_recorded:
         changed = ["its hash"]
     details = f": {', '.join(files)}" if files else ""
     return f"(changed: {', '.join(changed)}){details}" if changed else None

@@ -7,10 +7,9 @@ side and uncompressed, in packs that xz then compresses as a whole.
 import json
 import lzma
 import shutil
-import tempfile
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Container, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,30 +17,34 @@ from typing import Any, BinaryIO, cast
 
 from warpmill.errors import WarpmillError
 from warpmill.files import hash_file, read_json
-from warpmill.profiling import read_profile
+from warpmill.privacy import for_sharing
+from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.counters import launch_keys
+from warpmill.profiling.launch_csv import write_launch_table
 from warpmill.recordings import manifest as names
-from warpmill.recordings.manifest import MANIFEST, Manifest, read_manifest
+from warpmill.recordings.folders import replacing_recording
+from warpmill.recordings.manifest import MANIFEST, Manifest, change_since, read_manifest
+from warpmill.recordings.unpacking import Recording
 from warpmill.store import Store, TraceRecord
 from warpmill.study import paths
-from warpmill.study.regions import select_region
+from warpmill.study.regions import select_region, without_paths
 from warpmill.study.workloads import Workload
 from warpmill.traces import transcode
+from warpmill.upkeep.seals import check_unedited
 
 # What a recording carries if it was collected, under its own name and `.xz`.
 OPTIONAL = (paths.COUNTERS, paths.BASIC_BLOCKS, paths.HARDWARE, paths.WALL_TIMES)
+_OPTIONAL_NAMES = [f"{Path(pattern).name}.xz" for pattern in OPTIONAL]
 
 # Of uncompressed traces. A sample unpacks only the packs that it needs.
 _PACK_BYTES = 32 << 20
 _PRESET = 9
 
 
-def pack(study: Path, workload: Workload, folder: Path) -> Manifest:
-    """Write the recording to `folder`, replacing one that is there."""
+def pack(study: Path, workload: Workload, folder: Path, force: bool = False) -> Manifest:
+    """Write the recording to `folder`. One that is there and holds more needs `force`."""
     _check_is_traceable(workload)
     result = partial(_result, study, workload)
-    if folder.exists() and not (folder / MANIFEST).exists() and any(folder.iterdir()):
-        raise WarpmillError(f"{folder} is not empty, and is not a recording")
     traces = read_json(result(paths.TRACES)) if result(paths.TRACES).exists() else {}
     profile = read_json(result(paths.PROFILE)) if traces else {}
     if fault := _why_not_packed(workload, traces, profile):
@@ -49,8 +52,9 @@ def pack(study: Path, workload: Workload, folder: Path) -> Manifest:
             f"{workload.name} {fault}; set tools.nvbit and, on a machine with a GPU, run "
             f"`snakemake {paths.TRACES.format(workload=workload.name)}` first"
         )
-    store = Store(study)
-    table = select_region(read_profile(result(paths.LAUNCHES)), workload.region)
+    check_unedited(map(result, (paths.LAUNCHES, paths.PROFILE, paths.PLAN, paths.TRACES)))
+    store, whole = Store(study), read_profile(result(paths.LAUNCHES))
+    table = select_region(whole, workload.region)
     # Earlier plans may have traced more than the latest one asked for.
     by_name = sorted(range(len(table)), key=table.name.__getitem__)
     records = ((i, store.captured(traces["capture"], i)) for i in table.ids[by_name].tolist())
@@ -58,20 +62,27 @@ def pack(study: Path, workload: Workload, folder: Path) -> Manifest:
     digests = {launch: record["digest"] for launch, record in captured.items()}
     complete = len(digests) == len(table)
 
-    copies = {names.LAUNCHES: result(paths.LAUNCHES), **_measurements(study, workload)}
+    copies = _measurements(study, workload)
+    old = _old_recording(folder, force)
+    inherited = _inherited(old, workload, whole, copies)
+    if old and not force:
+        _refuse_losses(old, workload, len(digests), complete, {*copies, *inherited})
     if not complete:
         copies[names.PLAN] = result(paths.PLAN)
-    with _replacing_folder(folder) as draft:
+    with replacing_recording(folder, old.manifest.files if old else (), force) as draft:
+        for path in inherited.values():
+            shutil.copy(path, draft)
         _compress(copies, draft)
+        _write_launches(without_paths(whole, workload.region), draft)
         _write_traces(store, digests, draft)
         _write_histories(store, captured, draft)
         manifest = Manifest(
             workload=workload.name,
             workload_hash=workload.hash,
-            workload_parts=workload.parts,
+            workload_parts=workload.recorded_parts,
             complete=complete,
-            profile=profile,
-            tracing=traces["tracing"],
+            profile=for_sharing(profile),
+            tracing=for_sharing(traces["tracing"]),
             files={path.name: hash_file(path) for path in sorted(draft.iterdir())},
         )
         manifest.write(draft)
@@ -83,7 +94,7 @@ def add_measurements(study: Path, workload: Workload) -> list[str]:
     _check_is_traceable(workload)
     folder = workload.recording
     manifest = read_manifest(folder) if (folder / MANIFEST).exists() else None
-    if not manifest or manifest.workload_hash != workload.hash:
+    if not manifest or change_since(manifest, workload):
         raise WarpmillError(
             f"{folder}: no recording of {workload.name} as it is now; pack it without --add"
         )
@@ -92,20 +103,66 @@ def add_measurements(study: Path, workload: Workload) -> list[str]:
     if not copies:
         wanted = ", ".join(Path(pattern).name for pattern in OPTIONAL)
         raise WarpmillError(f"{launches.parent}: nothing to add; build any of {wanted} first")
-    recorded = read_profile(manifest.checked_file(folder, names.LAUNCHES))
-    if launch_keys(read_profile(launches)) != launch_keys(recorded):
+    if not _has_launches(Recording(folder), read_profile(launches)):
         raise WarpmillError(
             f"{launches}: these launches are not those of {folder}, so their ids would not fit it; "
             "pack the workload anew"
         )
     kept = {name: digest for name, digest in manifest.files.items() if name not in copies}
-    with _replacing_folder(folder) as draft:
+    with replacing_recording(folder, manifest.files) as draft:
         for name in kept:
             shutil.copy(manifest.checked_file(folder, name), draft)
         _compress(copies, draft)
         files = kept | {name: hash_file(draft / name) for name in copies}
         replace(manifest, files=dict(sorted(files.items()))).write(draft)
     return [source.name for source in copies.values()]
+
+
+def _old_recording(folder: Path, force: bool) -> Recording | None:
+    try:
+        return Recording(folder) if (folder / MANIFEST).exists() else None
+    except WarpmillError as error:
+        if force:
+            return None
+        raise WarpmillError(f"{error}; to replace it, add --force") from error
+
+
+def _inherited(
+    old: Recording | None, workload: Workload, table: LaunchTable, renewed: Container[str]
+) -> dict[str, Path]:
+    """The old recording's measurements, where they are of the same launches."""
+    if not old or change_since(old.manifest, workload):
+        return {}
+    own = [name for name in _OPTIONAL_NAMES if name in old.manifest.files and name not in renewed]
+    with suppress(WarpmillError):  # what is damaged counts as lost
+        if own and _has_launches(old, table):
+            return {name: old.manifest.checked_file(old.folder, name) for name in own}
+    return {}
+
+
+def _refuse_losses(
+    old: Recording, workload: Workload, traced: int, complete: bool, measurements: Container[str]
+) -> None:
+    """Only a GPU can make them again, and it may be a colleague's."""
+    is_current = not change_since(old.manifest, workload)
+    lost = [n for n in _OPTIONAL_NAMES if n in old.manifest.files and n not in measurements]
+    if not complete and (old.manifest.complete or (is_current and len(old.launches) > traced)):
+        kind = "complete" if old.manifest.complete else "partial"
+        raise WarpmillError(
+            f"{old.folder} is a {kind} recording with {len(old.launches):,} traced launches, and "
+            f"the new one would be partial, with {traced:,}; trace the others with "
+            "sampling: {method: all}, or add --force"
+        )
+    if is_current and lost:
+        raise WarpmillError(
+            f"{old.folder} has {', '.join(lost)}, which do not fit the new profile; "
+            "build them first, or add --force"
+        )
+
+
+def _has_launches(recording: Recording, table: LaunchTable) -> bool:
+    recorded = read_profile(recording.manifest.checked_file(recording.folder, names.LAUNCHES))
+    return launch_keys(table) == launch_keys(recorded)
 
 
 def _check_is_traceable(workload: Workload) -> None:
@@ -140,7 +197,8 @@ def _why_not_packed(
 def _measurements(study: Path, workload: Workload) -> dict[str, Path]:
     """By their names in a recording. One that is older than the profile is of an earlier run."""
     profiled_at = _result(study, workload, paths.LAUNCHES).stat().st_mtime
-    files = (_result(study, workload, pattern) for pattern in OPTIONAL)
+    files = [_result(study, workload, pattern) for pattern in OPTIONAL]
+    check_unedited(files)
     return {
         f"{file.name}.xz": file
         for file in files
@@ -148,16 +206,11 @@ def _measurements(study: Path, workload: Workload) -> dict[str, Path]:
     }
 
 
-@contextmanager
-def _replacing_folder(folder: Path) -> Iterator[Path]:
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-        draft = Path(scratch) / "new"
-        draft.mkdir()
-        yield draft
-        if folder.exists():
-            folder.replace(Path(scratch) / "old")
-        draft.replace(folder)
+def _write_launches(table: LaunchTable, folder: Path) -> None:
+    plain = folder / Path(paths.LAUNCHES).name
+    write_launch_table(table, plain)
+    _compress({names.LAUNCHES: plain}, folder)
+    plain.unlink()
 
 
 def _compress(copies: Mapping[str, Path], folder: Path) -> None:

@@ -2,12 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpmill.errors import WarpmillError, unknown
+from warpmill.files import hash_value
+from warpmill.privacy import without_folders
 from warpmill.profiling.table import Labels, LaunchTable
 
 Region = Mapping[str, Any]
@@ -30,6 +34,25 @@ def select_region(table: LaunchTable, region: Region) -> LaunchTable:
     return table.select(inside)
 
 
+def without_paths(table: LaunchTable, region: Region) -> LaunchTable:
+    """For a recording. NVTX texts lose their secrets and folders, and `region` stays as it is."""
+    if not table.nvtx_ranges:
+        return table
+
+    @cache
+    def public(name: str) -> str:
+        short = without_folders(name)
+        return _stand_in(name) if name == region.get("nvtx") and short != name else short
+
+    texts = ["\n".join(map(public, text.split("\n"))) for text in table.nvtx_ranges.strings]
+    return replace(table, nvtx_ranges=Labels(tuple(texts), table.nvtx_ranges.codes))
+
+
+def _stand_in(name: str) -> str:
+    """Unlike the name without its folders, this is no other range's."""
+    return f"range {hash_value(name)[:12]}"
+
+
 def _where(labels: Labels, test: Callable[[str], object]) -> NDArray[np.bool_]:
     return np.array([bool(test(text)) for text in labels.strings])[labels.codes]
 
@@ -47,6 +70,7 @@ def _launches(table: LaunchTable, span: str) -> NDArray[np.bool_]:
 def _nvtx(table: LaunchTable, name: str) -> NDArray[np.bool_]:
     ranges = table.nvtx_ranges
     names = {each for text in (ranges.strings if ranges else ()) for each in text.splitlines()}
+    name = _stand_in(name) if _stand_in(name) in names else name
     if ranges is None or name not in names:
         raise WarpmillError(f"region: {unknown('NVTX range', name, names)}")
     return _where(ranges, lambda text: name in text.splitlines())
