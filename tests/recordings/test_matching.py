@@ -6,9 +6,11 @@ import pytest
 
 from studies import ScratchStudy
 from warpmill.errors import WarpmillError
-from warpmill.files import hash_file, hash_value
+from warpmill.files import hash_file, hash_value, write_json
 from warpmill.recordings.manifest import matching_manifest, read_manifest
+from warpmill.study.apps import LITTER_OF_TOOLS
 from warpmill.study.study import Study
+from warpmill.study.workloads import build_parts
 
 SOURCE = "apps/heat/heat.cu"
 JUNK = ("._heat.cu", ".DS_Store", "heat.cu:Zone.Identifier", "Thumbs.db", "__MACOSX/a", ".vscode/a")
@@ -76,3 +78,14 @@ def test_a_recording_whose_hash_took_in_junk_and_a_secret_still_serves(study):
     command = hash_value({"arguments": ["./heat", "--token", "abc"]})
     record(study, each_file=False, sources=hash_value(files), command=command)
     assert matching_manifest(heat(study)).workload_parts["command"] == command
+
+
+def test_a_live_capture_whose_hash_took_in_junk_stands_until_something_changes(study):
+    study.write("apps/heat/.gitignore", "heat")
+    known = Study(study.folder)
+    parts = build_parts(known.app("heat"), known.file_hashes, LITTER_OF_TOOLS)
+    assert parts != known.build_parts("heat")
+    write_json(study.folder / "results/_builds/heat/requests/build/a.json", {"parts": parts})
+    assert heat(study).program.parts["sources"] == parts["sources"]
+    study.edit(SOURCE, "0.2f", "0.1f")
+    assert heat(study).program.parts["sources"] != parts["sources"]

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from warpmill.errors import WarpmillError
+from warpmill.files import read_json
 from warpmill.store import Store
 from warpmill.study import paths
-from warpmill.study.apps import APP_FILE, RECORDINGS, App, list_apps, load_app
+from warpmill.study.apps import APP_FILE, LITTER_OF_TOOLS, RECORDINGS, App, list_apps, load_app
 from warpmill.study.config import load_config
 from warpmill.study.definitions import Run
 from warpmill.study.file_hashes import FileHashes
@@ -104,7 +105,16 @@ class Study:
     def _build_parts(self, app: str) -> dict[str, str]:
         if self._is_of_a_suite(app):
             return self._programs.build_parts(self.suites.runs_of(app)[0])
-        return build_parts(self.app(app), self.file_hashes) if self.app(app).command else {}
+        if not self.app(app).command:
+            return {}
+        parts = build_parts(self.app(app), self.file_hashes)
+        requests = (self.folder / paths.BUILD.format(app=app)).parent.glob("requests/*/[!.]*")
+        known = [read_json(request)["parts"] for request in requests]
+        if not known or parts in known:
+            return parts
+        # A capture whose hash took in junk stands for as long as nothing at all has changed.
+        with_junk = build_parts(self.app(app), self.file_hashes, LITTER_OF_TOOLS)
+        return with_junk if with_junk in known else parts
 
     def _workload(self, name: str) -> Workload:
         if run := self.suite_run(name):

@@ -1,6 +1,6 @@
 """A workload: an app with one variant's arguments, and the hash that says what it would do."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from warpmill.files import hash_value
 from warpmill.privacy import shown, with_home, without_secret_variables, without_secrets
 from warpmill.study.app_files import FILE_PARTS, file_parts
 from warpmill.study.app_stages import Stage
-from warpmill.study.apps import DEFAULT_VARIANT, RECORDINGS, App, Variant
+from warpmill.study.apps import DEFAULT_VARIANT, LITTER, RECORDINGS, App, Variant
 from warpmill.study.config import Config, overlay_sampling
 from warpmill.study.file_hashes import FileHashes
 from warpmill.study.invocations import Invocation
@@ -73,10 +73,10 @@ class Workload:
         return self.app.folder / RECORDINGS / (self.name.partition("@")[2] or DEFAULT_VARIANT)
 
 
-def build_parts(app: App, hashes: FileHashes) -> dict[str, str]:
+def build_parts(app: App, hashes: FileHashes, litter: Sequence[str] = LITTER) -> dict[str, str]:
     """Hashes of what all the app's variants share."""
     files = {
-        part: hash_value({name: hashes.of(path) for name, path in app.files(part).items()})
+        part: hash_value({name: hashes.of(path) for name, path in app.files(part, litter).items()})
         for part in FILE_PARTS
     }
     build = [stated(app.build), app.environment] if app.build else None
