@@ -161,6 +161,7 @@ def call(project, monkeypatch):
             build_app(requests[0], built, log)
             with program_on_gpu(requests[1], built, Path("results", name, "runs/profile")) as it:
                 processes.run(it, "the program", log, 10)
+            write(f"results/{name}/profile.json")
         done[name] = requests
         during_simulation()
         return {"profile_workload": 1}
@@ -230,6 +231,26 @@ def test_what_the_program_writes_is_no_change_but_an_edit_during_simulation_is(c
 
     assert call(*words, options=["--fresh"], meanwhile=edit)
     assert call(*words) and "input.txt" in call.said
+
+
+def test_after_a_failed_capture_or_an_edit_taken_back_the_earlier_capture_is_asked_for(call):
+    write("run.sh", "date +%N > metrics.csv; test ! -e ../no-$(echo gpu)")
+    assert call("sh", "run.sh")
+    captured = Study(STUDY).workload("run").program
+
+    write("../no-gpu")
+    write("train.py", "# a comment")
+    for options in ([], ["--fresh"]):
+        with pytest.raises(WarpmillError, match="the program"):
+            call("sh", "run.sh", options=options)
+        assert Study(STUDY).workload("run").program != captured
+        write("train.py", "import torch\n")
+        assert not call("sh", "run.sh")
+        assert Study(STUDY).workload("run").program == captured
+
+    Path("../no-gpu").unlink()
+    write("metrics.csv", "which the program may also read")
+    assert call("sh", "run.sh")
 
 
 def test_a_folder_too_large_to_look_through_is_never_up_to_date(call, monkeypatch):

@@ -59,7 +59,7 @@ def watching(
 ) -> Iterator[list[str]]:
     """Yield what has changed since the last capture, and make that capture stale if anything has.
 
-    What the program itself then writes is no change.
+    What the program itself then writes is no change, and neither is going back to an earlier state.
     """
     runs = _runs(app.study, app.name)
     known = read_json(runs / _NOTE) if (runs / _NOTE).exists() else {}
@@ -68,23 +68,33 @@ def watching(
     then, outputs = known.get("state", state), set(known.get("outputs", ()))
     gone_outputs = outputs - state.keys()
     changed = [name for name in _differing(then, state) if name not in gone_outputs]
+    # The digest of each capture, by its inputs. An edited output may be an input of any of them.
+    captures = known.get("captures", {}) if outputs.isdisjoint(changed) else {}
+    profile = app.study / paths.PROFILE.format(workload=app.name)
+
+    def inputs() -> str:
+        return hash_value({name: each for name, each in state.items() if name not in outputs})
+
     digest = known.get("digest")
-    # A capture with no note is an earlier version's, or Snakemake's own, and is taken as it is.
-    is_first = not known and not (app.study / paths.PROFILE.format(workload=app.name)).exists()
     if survey.is_cut_short:
         changed.append(f"perhaps one of more than {_MOST_FILES:,} files")
     if afresh or survey.is_cut_short:
         digest = secrets.token_hex(32)
-    elif changed or is_first:
+    elif inputs() in captures:
+        digest, changed = captures[inputs()], []
+    elif changed or not (known or profile.exists()):
         digest = hash_value(state)
+    elif not known:
+        # A capture with no note is an earlier version's, or Snakemake's own, and is taken as it is.
+        captures[inputs()] = digest
 
     def save() -> None:
         note = {"digest": digest, "outputs": sorted(outputs), "printed_to": survey.printed_to}
-        write_json(runs / _NOTE, {**note, "state": state})
+        write_json(runs / _NOTE, {**note, "captures": captures, "state": state})
 
     if can_capture or not changed:
         save()
-    ended = _last_end(runs)
+    ended, profiled_at = _last_end(runs), _written_at(profile)
     try:
         yield changed
     finally:
@@ -94,6 +104,8 @@ def watching(
             state = {name: each for name, each in state.items() if name not in written}
             state |= {name: after[name] for name in written & after.keys()}
             outputs |= written
+            if _written_at(profile) > profiled_at:
+                captures[inputs()] = digest
             save()
             note_outputs(app.folder, line, {Path(name).expanduser().resolve() for name in written})
 
@@ -105,6 +117,10 @@ def _runs(study: Path, app: str) -> Path:
 def _last_end(runs: Path) -> int:
     """`program_on_gpu` touches a run's folder as the program ends."""
     return max((folder.stat().st_mtime_ns for folder in runs.glob("*/")), default=0)
+
+
+def _written_at(path: Path) -> int:
+    return path.stat().st_mtime_ns if path.exists() else 0
 
 
 def _is_output(name: str, ended: int) -> bool:
