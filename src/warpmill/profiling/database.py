@@ -20,6 +20,7 @@ from warpmill.profiling.assembly import (
     ordinals,
     plain_function,
 )
+from warpmill.profiling.busy_time import busy_ns
 from warpmill.profiling.regions import ID_BITS, ID_MASK
 from warpmill.profiling.table import Integers, Labels
 
@@ -71,6 +72,7 @@ class _Export:
         order = np.lexsort((kernels["start"], kernels["node"], calls["thread"], calls["start"]))
         facts = self._facts(np.unique(kernels["device"]).tolist(), orphans)
         columns = self._columns(kernels, calls)
+        facts["busy_ns"] = busy_ns(kernels["start"], kernels["duration"])
         del kernels, calls, call_of  # a gigabyte, at ten million launches
         return Profile(KIND, build_table(columns, order), facts)
 
