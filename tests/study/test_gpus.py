@@ -91,6 +91,7 @@ def test_a_gpu_survives_json():
         ("H100-X", "parameters: {sms: 4}", "'kind' is a required"),
         ("H100-X", "kind: overlay\nparameters: {l2_kib: 4}", "X.yaml: parameters: .*mean l2_kb"),
         ("H100-X", "kind: overlay\nparameters: {sms: 0}", "parameters.sms: 0 is less"),
+        ("H100-X", "kind: overlay\nparameters: {clock_mhz: 1.98}", "1.98 is less .* in MHz"),
         ("H100-X", "kind: overlay\nparameters: {clock_mhz: .nan}", "clock_mhz: '.nan' is not"),
         ("H100-X", "kind: overlay\nparameters: {warp_scheduler: gt}", "did you mean gto"),
         ("H100-X", "kind: overlay\nparameters: {l1_and_shared_kb: 64}", "up to 228, but.* 64"),

@@ -8,13 +8,13 @@ additionalProperties: false
 properties:
   # The chip
   compute_capability: {type: integer, minimum: 10, maximum: 999, description: 90 for sm_90}
-  clock_mhz: {type: number, minimum: 1, maximum: 100000, description: The SMs' highest clock}
+  clock_mhz: {type: number, minimum: 10, maximum: 100000, description: The SMs' highest clock in MHz; 1.98 GHz is 1980}
   fixed_clock: {type: boolean, default: true, description: The SMs keep that clock under any load}
-  tensor_clock_mhz: {type: number, minimum: 1, maximum: 100000, default: 100000, description: "Their highest clock once a launch has used the tensor cores, FP64 aside"}
+  tensor_clock_mhz: {type: number, minimum: 10, maximum: 100000, default: 100000, description: "Their highest clock once a launch has used the tensor cores, FP64 aside"}
   clock_drop_load: {type: number, minimum: 0, maximum: 100, default: 1, description: The load beyond which it falls further; busy tensor pipes are a load of 1}
   clock_drop_mhz: {type: number, minimum: 0, maximum: 100000, default: 0, description: How far it falls for each unit of further load}
   load_per_tb_per_s: {type: number, minimum: 0, maximum: 100, default: 0, description: The load that DRAM's traffic adds}
-  l2_clock_mhz: {type: number, minimum: 1, maximum: 100000, description: The clock of L2 and of launching; by default the preset's clock_mhz}
+  l2_clock_mhz: {type: number, minimum: 10, maximum: 100000, description: The clock of L2 and of launching; by default the preset's clock_mhz}
   sms: {type: integer, minimum: 1, maximum: 1024, description: Streaming multiprocessors}
   launch_cycles: {type: integer, minimum: 0, maximum: 1000000, description: Fixed cost of a launch}
   blocks_per_cycle: {type: number, minimum: 0.001, maximum: 1024, description: Blocks that the GPU can start}
