@@ -198,7 +198,8 @@ def test_the_page_and_the_provenance_hold_no_secret_and_no_home():
     assert record["workload"]["command"] == ["a", "--api-key", "${WARPMILL_SECRET_API_KEY}"]
     assert record["failures"][1]["message"] == "~/sim/shader.cc:7"
     results.workload["command"] = record["workload"]["command"]  # as its request has it
-    shown = f"{record} {Page(results).text}"
+    write_kernels(Path("kernels.csv"), results)
+    shown = f"{record} {Page(results).text} {Path('kernels.csv').read_text()}"
     assert "load ~/set" in shown and "alice" not in shown and "s3cret" not in shown
 
 

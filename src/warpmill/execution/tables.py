@@ -6,6 +6,7 @@ from pathlib import Path
 
 from warpmill.execution.launches import FUNCTIONAL_INSTRUCTIONS
 from warpmill.execution.stage import StageRecord
+from warpmill.privacy import for_sharing
 from warpmill.profiling.launch_csv import text_cell
 from warpmill.reporting.estimates import Figure
 from warpmill.reporting.tables import AS_PRINTED, number_cell, write_rows
@@ -76,7 +77,7 @@ def _kernel_rows(stages: Sequence[StageRecord], gpu: Gpu) -> Iterator[list[str]]
         yield [
             *(str(number), text_cell(launch["name"]), launch["grid"], launch["block"], "1", ""),
             *(number_cell(values[metric.name], metric.unit) for metric in metrics),
-            *(result["status"], text_cell(result["message"]), stage),
+            *(result["status"], text_cell(for_sharing(result["message"])), stage),
             *(number_cell(counted.get(metric.name, absent.get(metric.name))) for metric in own),
             *(number_cell(result["details"].get(name)) for name in details),
         ]

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from warpmill.files import replacing
+from warpmill.privacy import for_sharing
 from warpmill.profiling.launch_csv import shape_cells, text_cell
 from warpmill.reporting.estimates import Figure
 from warpmill.reporting.results import Results
@@ -58,7 +59,7 @@ def write_kernels(path: Path, results: Results) -> None:
                 str(table.duration_ns[row]) if results.is_timed else "",
                 *(number_cell(values[metric.name], metric.unit) for metric in metrics),
                 result.status,
-                text_cell(result.message),
+                text_cell(for_sharing(result.message)),
                 *(number_cell(result.counters.get(metric.counter, absent)) for metric in own),
                 *(number_cell(result.details.get(name)) for name in details),
             ]
