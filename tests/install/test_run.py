@@ -194,7 +194,9 @@ def test_whatever_the_program_may_read_makes_it_run_again(call, project, monkeyp
     for name in read:
         if not Path(name).exists():
             write(name)
-    words = ["sh", "run.sh", "--images=../images"]
+    read += ["papers/a.md", "../images/b.pdf"]
+    write("papers/b.md")
+    words = ["sh", "run.sh", "--images=../images", "papers"]
     assert call(*words)
 
     for name in ("notes.md", "run.log", "._run.sh", "../elsewhere/a.txt"):

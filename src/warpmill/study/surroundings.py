@@ -38,8 +38,9 @@ _OF_THE_SESSION = re.compile(
     r"|SLURM|SRUN_|PBS_|LSB_|WARPMILL_(?!SECRET_)).*"
 )
 _SCRIPTS = (".py", ".sh", ".bash", ".yaml", ".yml", ".toml", ".json", ".cfg", ".ini", ".pth")
-# Unless something names them: what people and jobs write about a run, and tools' own folders.
-_UNREAD = (*LITTER, "*.log", "*.md", "*.pdf", "nohup.out", "slurm-*.out", ".*history", ".snakemake")
+_JUNK = (*LITTER, ".snakemake")
+# What people and jobs write about a run. It counts only if something names it or its folder.
+_NOTES = ("*.log", "*.md", "*.pdf", "nohup.out", "slurm-*.out", ".*history")
 _NOT_WALKED = ("pyvenv.cfg", "conda-meta", paths.STORE)
 _OF_A_STUDY = ("results", "profiles", "Snakefile", paths.APPS, paths.CONFIG, paths.GPUS)
 _NO_FILES = ("/dev/", "/proc/", "/sys/", "/run/")
@@ -159,7 +160,13 @@ class _Survey:
         }
         files = set(filter(Path.is_file, named))
         seen: set[Path] = set()
-        below = (path for folder in sorted(named - files) for path in self._below(folder, seen))
+        # The current folder is last, so that a named one within it is taken with its notes.
+        folders = [*sorted(named - files - {Path.cwd()}, reverse=True), Path.cwd()]
+        below = (
+            path
+            for folder in folders
+            for path in self._below(folder, seen, Path.cwd().is_relative_to(folder))
+        )
         others = [*islice(below, _MOST_FILES), *self._libraries()]
         self.is_cut_short = next(below, None) is not None
         for path in (*others, *files):
@@ -224,18 +231,19 @@ class _Survey:
         for folder in filter(None, self._environment.get("LD_LIBRARY_PATH", "").split(os.pathsep)):
             yield from Path(folder).absolute().glob("*.so*")
 
-    def _below(self, folder: Path, seen: set[Path]) -> Iterator[Path]:
+    def _below(self, folder: Path, seen: set[Path], without_notes: bool) -> Iterator[Path]:
+        unread = (*_JUNK, *_NOTES) if without_notes else _JUNK
         with suppress(OSError):
             if (real := folder.resolve()) in seen or real in self._skipped:
                 return
             seen.add(real)
             for path in sorted(folder.iterdir()):
-                if path in self._skipped or any(fnmatch(path.name, each) for each in _UNREAD):
+                if path in self._skipped or any(fnmatch(path.name, each) for each in unread):
                     continue
                 if not os.path.isdir(path):  # noqa: PTH112  (it does not raise)
                     yield path
                 elif not any(os.path.lexists(path / mark) for mark in _NOT_WALKED):
-                    yield from self._below(path, seen)
+                    yield from self._below(path, seen, without_notes)
 
 
 def _is_narrow(place: Path) -> bool:
