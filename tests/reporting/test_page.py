@@ -206,7 +206,8 @@ def test_the_page_and_the_provenance_hold_no_secret_and_no_home():
 def test_what_was_summed_and_what_was_rounded_are_caveats():
     table = replace(table_of([100, 200]), device=np.arange(2))
     gpu = gpu_of("SM90_H100", l2_slices=81, l2_kb=1001)
-    text = Page(stored(table, lambda _: took(5), gpu, profile={"busy_ns": 200})).text["caveats"]
+    results = stored(table, lambda _: took(5), gpu, profile={"busy_ns": 200, "gpus": []})
+    text = Page(results).text["caveats"]
     assert "the launches of 2 devices" in text and "in the profile they overlap" in text
     assert "rounded from 81 to 80" in text and "rounded from 1001 to 1000" in text
     assert gpu_of("SM90_H100-L2_HALF").roundings == gpu_of("SM7_QV100").roundings == []
