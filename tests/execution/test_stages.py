@@ -214,6 +214,17 @@ def test_no_total_mixes_timed_and_functional_stages(made_up, monkeypatch):
     assert "only some stages were timed" in made_up.json(results / "provenance.json")["caveats"][0]
 
 
+def test_the_report_of_a_run_holds_no_secret_and_no_home(made_up):
+    command = "sh -c 'cat timing.log' --api-key s3cret /home/alice/set"
+    made_up.app(command=command, environment={"HF_TOKEN": "s3cret", "CACHE": "/home/alice/cache"})
+    shutil.copy(LOGS / "timing.log", made_up.folder / "apps/app")
+    results = made_up.run()
+    for name in ("provenance.json", "report.html"):
+        text = (results / name).read_text()
+        assert "~/set" in text and "~/cache" in text
+        assert "s3cret" not in text and "alice" not in text
+
+
 def test_a_missing_output_is_named_and_a_misspelt_one_costs_no_run(staged):
     staged.edit("apps/app/app.yaml", "  ready:", "# ready:")
     staged.edit("apps/app/app.yaml", "outputs: [weights.txt]", "outputs: [weights.txt, wieghts]")
