@@ -97,6 +97,10 @@ class Config:
     time_limits: TimeLimits = TimeLimits()
     tools: Tools = Tools()
 
+    @property
+    def has_tracer(self) -> bool:
+        return bool(self.tools.nvbit) or self.tracer != "builtin"
+
     @classmethod
     def from_json(cls, document: Mapping[str, Any]) -> "Config":
         values = dict(document)
@@ -130,7 +134,8 @@ def load_config(
 
     merged: dict[str, Any] = {"sampling": Config().sampling}
     for source, layer in layers.items():
-        for key, value in conform(layer, "config", source).items():
+        keys = conform(layer, "config", source)
+        for key, value in keys.items():
             if key == "sampling":
                 merged[key] = overlay_sampling(merged[key], value, source)
             elif key == "simulator" and value not in SIMULATORS:
@@ -140,7 +145,7 @@ def load_config(
             if key == "statistics":
                 _check_statistics(value, source)
         # On the command line, this is how a tool that the file names is taken away.
-        for tool, place in (layer.get("tools") or {}).items():
+        for tool, place in keys.get("tools", {}).items():
             merged["tools"][tool] = _tool_path(study, place)
     return Config.from_json(merged)
 
