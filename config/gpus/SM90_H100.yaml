@@ -41,6 +41,7 @@ parameters:
   sfu_lanes: 4                       # [calibrate]
   tensor_fma_per_cycle: 342          # [ptxas] HMMA.16816 every 6 cycles; [calibrate] 341
   warpgroup_fma_per_cycle: 512       # [spec] 989.4 TFLOPS at 1.83 GHz
+  warpgroup_queue: 1                 # fitted
   fp64_tensor_fma_per_cycle: 32      # [ptxas] DMMA.16x8x16 every 64 cycles
   alu_latency: 4                     # [calibrate]
   fp64_latency: 8                    # [calibrate]
@@ -52,8 +53,8 @@ parameters:
   barrier_arrival_cycles: 2          # from the same
   special_latency: 28                # [calibrate]
   special_interval: 2                # [calibrate]
-  constant_miss_cycles: 100          # fitted to ncu's imc_miss stalls; [calibrate] 70 with one SM
-  instruction_miss_cycles: 160       # fitted; [calibrate] 139 with one SM
+  constant_miss_cycles: 70           # [calibrate]
+  instruction_miss_cycles: 139       # [calibrate]
   instruction_fetch_bytes: 1024      # fitted
   instruction_cache_kb: 32           # [calibrate] runs a loop of this size at full speed
 
@@ -74,7 +75,7 @@ parameters:
   l2_dirty_share: 0.44               # stores reach DRAM once they exceed this much of L2
   l2_partitions: 2                   # [calibrate] sees two latencies, equally often
   l2_slices: 80                      # assumed: 8 for each memory controller of [spec]
-  l2_slice_bytes_per_cycle: 45       # fitted; [calibrate] 50
+  l2_slice_bytes_per_cycle: 49       # [calibrate]
   l2_write_cycles: 0.95              # [calibrate] 2.5 for a word, which visits 1.5 slices
   l2_atomic_cycles: 1.7              # [calibrate] 6.7 for a line, 1.8 for a word
   l2_latency: 273                    # [calibrate]
@@ -83,7 +84,7 @@ parameters:
   dram_gb_per_s: 3352                # [calibrate]
   dram_efficiency: 0.95              # [calibrate]
   dram_turnaround: 0.047             # [calibrate]
-  dram_write_burst_bytes: 32768      # fitted to the latency of loads among stores
+  dram_write_wait_ns: 450            # fitted to the latency of loads among stores
   dram_channels: 80                  # [spec] 5120 bits, assumed 64 a channel
   dram_fetch_bytes: 64               # fitted to DRAM read sectors
   dram_latency_ns: 150               # [calibrate]

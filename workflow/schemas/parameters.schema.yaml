@@ -43,6 +43,7 @@ properties:
   sfu_lanes: {type: integer, minimum: 1, maximum: 32, description: Lanes of a sub-core for transcendentals and conversions}
   tensor_fma_per_cycle: {type: integer, minimum: 1, maximum: 65536, description: Dense FP16 multiply-adds of a sub-core (mma)}
   warpgroup_fma_per_cycle: {type: integer, minimum: 1, maximum: 65536, description: The same for warpgroup products (wgmma)}
+  warpgroup_queue: {type: integer, minimum: 0, maximum: 1024, default: 0, description: Such products that can wait for the pipe while their warp goes on}
   fp64_tensor_fma_per_cycle: {type: number, minimum: 0.01, maximum: 65536, description: The same for FP64; by default a sixteenth of the preset's tensor_fma_per_cycle}
   alu_latency: {type: integer, minimum: 1, maximum: 10000, description: "FP32, FP16 and integer"}
   fp64_latency: {type: integer, minimum: 1, maximum: 10000, description: FP64}
@@ -88,7 +89,7 @@ properties:
   dram_gb_per_s: {type: number, minimum: 1, maximum: 1000000, description: Peak bandwidth}
   dram_efficiency: {type: number, minimum: 0.01, maximum: 1, description: Share of the peak that reading alone can sustain}
   dram_turnaround: {type: number, minimum: 0, maximum: 100, default: 0, description: The share of time that is added when half the traffic is writes}
-  dram_write_burst_bytes: {type: integer, minimum: 0, maximum: 16777216, default: 0, description: What a channel gathers before it writes; reads wait for such a burst}
+  dram_write_wait_ns: {type: number, minimum: 0, maximum: 100000, default: 0, description: What reads wait for bursts of writes that fill all the time which they leave}
   dram_channels: {type: integer, minimum: 1, maximum: 4096, description: Independent queues}
   dram_fetch_bytes: {type: integer, enum: [32, 64, 128], description: Least that a miss reads}
   dram_latency_ns: {type: number, minimum: 0, maximum: 100000, description: Added by a miss in L2}

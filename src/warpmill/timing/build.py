@@ -130,7 +130,6 @@ def _build_cores(gpu: Hardware, layout: Layout, weights: Floats) -> Cores:
 
 def _build_memory(cores: Cores, l2: Table[Line], tensor_copies: Ints) -> Memory:
     gpu, layout = cores.gpu, cores.layout
-    burst_cycles = gpu.dram_write_burst_bytes / SECTOR_BYTES * layout.dram_sector_cycles
     return Memory(
         gpu,
         layout,
@@ -146,8 +145,6 @@ def _build_memory(cores: Cores, l2: Table[Line], tensor_copies: Ints) -> Memory:
         l2=l2,
         slices=np.zeros(gpu.l2_partitions * layout.l2_slices),
         channels=np.zeros(gpu.dram_channels),
-        # Channels do not start out in step.
-        gathered=np.linspace(0, burst_cycles, gpu.dram_channels, endpoint=False),
         tensor_copies=tensor_copies,
         row_starts=np.empty(MOST_ROWS, np.int64),
     )

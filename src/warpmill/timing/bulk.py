@@ -1,5 +1,7 @@
 """Bulk copies between global and shared memory, by the tensor memory accelerator.
 
+A multicast takes the link of the SM that asks for it, and not those of the others that receive it.
+
 A tensor copy has its size and global address in a tensor map. Where the trace lacks that,
 `survey.py` infers the size, and the copy moves lines named after its descriptor and coordinates:
 two copies of one tile meet in L2, but never meet a plain load or store. Accel-Sim's text lacks the
@@ -12,7 +14,7 @@ from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BITS
 from warpmill.timing.state import NONE, Action, Memory, Op
 from warpmill.timing.tables import Ints, wide
 from warpmill.traces import tensor_maps
-from warpmill.traces.stream import WINDOW_BYTES, count_lanes, first_value, vectors_of
+from warpmill.traces.stream import WINDOW_BYTES, first_value, vectors_of
 
 _TILE_ADDRESSES = 1 << 61
 _TILE_BITS = 18
@@ -27,17 +29,11 @@ def is_shared(address: int) -> bool:
     return 0 <= address < 16 * WINDOW_BYTES
 
 
-@inlined
-def receivers(op: Op, words: Ints, at: int) -> int:
-    """To how many blocks of the cluster a load goes."""
-    ranks = first_value(words, at, wide(op.multicast_vector), 0) >> 16 & 0xFFFF
-    return count_lanes(ranks) if ranks else wide(op.count)
-
-
 @compiled
 def list_rows(memory: Memory, op: Op, words: Ints, at: int) -> tuple[int, int]:
     """How many rows the instruction at `at` moves, and each one's bytes. See `row_starts`."""
-    if not is_shared(first_value(words, at, wide(op.address_vector), 0)):
+    receivers = first_value(words, at, wide(op.multicast_vector), NONE) >> 16 & 0xFFFF
+    if not (receivers and is_shared(first_value(words, at, wide(op.address_vector), 0))):
         return 0, 0
     if op.tensor_copy != NONE:
         tensor_maps.read_copy(words, at, memory.tensor_copies[op.tensor_copy], memory.request.copy)
@@ -80,16 +76,12 @@ def copy(memory: Memory, sm: int, op: Op, words: Ints, at: int, now: int) -> int
     """Carry out the instruction at `at`, a line a cycle, and give when its bytes have arrived."""
     rows, size = list_rows(memory, op, words, at)
     memory.request.fetch_bytes = 0
-    # In a symmetric kernel, a block gets from each of the others as much as it sends them.
-    from_others = receivers(op, words, at) - 1
     done_at = now = now + memory.gpu.bulk_copy_latency
     for start in memory.row_starts[:rows]:
         for line in range(start >> LINE_BITS, (start + size - 1 >> LINE_BITS) + 1):
             sectors = sectors_of(line, start, size)
             if op.action == Action.BULK_LOAD:
                 ready_at = interconnect.read(memory, sm, line, sectors, now)
-                received_at = interconnect.receive(memory, sm, sectors, from_others, now)
-                ready_at = max(ready_at, received_at)
             else:
                 ready_at = interconnect.write(memory, sm, line, sectors, 0, now)
             done_at, now = max(done_at, ready_at), now + 1

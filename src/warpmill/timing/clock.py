@@ -24,6 +24,7 @@ def set_clock(gpu: Hardware, layout: Layout, mhz: float) -> None:
     layout.slice_sector_cycles = SECTOR_BYTES / gpu.l2_slice_bytes_per_cycle * per_l2_cycle
     layout.dram_sector_cycles = SECTOR_BYTES / channel_bytes_per_ns * per_ns
     layout.dram_latency = round(gpu.dram_latency_ns * per_ns)
+    layout.dram_write_wait = gpu.dram_write_wait_ns * per_ns
     layout.refresh_interval = ceil(gpu.dram_refresh_interval_ns * per_ns)
     layout.refresh_cycles = round(gpu.dram_refresh_ns * per_ns)
 

@@ -1,15 +1,17 @@
 """DRAM: channels with a bandwidth, a latency and refresh. Rows and banks are not modelled."""
 
+from math import exp
+
 from warpmill.jit import inlined
 from warpmill.timing.cache import count_sectors
-from warpmill.timing.hardware import SECTOR_BYTES
 from warpmill.timing.servers import serve, spread
-from warpmill.timing.state import Memory
+from warpmill.timing.state import Memory, Progress
 
 # A channel holds this many consecutive lines, as a power of two.
 _INTERLEAVE_BITS = 2
-# The share of writes is that of about this many requests.
-_RECENT = 1024
+# The load on DRAM is that of about this many cycles.
+_RECENT = 4096
+_IDLE = 1e-6
 
 
 @inlined
@@ -29,35 +31,41 @@ def widen(sectors: int, fetch_bytes: int) -> int:
 
 
 @inlined
-def _cycles_for(memory: Memory, count: int, is_write: bool) -> float:
+def forget_load(progress: Progress, cycles: int) -> None:
+    kept = exp(-cycles / _RECENT)
+    progress.dram_reading *= kept
+    progress.dram_writing *= kept
+
+
+@inlined
+def _serve(memory: Memory, channel: int, count: int, is_write: bool, arrival: int) -> int:
     """Turning between reads and writes costs the most where they are equally many."""
-    progress = memory.progress
+    progress, cycles = memory.progress, count * memory.layout.dram_sector_cycles
     progress.dram_sectors += count
-    progress.dram_write_share += (is_write - progress.dram_write_share) / _RECENT
-    mixed = 4 * progress.dram_write_share * (1 - progress.dram_write_share)
-    return count * memory.layout.dram_sector_cycles * (1 + memory.gpu.dram_turnaround * mixed)
+    load = cycles / (_RECENT * memory.gpu.dram_channels)
+    progress.dram_reading += load * (not is_write)
+    progress.dram_writing += load * is_write
+    reading, writing = progress.dram_reading, progress.dram_writing
+    cycles *= 1 + memory.gpu.dram_turnaround * 4 * reading * writing / (reading + writing) ** 2
+    return serve(memory.channels, channel, progress.epoch, arrival, cycles)
 
 
 @inlined
 def read(memory: Memory, line: int, sectors: int, arrival: int) -> int:
-    layout, channels = memory.layout, memory.gpu.dram_channels
+    layout, progress, channels = memory.layout, memory.progress, memory.gpu.dram_channels
     channel, count = owner(line, channels), count_sectors(sectors)
     memory.counters.dram_read_sectors += count
-    cycles = _cycles_for(memory, count, False)
-    start = serve(memory.channels, channel, memory.progress.epoch, arrival, cycles)
+    start = _serve(memory, channel, count, False, arrival)
     # Channels refresh in turn. The bandwidth that this costs is part of `dram_efficiency`.
     phase = (start + channel * layout.refresh_interval // channels) % layout.refresh_interval
-    return start + max(layout.refresh_cycles - phase, 0) + layout.dram_latency
+    # Writes go in bursts, in the time that reads leave.
+    crowding = min(progress.dram_writing / max(1 - progress.dram_reading, _IDLE), 1)
+    behind_writes = int(crowding * layout.dram_write_wait)
+    return start + max(layout.refresh_cycles - phase, 0) + behind_writes + layout.dram_latency
 
 
 @inlined
 def write(memory: Memory, line: int, sectors: int, arrival: int) -> int:
-    """A channel gathers writes for a burst. Give when it has room for this one."""
-    channel, count = owner(line, memory.gpu.dram_channels), count_sectors(sectors)
+    count = count_sectors(sectors)
     memory.counters.dram_write_sectors += count
-    burst = memory.gpu.dram_write_burst_bytes / SECTOR_BYTES * memory.layout.dram_sector_cycles
-    cycles = memory.gathered[channel] + _cycles_for(memory, count, True)
-    written = cycles if cycles >= burst else 0.0
-    memory.gathered[channel] = cycles - written
-    start = serve(memory.channels, channel, memory.progress.epoch, arrival, written)
-    return max(arrival, start - int(burst))
+    return _serve(memory, owner(line, memory.gpu.dram_channels), count, True, arrival)

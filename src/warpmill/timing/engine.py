@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpmill.jit import compiled, inlined
-from warpmill.timing import clock, dispatcher, staging, starts, subcore
+from warpmill.timing import clock, dispatcher, dram, staging, starts, subcore
 from warpmill.timing.build import build, empty_l2
 from warpmill.timing.decode import Program, decode
 from warpmill.timing.hardware import describe
@@ -71,6 +71,7 @@ def _advance(parts: tuple[Any, ...], frame: Openings, sequel: Words) -> int:
             earliest = _earliest(cores.next_at)
             if earliest == NEVER:
                 raise AssertionError("warps are resident, but none will ever issue")
+            dram.forget_load(progress, max(earliest - progress.epoch, 0))
             progress.epoch, progress.sm = max(progress.epoch, earliest), 0
             clock.follow_load(cores)
         for sm in range(progress.sm, cores.layout.sms):

@@ -51,6 +51,7 @@ class Hardware:
     sfu_lanes: int
     tensor_fma_per_cycle: int
     warpgroup_fma_per_cycle: int
+    warpgroup_queue: int
     fp64_tensor_fma_per_cycle: float
     alu_latency: int
     fp64_latency: int
@@ -90,7 +91,7 @@ class Hardware:
     dram_gb_per_s: float
     dram_efficiency: float
     dram_turnaround: float
-    dram_write_burst_bytes: int
+    dram_write_wait_ns: float
     dram_channels: int
     dram_fetch_bytes: int
     dram_latency_ns: float

@@ -32,13 +32,6 @@ def read(memory: Memory, sm: int, tag: int, sectors: int, now: int) -> int:
 
 
 @inlined
-def receive(memory: Memory, sm: int, sectors: int, senders: int, now: int) -> int:
-    """When sectors that other SMs asked for, by multicast, are at this one."""
-    cycles = senders * cache.count_sectors(sectors) * memory.layout.link_sector_cycles
-    return _cross(memory, sm, Port.FROM_L2.value, cycles, now) + memory.layout.l2_latency
-
-
-@inlined
 def write(memory: Memory, sm: int, tag: int, sectors: int, turns: int, now: int) -> int:
     """When L2 has taken a store, or the SM has the result of an atomic."""
     # The address takes as long as a sector.

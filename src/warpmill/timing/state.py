@@ -170,6 +170,7 @@ class Candidate:
 class SubCore:
     clock: int  # its first unused issue slot
     last: int  # the warp that issued last
+    products_done_at: int  # when the tensor pipe will have taken the asynchronous ones
     pipe_free_at: Annotated[Ints, len(Pipe)]
 
 
@@ -284,6 +285,7 @@ class Layout:
     slice_sector_cycles: float
     dram_sector_cycles: float
     dram_latency: int
+    dram_write_wait: float
     refresh_interval: int
     refresh_cycles: int
 
@@ -306,7 +308,9 @@ class Progress:
     cluster_starts_at: int
     weight: float  # of what `Counters` holds
     lines_to_turn_over: int  # until L2 has nothing from before a cut launch
-    dram_write_share: float  # of late
+    # The shares of DRAM's time that have lately gone to each.
+    dram_reading: float
+    dram_writing: float
     # The load so far, and when the clock last followed it.
     tensor_cycles: int
     dram_sectors: int
@@ -353,7 +357,6 @@ class Memory(NamedTuple):
     l2: Table[Line]
     slices: Floats
     channels: Floats
-    gathered: Floats  # for each channel, the cycles of the writes that wait for a burst
     tensor_copies: Ints  # [copy, word]: which vector has that word
     row_starts: Ints  # of the bulk copy in hand
 

@@ -80,9 +80,20 @@ def _issue(sim: Sim, subcore: SubCore, slot: int, now: int) -> None:
         subcore.pipe_free_at[op.pipe] = max(now + op.interval, accepts_at)
     else:
         weighing.count_for(cores, wide(warp.block))
-        done_at = synchronise.execute(sim, slot, op, at, now)
+        start = _queue_product(cores, subcore, op, now) if op.action == Action.ASYNC_MMA else now
+        done_at = synchronise.execute(sim, slot, op, at, start)
         result = cause(done_at, Stall.PIPE if op.pipe == Pipe.TENSOR else Stall.MEMORY)
     scoreboard.reserve(sim, slot, op, result)
+
+
+@inlined
+def _queue_product(cores: Cores, subcore: SubCore, op: Op, now: int) -> int:
+    """Give the cycle in which it enters the tensor pipe."""
+    start = max(now, subcore.products_done_at)
+    subcore.products_done_at = start + op.interval
+    has_room_at = subcore.products_done_at - cores.gpu.warpgroup_queue * op.interval
+    subcore.pipe_free_at[op.pipe] = has_room_at
+    return start
 
 
 @inlined
