@@ -1,9 +1,14 @@
 """A trace as plain Python values, for tests to look at."""
 
+import json
 from collections import defaultdict
 from itertools import pairwise, product
 from typing import NamedTuple
 
+import numpy as np
+
+from warpmill.traces import tensor_maps
+from warpmill.traces.history import CHUNK_SECTORS, CHUNK_SHIFT, WRITTEN
 from warpmill.traces.kernel import Instruction
 from warpmill.traces.stream import SCATTERED
 
@@ -67,3 +72,24 @@ def gaps_in_paths(trace):
             leads = any(pc <= now.pc and guarded >= set(range(pc, now.pc, 16)) for pc in onward)
             gaps += not (leads or name in ("RET", "BRX"))
     return gaps
+
+
+def touched_sectors(history):
+    """Each sector's number and whether it was written, the oldest first."""
+    bits = np.unpackbits(history.sectors.view(np.uint8), axis=1, bitorder="little")
+    rows, places = np.nonzero(bits)
+    keys = history.keys[rows]
+    sectors = (keys >> CHUNK_SHIFT) * CHUNK_SECTORS + places
+    return list(zip(sectors.tolist(), (keys & WRITTEN > 0).tolist(), strict=True))
+
+
+def check_tensor_copies(lines):
+    """Against the lines that tests/gpu/apps/tensor_copies printed."""
+    assert len(lines) == 66
+    starts = np.zeros(tensor_maps.MOST_ROWS, np.int64)
+    for case in map(json.loads, lines):
+        copy = np.array(case["copy"])
+        rows, size = tensor_maps.list_rows(copy, starts)
+        offsets = starts[:rows] - (copy[1] << 32 | copy[0])
+        units = [unit for at in offsets.tolist() for unit in range(at // 16, (at + size) // 16)]
+        assert case["box_bytes"] and units == case["units"], case

@@ -11,6 +11,7 @@ from filelock import FileLock
 from warpmill.processes import Command
 from warpmill.profiling import LaunchTable, ncu, nsys, read_profile
 from warpmill.traces import open_trace
+from warpmill.traces.touches import recall
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import Outcome, Tracer, capture
 from warpmill.tracing.postprocess import postprocess
@@ -48,6 +49,9 @@ class Traced:
     table: LaunchTable
     outcome: Outcome
     traces: dict  # by launch id
+
+    def history(self, launch):
+        return recall(*Spool(self.folder / "spool").touches(launch))
 
     def counters(self):
         """Each launch's warp and thread instructions, by ncu."""

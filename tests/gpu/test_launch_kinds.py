@@ -1,9 +1,12 @@
+import numpy as np
 import pytest
 
-from executions import executions, gaps_in_paths, lanes_alive_after_exit, named
+from executions import executions, gaps_in_paths, lanes_alive_after_exit, named, touched_sectors
 from warpmill.errors import WarpmillError
 from warpmill.processes import Command
 from warpmill.study.regions import select_region
+from warpmill.traces.geometry import traced_share
+from warpmill.traces.kernel import HISTORY_BYTES
 from warpmill.tracing.capture import Tracer, describe_gap
 from warpmill.tracing.preflight import check_tracer
 
@@ -136,6 +139,28 @@ def test_a_wide_launch_is_cut_to_runs_spread_over_the_grid(trace):
     blocks = {warp // 2 for warp in executions(wide)}
     assert 750 < len(blocks) <= 1000
     assert {block // 6000 for block in blocks} == set(range(10))
+
+
+def test_a_heavy_block_is_found_by_its_count_and_traced(trace):
+    (lopsided,) = trace("./launch_kinds", "lopsided", block_limit=1000).traces.values()
+    assert len(named(executions(lopsided)[30001], "LDG")) == 50000
+    assert lopsided.kernel.traced_blocks <= 1000
+    assert traced_share(lopsided.kernel) == pytest.approx(0.23, abs=0.15)
+
+
+def test_a_history_has_copies_memsets_and_untraced_launches_in_order(trace):
+    traced = trace("./launch_kinds", "chain", ids=[1])
+    c = named(executions(traced.traces[1])[0], "LDG")[0].vectors[0][0]
+    history = traced.history(1)
+    touched = touched_sectors(history)
+    a, b, c, d = ({c // 32 + (array << 15) + i for i in range(1 << 15)} for array in range(-2, 2))
+    assert {sector for sector, written in touched if written} >= a | b | c
+    assert {sector for sector, written in touched if not written} == a
+    assert not d & {sector for sector, _ in touched}
+    order = {touch: place for place, touch in enumerate(touched)}
+    last = [np.median([order[sector, True] for sector in array]) for array in (a, b, c)]
+    assert last == sorted(last)
+    assert history.known_bytes == HISTORY_BYTES
 
 
 def test_another_launch_order_is_matched_and_reported(trace):

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 
 from executions import lanes_alive_after_exit
+from warpmill.simulators import get_simulator
+from warpmill.study.gpus import load_gpu
 
 SCRIPT = Path(__file__).parent / "apps" / "torch_libraries" / "libraries.py"
 
@@ -16,6 +18,9 @@ def test_cublas_cudnn_and_attention(trace):
     traced = trace(sys.executable, SCRIPT, "vendor")
     assert not traced.outcome.missing
     assert any({"HGMMA", "UTMALDG", "SYNCS"} <= opcodes(each) for each in traced.traces.values())
+    for each in traced.traces.values():
+        result = get_simulator("builtin").simulate(each, load_gpu("SM90_H100"))
+        assert "no_address" not in {assumed["kind"] for assumed in result.substitutions}
     assert any("fprop" in each.kernel.name for each in traced.traces.values())
     for each, counted in zip(traced.traces.values(), traced.counters()[0], strict=True):
         assert lanes_alive_after_exit(each) == 0

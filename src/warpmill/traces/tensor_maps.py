@@ -94,12 +94,6 @@ def _count_rows(copy: Words) -> int:
 
 
 @inlined
-def box_bytes(copy: Words) -> int:
-    """What the copy takes in shared memory, with the zeros that stand for bytes out of bounds."""
-    return _count_rows(copy) * _row_elements(copy) * _element_bytes(copy)
-
-
-@inlined
 def _tile_position(copy: Words, dimension: int, ahead: int) -> tuple[int, int]:
     """The index that lies `ahead` steps on in this dimension, and the carry into the next."""
     start, size = _signed(copy[COORDINATES + dimension], 32), _box_size(copy, dimension)

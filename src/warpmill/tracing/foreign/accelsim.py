@@ -77,7 +77,7 @@ class AccelSimTracer:
         }
         return [Pass(finder, {**common, "SPINLOCK_PHASE": phase}) for phase in "01"]
 
-    def settings(self, numbers: Sequence[int] | None, output: Path, stop: bool) -> dict[str, str]:
+    def settings(self, numbers: Sequence[int] | None, output: Path) -> dict[str, str]:
         if self.takes_lists:
             chosen = {_RANGE: " ".join(_ranges(numbers or ()))}
         else:
@@ -85,7 +85,7 @@ class AccelSimTracer:
             chosen = {_LIMITS: str(first), "DYNAMIC_KERNEL_LIMIT_END": str(last)}
         return {
             **chosen,
-            "TERMINATE_UPON_LIMIT": str(int(stop)),
+            "TERMINATE_UPON_LIMIT": "0",  # the program may still have files to write
             "ACTIVE_FROM_START": "1",
             "USER_DEFINED_FOLDERS": "1",
             "TRACES_FOLDER": str(output),

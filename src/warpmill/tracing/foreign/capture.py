@@ -164,7 +164,7 @@ class Capture:
         shutil.copytree(self.output / _SURVEY, output)
         try:
             with _plain_path_to(output) as plain:
-                settings = self.tracer.settings(numbers, plain, stop=outcome.runs > 1)
+                settings = self.tracer.settings(numbers, plain)
                 traced = Pass(self.tracer.library, settings)
                 self._execute(traced, "the program", plain.parent, self._watcher(output))
         except CommandFailedError as error:

@@ -76,11 +76,8 @@ class ForeignTracer(Protocol):
         Each traced run then starts with what they left in `output`.
         """
 
-    def settings(self, numbers: Sequence[int] | None, output: Path, stop: bool) -> dict[str, str]:
-        """The environment that traces these launches, or all, into a folder with a plain path.
-
-        With `stop`, the program need not go on after the last of them.
-        """
+    def settings(self, numbers: Sequence[int] | None, output: Path) -> dict[str, str]:
+        """The environment that traces these launches, or all, into a folder with a plain path."""
 
     def seen(self, output: Path) -> list[Seen]: ...
 

@@ -47,7 +47,7 @@ class MacSimTracer:
     ) -> list[Pass]:
         return []
 
-    def settings(self, numbers: Sequence[int] | None, output: Path, stop: bool) -> dict[str, str]:
+    def settings(self, numbers: Sequence[int] | None, output: Path) -> dict[str, str]:
         # One cluster, after two lines that it skips. Without any id it traces everything.
         cluster = f"{len(numbers)} {len(numbers)} {' '.join(map(str, numbers))}" if numbers else ""
         sample = output / "launches.txt"

@@ -70,6 +70,19 @@ extern "C" __global__ void await_flag(volatile int* flag, float* out, int work) 
   }
 }
 
+extern "C" __global__ void add_one(const float* in, float* out) {
+  const int thread = blockIdx.x * blockDim.x + threadIdx.x;
+  out[thread] = in[thread] + 1;
+}
+
+// One block in the middle of the grid does most of the work.
+extern "C" __global__ void lopsided(const float* in, float* out) {
+  float sum = 0;
+#pragma unroll 1
+  for (int i = 0; i < (blockIdx.x == 30001 ? 50000 : 1); ++i) sum += in[i % 64 + threadIdx.x];
+  out[threadIdx.x] = sum;
+}
+
 extern "C" __global__ void doze(bool forever) {
   while (forever) __nanosleep(1000000);
 }
@@ -217,6 +230,19 @@ void regions() {
   launch(5);
 }
 
+// Four arrays of 1 MB, which are touched in the order a, b, then a and c, before the last launch.
+void chain() {
+  constexpr int kFloats = 1 << 18;
+  float* a;
+  check(cudaMalloc(&a, 4 * kFloats * sizeof(float)));
+  float *b = a + kFloats, *c = b + kFloats, *d = c + kFloats;
+  const std::string zeros(kFloats * sizeof(float), 0);
+  check(cudaMemcpy(a, zeros.data(), zeros.size(), cudaMemcpyHostToDevice));
+  check(cudaMemset(b, 0, zeros.size()));
+  add_one<<<kFloats / 256, 256>>>(a, c);
+  add_one<<<kFloats / 256, 256>>>(c, d);
+}
+
 // Under the tracer, these do something else than under the profiler.
 void reordered() {
   if (is_traced()) other<<<1, 32>>>(out);
@@ -264,6 +290,8 @@ int main(int argc, char** argv) {
       {"hopper", [] { bulk_copy<<<4, 128>>>(in, out); }},
       {"swizzle", [] { for (int i : {300, 200}) swizzle<<<4, dim3(16, 8)>>>(in, out, i); }},
       {"wide", [] { launch(8, nullptr, 60000); }},
+      {"chain", chain},
+      {"lopsided", [] { lopsided<<<60000, 32>>>(in, out); }},
       {"reordered", reordered},
       {"diverging", diverging},
       {"crashing", crashing},

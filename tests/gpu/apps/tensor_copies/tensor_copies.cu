@@ -1,6 +1,7 @@
 // Makes tensor copies of many shapes, and prints a line of JSON for each: the copy as
 // traces/tensor_maps.py takes it, and the bytes of the tensor that the card really copied.
 #include <cuda.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -9,6 +10,9 @@
 
 constexpr int kUnits = 1 << 22;  // of 16 bytes, in the tensor's memory
 constexpr int kBufferUnits = 2048;
+
+// Not every toolkit has a driver to link against.
+#define DRIVER(call) ((decltype(&call))dlsym(dlopen("libcuda.so.1", RTLD_NOW), #call))
 
 struct Where {
   int at[5];
@@ -66,6 +70,8 @@ int main() {
   cudaMalloc(&units, kUnits * sizeof(uint4));
   cudaMallocHost(&seen, (kBufferUnits + 1) * sizeof(unsigned));
   number<<<kUnits / 256, 256>>>(units);
+  const auto encode_im2col = DRIVER(cuTensorMapEncodeIm2col);
+  const auto encode_tiled = DRIVER(cuTensorMapEncodeTiled);
   // By CUtensorMapDataType. TF32 is left out, because a copy rounds it.
   const int kElementBytes[] = {1, 2, 4, 4, 8, 8, 2, 4, 8, 2, 4};
   for (int trial = 0; trial < 66; ++trial) {
@@ -99,10 +105,10 @@ int main() {
     const auto promotion = CUtensorMapL2promotion(trial % 4);
     if (im2col) rows = trial % 3 ? between(8, 40) : between(260, 300);
     const CUresult status =
-        im2col ? cuTensorMapEncodeIm2col(&map, element, rank, units, sizes, strides, lower, upper,
-                                         box[0], rows, steps, {}, {}, promotion, {})
-               : cuTensorMapEncodeTiled(&map, element, rank, units, sizes, strides, box, steps, {},
-                                        {}, promotion, {});
+        im2col ? encode_im2col(&map, element, rank, units, sizes, strides, lower, upper, box[0],
+                               rows, steps, {}, {}, promotion, {})
+               : encode_tiled(&map, element, rank, units, sizes, strides, box, steps, {}, {},
+                              promotion, {});
     const unsigned bytes = rows * box[0] * kElementBytes[type];
     if (status == CUDA_SUCCESS) copy<<<1, 1>>>(map, rank, im2col, where, bytes, seen);
     if (status != CUDA_SUCCESS || cudaDeviceSynchronize() != cudaSuccess) {
@@ -114,7 +120,9 @@ int main() {
     for (int axis = 0; axis < 5; ++axis) printf("%u,", where.at[axis]);
     printf("%u],\"box_bytes\":%u,\"units\":[", offsets, seen[kBufferUnits] ? bytes : 0);
     const unsigned* const end = std::remove(seen, seen + kBufferUnits, 0);
-    for (const unsigned* each = seen; each < end; ++each) printf("%u%s", *each - 1, each + 1 < end ? "," : "");
+    for (const unsigned* each = seen; each < end; ++each) {
+      printf("%u%s", *each - 1, each + 1 < end ? "," : "");
+    }
     printf("]}\n");
   }
 }
