@@ -17,6 +17,9 @@ from warpmill.timing.tables import Floats, Ints, Table, draft, pack, row, table
 from warpmill.traces.kernel import WARP_SIZE, Kernel
 from warpmill.traces.tensor_maps import COPY_WORDS, MOST_ROWS
 
+# By how much of a round an SM's turn may come early. Fitted to the SMs that blocks report.
+_DISORDER = 0.3
+
 
 def empty_l2(gpu: Hardware) -> Table[Line]:
     return table(Line, gpu.l2_partitions * _l2_sets(gpu) * gpu.l2_ways)
@@ -104,8 +107,7 @@ def _build_cores(gpu: Hardware, layout: Layout, weights: Floats) -> Cores:
         counters[0],
         table(state.Sm, layout.sms),
         table(state.Block, places),
-        # Every SM gets one block before any gets two.
-        vacant=np.arange(places, dtype=np.int64).reshape(layout.sms, -1).T.flatten(),
+        vacant=_first_wave(gpu, layout),
         dispatcher=np.zeros(1),
         subcores=table(state.SubCore, subcores),
         next_at=np.full(subcores, NEVER, np.int64),
@@ -126,6 +128,21 @@ def _build_cores(gpu: Hardware, layout: Layout, weights: Floats) -> Cores:
     np.asarray(cores.candidates)["wake"] = ASLEEP
     np.asarray(cores.candidates)["elders"] = np.arange(warps) % layout.warps_per_subcore
     return cores
+
+
+def _first_wave(gpu: Hardware, layout: Layout) -> Ints:
+    """The places in the order in which they are first filled: round by round, but not strictly.
+
+    A card's groups of SMs differ in size and take turns, so where only some blocks have much work,
+    some SMs get more of those than others.
+    """
+    places = np.arange(layout.sms * layout.blocks_per_sm).reshape(layout.sms, -1).T.flatten()
+    turns = np.arange(min(len(places), layout.blocks) if layout.blocks_per_sm > 1 else 0)
+    early = np.random.default_rng(0).uniform(0, _DISORDER * layout.sms, len(turns))[turns // 2]
+    # Pairs stay together, and each turn keeps its partition, which a history relies on.
+    lanes = turns % layout.sms % (2 * gpu.l2_partitions)
+    places[np.argsort(lanes, kind="stable")] = places[np.lexsort((turns - early, lanes))]
+    return places
 
 
 def _build_memory(cores: Cores, l2: Table[Line], tensor_copies: Ints) -> Memory:
