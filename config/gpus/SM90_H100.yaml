@@ -84,7 +84,7 @@ parameters:
   dram_gb_per_s: 3352                # [calibrate]
   dram_efficiency: 0.95              # [calibrate]
   dram_turnaround: 0.047             # [calibrate]
-  dram_write_wait_ns: 450            # fitted to the latency of loads among stores
+  dram_write_wait_ns: 500            # fitted to the latency of loads among stores
   dram_channels: 80                  # [spec] 5120 bits, assumed 64 a channel
   dram_fetch_bytes: 64               # fitted to DRAM read sectors
   dram_latency_ns: 150               # [calibrate]
