@@ -1,57 +1,78 @@
-"""The three cache starts against each other and against nsys, on the example apps' recordings.
+"""The cache starts against a sequence, on the complete recordings of the example apps.
 
-    python benchmarks/simulator_caches.py
+    python benchmarks/simulator_caches.py [WORKLOAD...]
 
-Every launch is simulated, on the preset of the GPU that made the recording.
+Every launch is simulated. It prints each start's time on SM90_H100, and then the speedups from
+changing L2 and DRAM, as a history and a sequence give them.
 """
 
+import sys
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from statistics import mean
 from tempfile import TemporaryDirectory
 
 from simulator_kernels import percent, print_table, recorded_workloads
 
 from warpmill.simulators import get_simulator
+from warpmill.store import Store
 from warpmill.study.gpus import load_gpu
 from warpmill.traces import open_trace
 
 SIMULATOR = get_simulator("builtin")
+H100 = load_gpu("SM90_H100")
+CHANGES = {
+    "L2 / 40": {"l2_kb": 1280},
+    "L2 / 4": {"l2_kb": 12800},
+    "L2 * 4": {"l2_kb": 204800},
+    "DRAM / 4": {"dram_gb_per_s": 838.0},
+    "DRAM * 2": {"dram_gb_per_s": 6704.0},
+}
 
 
-def opened(paths):
-    for path in paths:
-        with open_trace(path) as trace:
-            yield trace
+def total_time(study, records, run):
+    (start, changes), store = run, Store(study)
+    gpu = replace(H100, cache_start=start, parameters={**H100.parameters, **changes})
 
+    def traces():
+        for record in records:
+            with open_trace(store.record_path(record)) as trace:
+                yield trace
 
-def simulate(paths, gpu, start):
-    """Each launch's counters."""
-    gpu = replace(gpu, cache_start=start)
     if start == "sequence":
-        return [result.counters for result in SIMULATOR.simulate_sequence(opened(paths), gpu)]
-    distinct = list(dict.fromkeys(paths))
-    results = [SIMULATOR.simulate(trace, gpu).counters for trace in opened(distinct)]
-    return list(map(dict(zip(distinct, results, strict=True)).get, paths))
+        results = SIMULATOR.simulate_sequence(traces(), gpu)
+    elif start == "history":
+        histories = (store.history(record["history"]) for record in records)
+        results = map(partial(SIMULATOR.simulate_after, gpu=gpu), histories, traces())
+    else:
+        results = (SIMULATOR.simulate(trace, gpu) for trace in traces())
+    return sum(result.counters["time"] for result in results)
 
 
 def main():
-    rows, errors = [], []
-    with TemporaryDirectory() as scratch:
-        for name, card, table, paths in recorded_workloads(Path(scratch)):
-            gpu = load_gpu(card)
-            runs = [simulate(paths, gpu, start) for start in ("cold", "warm", "sequence")]
-            ns_per_cycle = 1000 / gpu.parameters["clock_mhz"]
-            cold, warm, sequence = (sum(c["cycles"] for c in run) * ns_per_cycle for run in runs)
-            ratios = [cold / sequence, warm / sequence]
-            ratios += [time / table.total_ns for time in (cold, warm, sequence)]
-            errors.append([ratio - 1 for ratio in ratios])
-            read = (f"{sum(c['dram_read_sectors'] for c in run) * 32 / 1e6:.1f}" for run in runs)
-            rows.append([name, card, len(paths), *map(percent, errors[-1]), " / ".join(read)])
-    means = (f"**{mean(map(abs, column)):.1%}**" for column in zip(*errors, strict=True))
-    heads = ["Workload", "GPU", "Launches", "Cold : sequence", "Warm : sequence"]
-    heads += ["Cold : nsys", "Warm : nsys", "Sequence : nsys", "DRAM read, MB"]
-    print_table(heads, [*rows, ["**Mean absolute**", "", "", *means, ""]])
+    runs = [(start, {}) for start in ("history", "sequence", "warm", "cold")]
+    runs += [(start, each) for each in CHANGES.values() for start in ("history", "sequence")]
+    starts, speedups, largest = [], [], 0
+    SIMULATOR.prepare()
+    with TemporaryDirectory() as scratch, ProcessPoolExecutor() as pool:
+        for name, table, records in recorded_workloads(Store(Path(scratch))):
+            if name not in (sys.argv[1:] or [name]):
+                continue
+            times = pool.map(partial(total_time, Path(scratch), records), runs)
+            history, sequence, warm, cold, *changed = times
+            ratios = [time / sequence for time in (history, warm, cold)] + [
+                history / table.total_ns
+            ]
+            starts.append([name, len(table), *(percent(ratio - 1) for ratio in ratios)])
+            pairs = zip(changed[::2], changed[1::2], strict=True)
+            both = [(history / ours, sequence / true) for ours, true in pairs]
+            speedups.append([name, *(f"{ours:.3f}, {true:.3f}" for ours, true in both)])
+            largest = max(largest, *(abs(ours - true) for ours, true in both))
+    heads = ["History : sequence", "Warm : sequence", "Cold : sequence", "History : nsys"]
+    print_table(["Workload", "Launches", *heads], starts)
+    print_table(["History, sequence", *CHANGES], speedups)
+    print(f"The speedups differ by at most {largest:.3f}.")
 
 
 if __name__ == "__main__":

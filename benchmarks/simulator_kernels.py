@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from warpmill import read_profile
+from warpmill.histories import with_histories
 from warpmill.profiling.ncu import read_counters
 from warpmill.recordings.unpacking import Recording
 from warpmill.simulators import get_simulator
-from warpmill.store import Store
 
 APPS = Path(__file__).resolve().parents[1] / "apps"
 
@@ -109,15 +109,16 @@ def runs_of_kernels(table):
     return named
 
 
-def recorded_workloads(scratch, pattern="*/recording/*"):
-    """Each example's name, the GPU that it ran on, its launches, and the paths of their traces."""
-    store = Store(scratch)
+def recorded_workloads(store, pattern="*/recording/*"):
+    """Each complete recording's name, its launches, and their records in the store."""
     for folder in sorted(APPS.glob(pattern)):
         recording, table = Recording(folder), read_profile(folder / "launches.csv.xz")
-        records = recording.unpack_traces(table.ids.tolist(), store)
-        name = f"{folder.parents[1].name}@{folder.name}".removesuffix("@default")
-        card = recording.manifest.profile["gpus"][0].split()[1]
-        yield name, card, table, [store.trace_path(each["digest"]) for each in records.values()]
+        if recording.manifest.complete:
+            records = recording.unpack_traces(table.ids.tolist(), store)
+            for launch, digest in recording.unpack_histories(list(records), store).items():
+                records[launch] = {**records[launch], "history": digest}
+            name = f"{folder.parents[1].name}@{folder.name}".removesuffix("@default")
+            yield name, table, list(with_histories(records, table, store).values())
 
 
 def percent(fraction):

@@ -39,9 +39,6 @@ def build(
 ) -> Sim:
     layout = _lay_out(gpu, kernel, fit)
     layout.fetched_per_sm = program.fetchables
-    layout.mean_weight = (
-        float(weights[layout.sms * layout.blocks_per_sm :].mean()) if len(weights) else 1
-    )
     cores = _build_cores(gpu, layout, weights)
     cores.progress.lines_to_turn_over = len(l2) if len(weights) else 0
     warps = len(cores.warps)
@@ -53,7 +50,7 @@ def build(
         program.operands,
         words=np.zeros((warps, 0), np.int64),
         scoreboard=np.zeros((warps, program.slots), np.int64),
-        fetched=table(state.Fetched, layout.sms * program.fetchables),
+        fetched=table(state.Fetched, (layout.sms + 1) * program.fetchables),
         groups=table(state.Groups, 2 * warps),
         mbarriers=table(state.Mbarrier, mbarriers),
     )

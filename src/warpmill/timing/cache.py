@@ -34,23 +34,26 @@ def unused_for(line: Line, accesses: int) -> int:
 
 
 @inlined
-def find(lines: Table[Line], first: int, ways: int, tag: int, progress: Progress) -> int:
+def way_for(lines: Table[Line], first: int, ways: int, tag: int, accesses: int) -> int:
     """Where a set holds `tag`, or else the line to evict for it."""
-    progress.cache_accesses += 1
-    stamp = progress.cache_accesses & _STAMPS
     chosen, longest = first, -1
     for way in range(first, first + ways):
         line = lines[way]
-        if line.tag == tag:
+        # Ways fill in order and are never emptied, so after an empty one the rest are empty too.
+        if line.tag == tag or not line.used:
             chosen = way
             break
-        if not line.used:
-            # Ways fill in order and are never emptied, so the rest are empty too.
-            chosen = way
-            break
-        if unused_for(line, stamp) > longest:
-            chosen, longest = way, unused_for(line, stamp)
-    lines[chosen].used = stamp
+        if unused_for(line, accesses) > longest:
+            chosen, longest = way, unused_for(line, accesses)
+    return chosen
+
+
+@inlined
+def find(lines: Table[Line], first: int, ways: int, tag: int, progress: Progress) -> int:
+    """The same, as an access."""
+    progress.cache_accesses += 1
+    chosen = way_for(lines, first, ways, tag, progress.cache_accesses)
+    lines[chosen].used = progress.cache_accesses & _STAMPS
     return chosen
 
 

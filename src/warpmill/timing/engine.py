@@ -125,9 +125,12 @@ def run(
     program = survey(decode(launch.code, gpu), launch, gpu.sms)
     frames = launch.openings()
     frame = next(frames)
+    is_cold = l2 is None and not warm
     l2 = empty_l2(gpu) if l2 is None else l2
     weights = np.zeros(0) if weights is None else weights
     sim = _make_room(build(gpu, kernel, fit, program, l2, weights), frame)
+    if is_cold and gpu.instruction_miss_cycles:
+        sim.cores.layout.code_latency = sim.cores.layout.dram_latency
     if warm:
         for pieces in launch.pieces():
             starts.preload(sim.memory, sim.ops, pieces.words)

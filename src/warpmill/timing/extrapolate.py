@@ -44,19 +44,28 @@ def extrapolate(
             f"{sufficient_limit(wave)} or more"
         )
     traced, others = _classify(kernel)
-    trust = np.where(traced.traced_before >= wave, 1, _UNSTEADY_WEIGHT)
+    is_steady = (wave <= traced.traced_before) & (traced.traced_before < len(traced.kind) - wave)
+    trust = np.where(is_steady, 1, _UNSTEADY_WEIGHT)
     trusted_work = np.bincount(traced.kind, traced.work * trust)
     stands_for = np.bincount(others.kind, others.work, len(trusted_work)) / trusted_work
+    dirty_before = _count_dirty(l2)
     sample = run(launch, parameters, l2, warm, 1 + trust * stands_for[traced.kind])
-    cycles = _lengthen(sample, traced, others, wave)
+    cycles = _lengthen(sample, traced, others, trust, wave)
     longer = cycles / sample.cycles
     counters = _fill_slots(sample.counters, longer)
+    # What is made dirty is written back or stays, which tells more than the sample's write-backs.
+    dirty = dirty_before + counters["l2_dirtied_sectors"]
+    counters["dram_write_sectors"] = max(dirty - _count_dirty(sample.l2), 0)
     return sample._replace(cycles=cycles, ns=sample.ns * longer, counters=counters)
 
 
 def sufficient_limit(wave: int) -> int:
     """A block limit with room to spare, because the tracer rounds its runs of blocks down."""
     return (_LEAST_WAVES + 1) * wave + 256
+
+
+def _count_dirty(l2: Table[Line] | None) -> int:
+    return 0 if l2 is None else int(np.bitwise_count(np.asarray(l2)["dirty"]).sum())
 
 
 def _classify(kernel: Kernel) -> tuple[_Blocks, _Blocks]:
@@ -72,7 +81,7 @@ def _classify(kernel: Kernel) -> tuple[_Blocks, _Blocks]:
     return traced, _Blocks(kind[rest], (work * length)[rest], before[rest])
 
 
-def _lengthen(sample: Run, traced: _Blocks, others: _Blocks, wave: int) -> int:
+def _lengthen(sample: Run, traced: _Blocks, others: _Blocks, trust: Floats, wave: int) -> int:
     """Put the untraced blocks into the part of the run in which all places are taken.
 
     A long block that outlasts that part gets so much further in it, and leaves a shorter tail.
@@ -85,7 +94,6 @@ def _lengthen(sample: Run, traced: _Blocks, others: _Blocks, wave: int) -> int:
     cycles = stays["until"] - stays["since"]
     # What a block would take if the GPU stayed full.
     loaded = np.where(is_early & (tail > 0), (cycles - tail) / done, cycles)
-    trust = np.where(is_early & (traced.traced_before >= wave), 1, _UNSTEADY_WEIGHT)
     pace = np.bincount(traced.kind, loaded * trust) / np.bincount(traced.kind, traced.work * trust)
     places = np.minimum(others.traced_before, count - wave)
     added = np.bincount(places, others.work * pace[others.kind], count + 1)

@@ -6,6 +6,7 @@ from warpmill.timing.state import NONE, Fetched, Op, Sim, Stall, Warp
 from warpmill.timing.tables import wide
 
 _INSTRUCTION_BYTES = 16
+_SENT_WITH_LAUNCH = 2  # stretches of code
 
 
 @inlined
@@ -40,5 +41,9 @@ def _fetch_code(sim: Sim, warp: Warp, stretch: int, now: int) -> int:
     fetched_since = (sm.code_fetches - entry.number) * gpu.instruction_fetch_bytes
     if not entry.number or fetched_since > 1024 * gpu.instruction_cache_kb:
         sm.code_fetches += 1
-        entry.number, entry.ready_at = sm.code_fetches, now + gpu.instruction_miss_cycles
+        in_l2 = _entry(sim, sim.cores.layout.sms, stretch)
+        if not in_l2.number and stretch >= _SENT_WITH_LAUNCH:
+            in_l2.number, in_l2.ready_at = 1, now + sim.cores.layout.code_latency
+        entry.number = sm.code_fetches
+        entry.ready_at = max(now, in_l2.ready_at) + gpu.instruction_miss_cycles
     return entry.ready_at

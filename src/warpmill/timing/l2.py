@@ -16,6 +16,7 @@ from warpmill.timing.tables import wide
 _UNTRACED_LINES = 1 << 60
 _UNTRACED_STRIDE = (1 << 40) + 7919 * 32
 _FRACTIONS = 1024
+_MOST_ECHOES = 64
 
 
 @inlined
@@ -52,7 +53,7 @@ def _visit(
         at = dram.write(memory, victim, evicted, at)
     if victim != tag and memory.progress.lines_to_turn_over > 0:
         memory.progress.lines_to_turn_over -= 1
-        _echo(memory, partition, tag, False)
+        _echo(memory, partition, tag, wide(0))
     return place, at
 
 
@@ -73,6 +74,7 @@ def _excess_dirty(memory: Memory, first: int) -> int:
 def _soil(memory: Memory, home: int, line: Line, sectors: int, at: int) -> int:
     """Mark sectors as written, which may have another line written back."""
     was_clean = not line.dirty
+    memory.counters.l2_dirtied_sectors += cache.count_sectors(sectors & ~wide(line.dirty))
     line.valid |= sectors
     line.dirty |= sectors
     if was_clean:
@@ -81,7 +83,7 @@ def _soil(memory: Memory, home: int, line: Line, sectors: int, at: int) -> int:
             at = dram.write(memory, memory.l2[place].tag, wide(memory.l2[place].dirty), at)
             memory.l2[place].dirty = 0
         if memory.progress.lines_to_turn_over > 0:
-            _echo(memory, home, line.tag, True)
+            _echo(memory, home, line.tag, sectors)
     return at
 
 
@@ -94,27 +96,27 @@ def _invalidate_copies(memory: Memory, home: int, spared: int, tag: int, sectors
 
 
 @compiled
-def _echo(memory: Memory, partition: int, tag: int, is_written: bool) -> None:
+def _echo(memory: Memory, partition: int, tag: int, dirty: int) -> None:
     """In a cut launch, do to L2 what the untraced blocks would, but in no time and uncounted.
 
     What was there before the launch is then evicted, and write-backs begin, as early in the traced
-    blocks' run as in the whole grid's. It starts after the first wave, and ends once L2 has turned
-    over, so that the traced blocks keep all of it for the data that they reuse.
+    blocks' run as in the whole grid's. These lines give way, in no order, to those of the traced
+    blocks, which so keep all of L2 for the data that they reuse.
     """
     progress, ways = memory.progress, memory.gpu.l2_ways
-    weight = memory.layout.mean_weight if progress.blocks_ended else 1
-    for number in range(1, int(weight + spread(tag >> 5, _FRACTIONS) / _FRACTIONS)):
+    weight = min(progress.weight, _MOST_ECHOES) + spread(tag >> 5, _FRACTIONS) / _FRACTIONS
+    for number in range(1, int(weight)):
         other = _UNTRACED_LINES + tag + number * _UNTRACED_STRIDE
         first = first_way(memory, partition, other)
-        line = memory.l2[cache.find(memory.l2, first, ways, other, progress)]
-        progress.lines_to_turn_over -= line.tag != other
+        line = memory.l2[cache.way_for(memory.l2, first, ways, other, progress.cache_accesses)]
+        if line.used > _FRACTIONS:
+            continue
         cache.claim(line, other)
-        line.valid = ALL_SECTORS
-        if is_written:
-            line.dirty = ALL_SECTORS
-            place = _excess_dirty(memory, first)
-            if place != NONE:
-                memory.l2[place].dirty = 0
+        line.valid, line.dirty = ALL_SECTORS, line.dirty | dirty
+        line.used = 1 + spread(other, _FRACTIONS)
+        place = _excess_dirty(memory, first) if dirty else NONE
+        if place != NONE:
+            memory.l2[place].dirty = 0
 
 
 @inlined

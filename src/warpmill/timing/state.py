@@ -184,7 +184,7 @@ class Sm:
 
 
 class Fetched:
-    """A stretch of code or a line of constants, in one SM."""
+    """A stretch of code or a line of constants, in one SM or, after the last SM, in L2."""
 
     number: int  # counts the SM's fetches of code; 0 until it is first asked for
     ready_at: int
@@ -268,13 +268,13 @@ class Layout:
     warps_per_block: int
     warps_per_subcore: int
     fetched_per_sm: int
+    code_latency: int  # added to the GPU's first fetch of each stretch
     shared_base: int
     local_base: int
     l1_sets: int
     l2_sets: int  # a partition
     l2_slices: int  # a partition
     l2_dirty_ways: int
-    mean_weight: float  # of the blocks after the first wave
     link_sector_cycles: float
     store_sector_cycles: float
     # The rest change with the clock.
@@ -307,7 +307,7 @@ class Progress:
     cache_accesses: int
     cluster_starts_at: int
     weight: float  # of what `Counters` holds
-    lines_to_turn_over: int  # until L2 has nothing from before a cut launch
+    lines_to_turn_over: int  # until a cut launch's traced blocks have filled L2
     # The shares of DRAM's time that have lately gone to each.
     dram_reading: float
     dram_writing: float
@@ -332,6 +332,7 @@ class Counters:
     l2_read_hits: int
     l2_write_sectors: int
     l2_atomic_sectors: int
+    l2_dirtied_sectors: int
     dram_read_sectors: int
     dram_write_sectors: int
     shared_bank_conflicts: int
