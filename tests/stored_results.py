@@ -24,6 +24,7 @@ def took(cycles, **counters):
 def gpu_of(name="SM7_QV100", cache_start="cold", **parameters):
     gpu = load_gpu(name)
     parameters = {**gpu.parameters, "clock_mhz": 1000, "launch_cycles": LAUNCH_CYCLES, **parameters}
+    parameters["l2_clock_mhz"] = parameters["clock_mhz"]
     return replace(gpu, parameters=parameters, cache_start=cache_start)
 
 

@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -30,8 +29,7 @@ def with_histories(
     if not lacking:
         return result
     from warpmill.traces import open_trace
-    from warpmill.traces.footprint import footprint
-    from warpmill.traces.touches import recall, unseen
+    from warpmill.traces.footprint import Past
 
     others = [i for i in predecessors(table, sorted(lacking)).tolist() if i not in records]
     known = {**fetch(others), **records}
@@ -41,16 +39,16 @@ def with_histories(
         last, follows = ids[np.isin(ids, list(lacking))].max(), 0
         places = np.flatnonzero(np.isin(ids, list(known)) & (ids <= last)).tolist()
         with tempfile.NamedTemporaryFile(prefix=".", dir=store.folder / "traces") as log:
-            for serial, place in enumerate(places):
+            past = Past(log)
+            for place in places:
                 launch = int(ids[place])
                 if place > follows:
-                    log.write(unseen(2 * serial).tobytes())
+                    past.add(None)
                 if launch in lacking:
-                    log.flush()
-                    digest = store.add_history(recall(Path(log.name), 2 * serial + 1))
+                    digest = store.add_history(past.history())
                     result[launch] = {**records[launch], "history": digest}
                 if launch < last:
                     with open_trace(store.record_path(known[launch])) as trace:
-                        log.write(footprint(trace, 2 * serial + 1).tobytes())
+                        past.add(trace)
                 follows = place + 1
     return result

@@ -32,10 +32,10 @@ WORKLOADS = [
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
-def test_a_shipped_recording_matches_its_app_is_complete_and_names_no_machine(name):
+def test_a_shipped_recording_matches_its_app_and_names_no_machine(name):
     workload = SHIPPED.workload(name)
     manifest = matching_manifest(workload)
-    assert manifest.complete
+    assert manifest.complete or "plan.json.xz" in manifest.files
     assert manifest.profile["gpus"] == ["NVIDIA H100 80GB HBM3"]
     texts = [(workload.recording / "manifest.json").read_bytes()]
     for file in manifest.files:
@@ -154,7 +154,7 @@ def amend(folder, **changes):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 2}, "recording format 2, but this warpmill reads format 1"),
+        ({"version": 3}, "recording format 3, but this warpmill reads up to format 2"),
         ({"format": "other"}, "not the manifest of a warpmill recording"),
         ({"profile": None}, "profile is missing or damaged"),
         ({"files": {"../outside.xz": ""}}, "is not a file of the recording"),

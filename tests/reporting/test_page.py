@@ -54,7 +54,7 @@ class Page(HTMLParser):
 
 def stalling(cycles, cause):
     stalls = {f"stall_{each}": 3 * cycles * (each == cause) for each in CAUSES}
-    return took(cycles, issue_slots=4 * cycles, warp_instructions=cycles, **stalls)
+    return took(cycles, issue_slots=4 * cycles, issued=cycles, **stalls)
 
 
 def test_a_run_that_can_be_added_up_by_hand():
@@ -88,13 +88,13 @@ def test_a_sampled_run_has_its_interval_and_kernels_that_add_up():
     assert sum(int(row[5].replace(",", "")) for row in page.rows["kernels"][1:]) == len(table)
 
     kernels = by_kernel(results)
-    assert sum(kernel.cycles for kernel in kernels) == pytest.approx(whole.value)
+    assert sum(kernel.ns for kernel in kernels) == pytest.approx(whole.value)
     assert any(not kernel.simulated for kernel in kernels)
     # The plan's weights alone would give those nothing, and their neighbours too much.
     truth = np.bincount(table.name.codes, cycles + LAUNCH_CYCLES)
     for kernel in kernels:
         true = truth[table.name.strings.index(kernel.name)]
-        assert kernel.cycles == pytest.approx(true, rel=0.03 if kernel.simulated else 0.35)
+        assert kernel.ns == pytest.approx(true, rel=0.03 if kernel.simulated else 0.35)
 
 
 def test_names_stay_text():
@@ -149,7 +149,7 @@ def test_every_caveat_is_on_the_page():
 def test_a_simulator_that_gives_only_cycles_for_traces_with_no_profile():
     profile = {"source": "imported traces", "gpus": [], "timed": False}
     results = stored(table_of([0, 0]), lambda _: took(0, own_counter=2), profile=profile)
-    parameters = {"clock_mhz": 1000, "launch_cycles": LAUNCH_CYCLES}
+    parameters = {"clock_mhz": 1000, "l2_clock_mhz": 1000, "launch_cycles": LAUNCH_CYCLES}
     results.simulation.gpu = replace(gpu_of(), simulator="macsim", parameters=parameters)
     page = Page(results)
     assert "no stall breakdown: MacSim gave none" in page.text["stalls"]
@@ -170,7 +170,7 @@ def test_launches_after_a_limit_are_left_out():
     launches.append(LaunchResult("limit", limit))
     table, gpu = table_of([10] * 3, ["a", "b", "c"]), gpu_of(cache_start="sequence")
     results = stored(table, launches.__getitem__, gpu)
-    assert [(each.name, each.cycles) for each in by_kernel(results)] == [("a", 2000), ("b", 1000)]
+    assert [(each.name, each.ns) for each in by_kernel(results)] == [("a", 2000), ("b", 1000)]
     assert "the figures end there" in Page(results).text["caveats"]
 
 

@@ -49,3 +49,8 @@ def test_caches_start_cold_unless_an_overlay_says_warm(cli, save, tmp_path):
     refused = run("QV100-SEQUENCE")
     assert (refused.returncode, refused.stdout) == (1, "")
     assert "runs each trace alone" in refused.stderr
+
+
+def test_with_a_history_each_trace_follows_those_named_before_it(cli, save, tmp_path):
+    done = cli("simulate", *[save("one.wmt")] * 2, "--gpu", "QV100-HISTORY", "--json", cwd=tmp_path)
+    assert [report["dram_read_bytes"] for report in json.loads(done.stdout)] == [128, 0]

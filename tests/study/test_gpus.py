@@ -125,3 +125,13 @@ def test_building_a_job_graph_does_not_load_numba():
         "sys.exit('numba' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_preset_that_lacks_the_newer_parameters_keeps_its_timing(tmp_path):
+    own = dict(load_gpu("SM7_QV100").parameters) | {"clock_mhz": 1500, "tensor_fma_per_cycle": 256}
+    for key in ("l2_clock_mhz", "fp64_tensor_fma_per_cycle", "fixed_clock", "l2_dirty_share"):
+        del own[key]
+    (tmp_path / "OWN.yaml").write_text(json.dumps({"kind": "preset", "parameters": own}))
+    found = load_gpu("OWN-clock_mhz_750", [tmp_path]).parameters
+    assert (found["l2_clock_mhz"], found["fp64_tensor_fma_per_cycle"]) == (1500, 16)
+    assert (found["fixed_clock"], found["l2_dirty_share"]) == (True, 1)

@@ -17,6 +17,7 @@ SMALL_GPU = {
     **load_gpu("SM7_QV100").parameters,
     "sms": 2,
     "clock_mhz": 1000.0,
+    "l2_clock_mhz": 1000.0,
     "blocks_per_cycle": 1024.0,
     "block_launch_cycles": 0,
     "warp_scheduler": "gto",
@@ -99,6 +100,17 @@ def stream_in(offset, opcode="LDG.E"):
 
 def store(offset, stride=4):
     return sass("STG.E [R8], R10", (HEAP + offset, stride))
+
+
+def tensor_copy(row=0, receivers=None):
+    """A box of 4 rows of 128 bytes, from a matrix of 8 rows of 1,024 bytes."""
+    words = [HEAP & FULL_MASK, HEAP >> 32, 1 << 4, 1024 // 16, 0, 0, 0, 0, 1023, 7, 0, 0, 0]
+    registers = {"UR16": 0x400, "UR17": 0x8000, "UR18": 0, "UR19": row, "UR10": 0, "UR11": 0}
+    line = "UTMALDG.2D [UR16], [UR10]"
+    if receivers is not None:
+        line, registers["UR4"] = "UTMALDG.2D.MULTICAST [UR16], [UR10], UR4", receivers << 16
+    tensor_map = {f"map{i}": word for i, word in enumerate([*words, 127 << 24, 3, 0])}
+    return sass(line, **registers, **tensor_map)
 
 
 USE = sass("MOV R20, R2")

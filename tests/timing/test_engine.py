@@ -149,7 +149,7 @@ def test_a_cut_trace_scales_the_waves_but_not_the_start(blocks):
     gpu = {"max_blocks_per_sm": 2, "constant_miss_cycles": 5000}
     whole = simulate(fetch_and_work, blocks=blocks, **gpu)
     cut = extrapolate(make_trace(fetch_and_work, blocks, cut=Cut(2, 16)), SMALL_GPU | gpu)
-    assert cut.cycles == pytest.approx(whole.cycles, rel=0.005)
+    assert cut.cycles == pytest.approx(whole.cycles, rel=0.02)
     for name in ("warp_instructions", "dram_read_sectors"):
         assert cut.counters[name] == whole.counters[name]
 

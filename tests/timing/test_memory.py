@@ -206,3 +206,42 @@ def test_shared_memory_takes_its_space_from_l1():
     twice_over_64_kb = [stream_in(128 * line) for line in range(512)] * 2
     assert counters(twice_over_64_kb)["l1_read_hits"] == 512 * 4
     assert counters(twice_over_64_kb, header={"shared_bytes": 90_000})["l1_read_hits"] == 0
+
+
+def test_stores_beyond_the_dirty_share_are_written_back_and_stay_in_l2():
+    lines = range(4096)
+    steps = [*(store(128 * n) for n in lines), *(stream_in(128 * n) for n in lines)]
+    done = counters(steps, l2_dirty_share=0.25)
+    assert (done["dram_write_sectors"], done["dram_read_sectors"]) == (4 * (4096 - 2048), 0)
+
+
+@pytest.mark.parametrize("opcode", ["STG.E", "RED.E.ADD"])
+def test_a_write_invalidates_the_other_partitions_copy(opcode):
+    chain = [load(4096 * n, opcode="LDG.E.STRONG.GPU") for n in range(100)]
+    pause = [load(1 << 30, opcode="LDG.E.STRONG.GPU")] * 300
+
+    def took(offset):
+        writes = [sass(f"{opcode} [R8], R2", (HEAP + 4096 * n + offset, 4)) for n in range(100)]
+        streams = {0: [*chain, *pause, *chain, USE], 2: [*pause, USE, *writes]}
+        gpu = {"sms": 4, "l2_partitions": 2, "l2_far_cycles": 100}
+        return cycles(lambda block, warp: streams.get(block, [USE]), blocks=4, **gpu)
+
+    assert took(0) - took(128) == pytest.approx(100 * 100 / 2, rel=0.1)
+
+
+def test_writes_cost_reads_bandwidth_and_latency_only_when_they_mix():
+    def copy(block, warp):
+        first = (block * 8 + warp) << 16
+        return [
+            each(first + 128 * n + at)
+            for n in range(512)
+            for each, at in ((load, 0), (store, 1 << 30))
+        ]
+
+    def slowdown(steps, bandwidth, **change):
+        options = {"blocks": 2, "warps": 8, "l2_kb": 64, "dram_gb_per_s": bandwidth}
+        return cycles(steps, **options, **change) / cycles(steps, **options)
+
+    assert slowdown(copy, 4.0, dram_turnaround=0.2) == pytest.approx(1.2, abs=0.06)
+    assert slowdown(copy, 64.0, dram_write_wait_ns=2000.0) > 1.1
+    assert slowdown(sweep(512, 8), 32.0, dram_turnaround=0.2, dram_write_wait_ns=2000.0) == 1

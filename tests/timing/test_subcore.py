@@ -2,7 +2,8 @@
 
 import pytest
 
-from timing.handmade import USE, cycles, load, period, sass, simulate
+from timing.handmade import SMALL_GPU, USE, cycles, load, make_trace, period, sass, simulate
+from warpmill.timing.engine import run
 
 CHAIN = sass("FADD R2, R2, R4")
 
@@ -83,7 +84,10 @@ def test_new_code_misses_once_an_sm_and_the_next_stretch_is_prefetched():
     gpu = {"instruction_miss_cycles": 100, "instruction_fetch_bytes": 1024}
     there_and_back = [sass("NOP", pc=0), sass("NOP", pc=0x4000)] * 2
     assert cycles(there_and_back, **gpu) == 2 * 100 + 12 + 12 + 1
-    assert cycles([CHAIN] * 300, **gpu) == 100 + cycles([CHAIN] * 300)
+    steps = [CHAIN] * 300
+    assert run(make_trace(steps), SMALL_GPU | gpu, warm=True).cycles == 100 + cycles(steps)
+    # Where L2 starts empty, all but the first two stretches come from DRAM.
+    assert cycles(steps, **gpu) > 100 + 300 + cycles(steps)
 
 
 def test_a_loop_that_outgrows_the_instruction_cache_misses_on_every_turn():
@@ -149,3 +153,16 @@ def test_stalls_are_charged_to_their_cause(steps, reason, slots):
     stalls = {name: n for name, n in done.counters.items() if name.startswith("stall_") and n}
     assert stalls == {f"stall_{reason}": slots}
     assert done.counters["issue_slots"] == slots + len(steps)
+
+
+def test_an_sm_has_one_unit_for_special_registers_and_indexed_constants():
+    steps = [sass("LDC R2, c[0x0][R4]"), sass("S2R R3, SR_TID.X")] * 100
+    assert cycles([*steps, sass("MOV R4, R3")], warps=4, special_interval=2.0) == pytest.approx(
+        4 * 200 * 2, rel=0.03
+    )
+
+
+@pytest.mark.parametrize(("rate", "interval"), [(32.0, 64), (16.0, 128)])
+def test_fp64_products_have_a_rate_of_their_own(rate, interval):
+    product = sass("DMMA.16x8x16 R4, R20, R40, RZ")
+    assert period(product, fp64_tensor_fma_per_cycle=rate) == interval

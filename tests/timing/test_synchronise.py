@@ -2,7 +2,18 @@
 
 import pytest
 
-from timing.handmade import HEAP, SMALL_GPU, cycles, load, make_trace, period, sass, simulate, store
+from timing.handmade import (
+    HEAP,
+    SMALL_GPU,
+    cycles,
+    load,
+    make_trace,
+    period,
+    sass,
+    simulate,
+    store,
+    tensor_copy,
+)
 from warpmill.timing.engine import run
 
 NOP = sass("NOP")
@@ -154,6 +165,8 @@ def test_a_single_buffer_pipeline_alternates_loading_and_computing(order):
     done = run_warps(producer, consumer)
     assert done.counters["dram_read_sectors"] == 10 * 4096 // 32
     assert done.cycles == pytest.approx(10 * (500 + 4096 / 128 + 400 + 25), rel=0.02)
+    # The consumer waits for memory, and the producer for the consumer.
+    assert done.counters["stall_memory"] == pytest.approx(10 * 550, rel=0.1)
 
 
 def test_a_plain_bulk_copy_meets_a_load_of_the_same_lines():
@@ -168,7 +181,7 @@ def test_the_receivers_of_a_multicast_share_the_bytes_announced(ranks, sectors):
     steps = [set_up(FULL, 1), announce, tile, wait(FULL, 0), NOP]
     done = simulate(steps, header={"shared_bytes": 1 << 16}, interconnect_bytes_per_cycle=1.0)
     assert done.counters["l2_read_sectors"] == sectors
-    assert done.cycles == pytest.approx(2048 + 200, rel=0.15)
+    assert done.cycles == pytest.approx(32 * sectors + 500, abs=128)
 
 
 def test_without_coordinates_a_tile_serves_one_row_of_a_square_of_blocks():
@@ -204,3 +217,44 @@ def test_the_turns_of_a_polling_loop_are_counted_but_take_no_time():
     once, often = polls(1), polls(50)
     assert often.cycles == once.cycles
     assert often.counters["warp_instructions"] == once.counters["warp_instructions"] + 2 * 49
+
+
+@pytest.mark.parametrize(("row", "rows"), [(0, 4), (6, 2), (-3, 1), (8, 0)])
+def test_a_tensor_copy_reads_the_rows_of_its_box_that_are_in_bounds(row, rows):
+    assert simulate([tensor_copy(row & 0xFFFF_FFFF)]).counters["dram_read_sectors"] == 4 * rows
+
+
+def test_a_tensor_copy_meets_loads_of_its_rows_and_of_no_others():
+    done = simulate([tensor_copy(row=2), load(3 * 1024), load(3 * 1024 + 128)]).counters
+    assert (done["l2_read_hits"], done["dram_read_sectors"]) == (4, 4 * 4 + 4)
+
+
+@pytest.mark.parametrize(("receivers", "sectors"), [(0b11, 16), (0, 0)])
+def test_a_multicast_is_read_once_if_anyone_receives_it(receivers, sectors):
+    assert simulate([tensor_copy(receivers=receivers)]).counters["l2_read_sectors"] == sectors
+
+
+@pytest.mark.parametrize(("readers", "sectors"), [(0xFFFF_FFFF, 16), (0xF0, 2), (0, 0)])
+@pytest.mark.parametrize("sources", [(HEAP, 16), [HEAP + 16 * (lane ^ 1) for lane in range(32)]])
+def test_lanes_of_an_asynchronous_copy_that_write_zeros_read_nothing(sources, readers, sectors):
+    copy = sass("LDGSTS.E.128 [R0], [R2], P0", (BUFFER, 16), sources, readers=readers)
+    done = simulate([copy, load(64, stride=0)]).counters
+    assert (done["l1_read_sectors"], done["l1_read_hits"]) == (sectors + 1, sectors > 0)
+
+
+def test_the_blocks_of_a_cluster_start_together():
+    def steps(block, warp):
+        return [NOP] * (1000 if block in (0, 3) else 10)
+
+    apart = cycles(steps, blocks=4, max_blocks_per_sm=1)
+    together = cycles(steps, blocks=4, max_blocks_per_sm=1, header={"cluster": (2, 1, 1)})
+    assert (apart, together) == (pytest.approx(1020, abs=70), pytest.approx(2000, abs=70))
+
+
+def test_a_warp_works_on_while_its_products_queue_and_waits_for_them_as_for_a_pipe():
+    product = sass("HGMMA.64x256x16.F32 R24, gdesc[UR4], R24, gsb0")
+    steps = [product, product, *[NOP] * 250] * 8 + [sass("WARPGROUP.DEPBAR.LE gsb0, 0x0"), NOP]
+    queued, unqueued = (simulate(steps, warpgroup_queue=depth) for depth in (1, 0))
+    assert queued.cycles == pytest.approx(16 * 128, rel=0.02)
+    assert unqueued.cycles == pytest.approx(8 * (128 + 250), rel=0.02)
+    assert unqueued.counters["stall_pipe"] > 0 == unqueued.counters["stall_memory"]

@@ -3,15 +3,18 @@
 import gc
 import json
 import sys
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import click
 
 from warpmill import traces
 from warpmill.errors import WarpmillError
-from warpmill.simulators import LaunchResult, Simulator, get_simulator
+from warpmill.simulators import LaunchResult, builtin, get_simulator
 from warpmill.simulators.metrics import metrics_of, reported_metrics
 from warpmill.study.config import load_config
 from warpmill.study.gpu_files import GpuFiles
@@ -20,6 +23,8 @@ from warpmill.study.paths import GPUS
 
 # Python's default of 700 makes it search Numba's many objects for cycles again and again.
 _ALLOCATIONS_PER_COLLECTION = 200_000
+
+Simulate = Callable[["traces.Trace"], LaunchResult]
 
 
 @click.command()
@@ -36,8 +41,8 @@ _ALLOCATIONS_PER_COLLECTION = 200_000
 def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
     """Simulate each trace (.wmt or Accel-Sim's text) alone.
 
-    Caches start cold, or warm with the overlay WARM. A trace that fails does not stop the others,
-    but makes the exit status 1.
+    Caches start cold; or warm, with the overlay WARM; or, with HISTORY, as the traces named before
+    leave them. A trace that fails does not stop the others, but makes the exit status 1.
     """
     config = replace(load_config(Path()), cache_start="cold")
     folders = [Path(GPUS)]
@@ -60,11 +65,12 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
         click.echo(f"the built-in model ignores {ignored}", err=True)
     for rounding in gpu.roundings:
         click.echo(rounding, err=True)
-    simulator = get_simulator(gpu.simulator, config)
+    alone = partial(get_simulator(gpu.simulator, config).simulate, gpu=gpu)
+    simulate = _in_turn(gpu) if gpu.cache_start == "history" else alone
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     reports = []
     for path in paths:
-        report = _simulate(simulator, path, gpu)
+        report = _simulate(simulate, path, gpu)
         reports.append(report)
         if report["cycles"] is None:
             click.echo(f"warpmill: {report['message']}", err=True)
@@ -77,12 +83,25 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
         sys.exit(1)
 
 
-def _simulate(simulator: Simulator, path: Path, gpu: Gpu) -> dict[str, Any]:
+def _in_turn(gpu: Gpu) -> Simulate:
+    from warpmill.traces.footprint import Past
+
+    past = Past(click.get_current_context().with_resource(NamedTemporaryFile()))  # noqa: SIM115
+
+    def simulate(trace: "traces.Trace") -> LaunchResult:
+        result = builtin.SIMULATOR.simulate_after(past.history(), trace, gpu)
+        past.add(trace)
+        return result
+
+    return simulate
+
+
+def _simulate(simulate: Simulate, path: Path, gpu: Gpu) -> dict[str, Any]:
     kernel = None
     try:
         with traces.open_trace(path) as trace:
             kernel = trace.kernel.name
-            result = simulator.simulate(trace, gpu)
+            result = simulate(trace)
         message = result.message if result.counters else f"{path}: {result.message}"
         message += f"; repeat it with: {result.repeat}" if result.repeat else ""
     except WarpmillError as error:

@@ -271,7 +271,8 @@ def _set_access(
     op: Op, instruction: Instruction, kind: OpClass, base: str, modifiers: list[str]
 ) -> None:
     op.space = kind.space
-    op.readers_vector = _vector_of(instruction, READERS)
+    values = instruction.values
+    op.readers_vector = values.index(READERS) if READERS in values else NONE
     # A power of two, whatever the trace says.
     op.width = 1 << min(instruction.width or 4, _WIDEST_ACCESS).bit_length() - 1
     op.bypasses_l1 = bool({"BYPASS", "GPU", "MMIO", "CG", "CV"} & set(modifiers)) or (

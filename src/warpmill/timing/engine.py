@@ -129,6 +129,7 @@ def run(
     l2 = empty_l2(gpu) if l2 is None else l2
     weights = np.zeros(0) if weights is None else weights
     sim = _make_room(build(gpu, kernel, fit, program, l2, weights), frame)
+    # Code is in L2 unless that is empty, and a GPU with no cost of a miss has it in every SM.
     if is_cold and gpu.instruction_miss_cycles:
         sim.cores.layout.code_latency = sim.cores.layout.dram_latency
     if warm:

@@ -20,7 +20,7 @@ from warpmill.traces.kernel import Kernel
 _LEAST_WAVES = 2
 _CLASSES_PER_OCTAVE = 2
 # Blocks of the first and last waves stand for others only if their class has no better ones.
-_UNSTEADY_WEIGHT = 1e-9
+_FIRST_WAVE_TRUST, _LAST_WAVE_TRUST = 1e-14, 1e-7
 _PASSES = 8
 
 
@@ -44,8 +44,8 @@ def extrapolate(
             f"{sufficient_limit(wave)} or more"
         )
     traced, others = _classify(kernel)
-    is_steady = (wave <= traced.traced_before) & (traced.traced_before < len(traced.kind) - wave)
-    trust = np.where(is_steady, 1, _UNSTEADY_WEIGHT)
+    trust = np.ones(len(traced.kind))
+    trust[-wave:], trust[:wave] = _LAST_WAVE_TRUST, _FIRST_WAVE_TRUST
     trusted_work = np.bincount(traced.kind, traced.work * trust)
     stands_for = np.bincount(others.kind, others.work, len(trusted_work)) / trusted_work
     dirty_before = _count_dirty(l2)

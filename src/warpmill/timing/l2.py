@@ -109,7 +109,7 @@ def _echo(memory: Memory, partition: int, tag: int, dirty: int) -> None:
         other = _UNTRACED_LINES + tag + number * _UNTRACED_STRIDE
         first = first_way(memory, partition, other)
         line = memory.l2[cache.way_for(memory.l2, first, ways, other, progress.cache_accesses)]
-        if line.used > _FRACTIONS:
+        if line.used > _FRACTIONS:  # a traced block's
             continue
         cache.claim(line, other)
         line.valid, line.dirty = ALL_SECTORS, line.dirty | dirty

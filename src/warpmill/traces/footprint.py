@@ -1,14 +1,16 @@
 """The memory that a traced launch touched, as the tracer would have logged it."""
 
 import re
-from typing import NamedTuple
+from itertools import count
+from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpmill.jit import compiled, inlined
 from warpmill.traces import tensor_maps
-from warpmill.traces.history import CHUNK_SECTORS, CHUNK_SHIFT, WRITTEN
+from warpmill.traces.history import CHUNK_SECTORS, CHUNK_SHIFT, WRITTEN, History
 from warpmill.traces.kernel import ADDRESS, READERS, WARP_SIZE, Instruction
 from warpmill.traces.reader import Trace
 from warpmill.traces.stream import (
@@ -23,7 +25,7 @@ from warpmill.traces.stream import (
     mask_of,
     vector_at,
 )
-from warpmill.traces.touches import SERIAL_SHIFT, TOUCH, Log, unseen
+from warpmill.traces.touches import SERIAL_SHIFT, TOUCH, Log, recall, unseen
 
 _READS = re.compile(r"(LDG?|LDGSTS|UTMALDG|UBLKCP\.S\.G)\b")
 _WRITES = re.compile(r"((ST|ATOM|RED)G?|UTMASTG|UTMAREDG|UBLK(CP|RED)\.G\.S)\b")
@@ -45,7 +47,23 @@ class _Tally(NamedTuple):
     starts: Words
 
 
-def footprint(trace: Trace, serial: int) -> Log:
+class Past:
+    """Launches in order, known by their traces or not at all, in a log of touches in `file`."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._serials = file, count()
+
+    def add(self, trace: Trace | None) -> None:
+        serial = next(self._serials)
+        self._file.write((_footprint(trace, serial) if trace else unseen(serial)).tobytes())
+
+    def history(self) -> History:
+        """Of the launch that comes next."""
+        self._file.flush()
+        return recall(Path(self._file.name), next(self._serials))
+
+
+def _footprint(trace: Trace, serial: int) -> Log:
     """Where the trace lacks blocks or addresses, this ends with a mark of what is unseen."""
     kernel, room = trace.kernel, 1 << _PLACE_BITS - 1
     accesses = np.array([_describe(instruction) for instruction in trace.code], np.int64)
@@ -109,8 +127,8 @@ def _add_access(
 ) -> None:
     if access[0] == _TENSOR:
         tensor_maps.read_copy(words, at, access[2:], tally.copy)
-        count, size = tensor_maps.list_rows(tally.copy, tally.starts)
-        for row in range(count):
+        rows, size = tensor_maps.list_rows(tally.copy, tally.starts)
+        for row in range(rows):
             _add_bytes(tally, kind, tally.starts[row], size)
     elif access[0] == _BULK:
         high, low = first_value(words, at, access[2] + 1, 0), first_value(words, at, access[2], 0)
