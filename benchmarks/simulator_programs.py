@@ -45,7 +45,7 @@ def traffic_errors(results, launches):
         return "", ""
     table = read_profile(results / "launches.csv")
     measured = pd.read_csv(file, index_col="launch").query("same_grid == 1")
-    kinds, names = pd.factorize(pd.Series(list(signatures(table))))[0], table.name.codes
+    kinds, names = signatures(table)[1], table.name.codes
     columns, totals = ["dram_read_bytes", "dram_write_bytes"], np.zeros((2, 2))
     for launch, row in launches.iterrows():
         alike = measured.index[kinds[measured.index] == kinds[launch]]
@@ -61,12 +61,17 @@ def traffic_errors(results, launches):
     return (f"{ours / true - 1:+.1%}" for ours, true in totals.T)
 
 
+def each_signature(table):
+    distinct, numbers = signatures(table)
+    return [distinct[number] for number in numbers]
+
+
 def confined_row(results, whole):
     """On the sampled launches that have the same grid there, in the same turn."""
     tables = (results, results.with_name(f"{results.name}_confined"))
     usual, confined = (read_profile(each / "launches.csv") for each in tables)
     # confined.py starts CUDA with a launch of its own.
-    kinds, others = list(signatures(usual)), list(signatures(confined))[1:]
+    kinds, others = each_signature(usual), each_signature(confined)[1:]
     _, launches = simulated(results, CONFINED)
     same = launches.loc[
         [i for i in launches.index.intersection(whole.index) if kinds[i] == others[i]]
