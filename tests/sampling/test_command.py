@@ -1,9 +1,11 @@
 import json
 
 import pytest
+from click.testing import CliRunner
 
 from sampling.tables import model_run
 from warpmill import read_profile, sample
+from warpmill.cli.sample import command
 from warpmill.files import read_json
 from warpmill.profiling.launch_csv import write_launch_table
 from warpmill.sampling import Plan
@@ -42,3 +44,14 @@ def test_bad_arguments_give_one_line(cli, profile, arguments, message):
     (line,) = done.stderr.splitlines()
     assert (done.returncode, done.stdout) == (1, "")
     assert message in line
+
+
+def test_only_a_plan_is_overwritten(profile, tmp_path):
+    output = tmp_path / "p.json"
+    for seed in "12":
+        CliRunner().invoke(command, [str(profile), "--seed", seed, "-o", str(output)])
+    assert Plan.from_json(read_json(output)).seed == 2
+    output.write_text("my notes")
+    done = CliRunner().invoke(command, [str(profile), "-o", str(output)])
+    assert "exists, and is no plan" in str(done.exception)
+    assert output.read_text() == "my notes"

@@ -23,7 +23,7 @@ def test_raw_text_goes_by_way_of_wmt_to_its_grouped_twin(cli, tmp_path):
 def test_a_repair_is_reported_and_recorded_even_in_place(cli, tmp_path):
     path = tmp_path / "k.traceg"
     path.write_text(grouped_text(KERNEL, LAUNCH))
-    assert "EXIT masks repaired: 4" in cli("convert", "--repair", path, path).stderr
+    assert "EXIT masks repaired: 4" in cli("convert", "--repair", "--force", path, path).stderr
     found = json.loads(cli("inspect", "--json", path).stdout)
     assert (found["repairs"], found["thread_instructions"]) == ({"exit_masks": 4}, 32)
 
@@ -41,8 +41,9 @@ def test_exporting_a_cut_launch_warns(cli, tmp_path):
     [
         ("inspect bad.wmt", "bad.wmt, byte 8: corrupt .wmt"),
         ("inspect empty.wmt", "empty.wmt, line 1: neither"),
-        ("convert bad.wmt old.wmt", "bad.wmt, byte 8: corrupt .wmt"),
-        ("convert absent old.wmt", "absent: No such file"),
+        ("convert --force bad.wmt old.wmt", "bad.wmt, byte 8: corrupt .wmt"),
+        ("convert good.wmt old.wmt", "old.wmt: exists already; choose another name, or give"),
+        ("convert absent new.wmt", "absent: No such file"),
         ("convert bad.wmt old.txt", "old.txt: the name has to end in .wmt or .traceg"),
     ],
 )
@@ -50,6 +51,7 @@ def test_a_refusal_is_one_line_and_loses_nothing(cli, tmp_path, arguments, compl
     damaged = bytearray(write(KERNEL, LAUNCH))
     damaged[20] ^= 1
     files = {"bad.wmt": damaged, "empty.wmt": b"", "old.wmt": b"precious"}
+    files["good.wmt"] = write(KERNEL, LAUNCH)
     for name, content in files.items():
         (tmp_path / name).write_bytes(content)
     done = cli(*arguments.split(), cwd=tmp_path)

@@ -1,6 +1,7 @@
 """`warpmill convert`: between Accel-Sim's text and .wmt."""
 
 import lzma
+import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, cast
@@ -22,7 +23,8 @@ _XZ_PRESET = 1
 @click.argument("source", metavar="IN", type=click.Path(path_type=Path))
 @click.argument("target", metavar="OUT", type=click.Path(path_type=Path))
 @click.option("--repair", is_flag=True, help="Take the lanes that go on out of each EXIT's mask.")
-def command(source: Path, target: Path, repair: bool) -> None:
+@click.option("--force", is_flag=True, help="Replace OUT if it exists.")
+def command(source: Path, target: Path, repair: bool, force: bool) -> None:
     """Convert a trace to .wmt or to Accel-Sim's grouped text.
 
     IN is a .wmt or Accel-Sim's text, raw or grouped, plain or xz. The ending of OUT chooses the
@@ -32,6 +34,9 @@ def command(source: Path, target: Path, repair: bool) -> None:
         raise WarpmillError(f"{target}: the name has to end in {' or '.join(_ENDINGS)}")
     if target.is_dir():
         raise WarpmillError(f"{target}: is a folder")
+    # A pattern that matches two traces makes the second one OUT.
+    if os.path.lexists(target) and not force:
+        raise WarpmillError(f"{target}: exists already; choose another name, or give --force")
     # The system's temporary folder is often small, or held in memory.
     scratch = next(folder for folder in target.absolute().parents if folder.is_dir())
     with ExitStack() as stack:

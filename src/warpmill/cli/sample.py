@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from warpmill.errors import WarpmillError
-from warpmill.files import write_json
+from warpmill.files import read_json, write_json
 from warpmill.sampling import METHODS, Plan, check_settings, features_needed, sample
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -36,10 +36,20 @@ def command(profile: Path, output: Path | None, as_json: bool, **settings: Any) 
         raise WarpmillError(f"{profile}: {method} needs more than a profile; use it in a workflow")
     if output and output.exists() and output.samefile(profile):
         raise WarpmillError(f"{output}: the plan would overwrite the profile; choose another name")
+    if output and output.is_file() and output.stat().st_size and not _is_plan(output):
+        raise WarpmillError(f"{output}: exists, and is no plan; choose another name, or delete it")
     plan = sample(read_profile(profile), **settings)
     if output:
         write_json(output, plan.to_json())
     click.echo(json.dumps(_summary(plan)) if as_json else _description(plan))
+
+
+def _is_plan(path: Path) -> bool:
+    try:
+        Plan.from_json(read_json(path))
+    except WarpmillError:
+        return False
+    return True
 
 
 def _summary(plan: Plan) -> dict[str, Any]:
