@@ -255,7 +255,7 @@ def test_arguments_that_share_a_folder_are_refused_and_hold_up_no_others(study):
         ("/bin/", "/sbin/", "sbin/12.8/b+tree does not exist"),
         ("/sets/", "/seats/", "./data/a.txt needs the folder"),
         ("- b+tree", "- b tree", "cannot name a workload"),
-        ("a-forks-key", "args", "line 9: not valid YAML: the key 'args' appears twice"),
+        ("1.10", "2024-13-01", "month must be in 1..12"),
         (DEFINITIONS, "", "defines no suite"),
         ("    execs:", "\texecs:", "line 4: not valid YAML"),
     ],
@@ -267,6 +267,11 @@ def test_a_bad_definition_is_named_and_holds_up_no_app(study, old, new, cause):
     assert cause in complaint
     assert "apps/define-lab.yml" in complaint
     assert listed(study, "a") == ["a"]
+
+
+def test_what_accel_sims_scripts_let_pass_is_read_as_they_read_it(study):
+    study.edit("apps/define-lab.yml", "a-forks-key: 1", "args: 2.50\n          accel-sim-mem: 1G")
+    assert listed(study, "lab-1.0:b+tree") == [TREE, "lab-1.0.b+tree@2_5"]
 
 
 @pytest.mark.parametrize(

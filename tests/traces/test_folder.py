@@ -46,3 +46,9 @@ def test_what_is_missing_is_named(tmp_path):
         names_in(tmp_path, "", kernelslist_g="")
     with pytest.raises(WarpmillError, match=r"kernelslist\.g, line 2: kernel-2\.tra is listed but"):
         names_in(tmp_path, "kernel-1.traceg", kernelslist_g="kernel-1.traceg\nkernel-2.tra")
+
+
+def test_lines_that_name_no_kernel_are_passed_over(tmp_path):
+    listing = "cudaMalloc,0x7f00,4096\nkernel-2.traceg\n#kernel-1.traceg\nmine.wmt\ncudaFree,0x7f00"
+    files = "kernel-1.traceg kernel-2.traceg mine.wmt"
+    assert names_in(tmp_path, files, kernelslist_g=listing) == ["kernel-2.traceg", "mine.wmt"]

@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from warpmill.errors import WarpmillError, unknown
 from warpmill.study.apps import parse_memory
+from warpmill.study.documents import read_yaml
 
 DEFINITION_FILES = "define-*.yml"
 NO_ARGUMENTS = "NO_ARGS"
@@ -69,6 +72,18 @@ def _hashed(arguments: str) -> str:
     return "hashed_args_" + hashlib.md5(arguments.encode(), usedforsecurity=False).hexdigest()
 
 
+def read_definitions(file: Path) -> dict[Any, Any]:
+    """As Accel-Sim's scripts read it, since its folders are named by the values that they get.
+
+    The last of a repeated key wins, and `args: 1.10` is a number.
+    """
+    read_yaml(file, last_key_wins=True)  # for its limits, and its account of a fault
+    try:
+        return yaml.safe_load(file.read_bytes()) or {}
+    except ValueError as error:  # of a date that cannot be
+        raise WarpmillError(f"{file}: {error}") from error
+
+
 def read_suite(file: Path, suite: str, body: Any) -> list[Run]:
     """Keys that are not known are passed over, as Accel-Sim does: forks add their own."""
     place = f"{file}: {suite}"
@@ -104,12 +119,14 @@ def _entries(execs: Any, place: str) -> Iterator[tuple[str, Any]]:
     if not isinstance(execs, list) or not execs:
         raise WarpmillError(f"{place}: execs: expected a list of '- <executable>:'")
     for number, item in enumerate(execs, 1):
-        if not isinstance(item, Mapping) or len(item) != 1:
+        # Accel-Sim reads an item's first key alone. A second executable there would be lost.
+        pairs = list(item.items()) if isinstance(item, Mapping) else []
+        if not pairs or any(isinstance(value, list) for _, value in pairs[1:]):
             raise WarpmillError(
                 f"{place}: execs, item {number}: expected one '- <executable>:' with its "
                 "'- args:' lines indented below it"
             )
-        ((executable, entries),) = item.items()
+        executable, entries = pairs[0]
         if not isinstance(entries, list) or not entries:
             raise WarpmillError(f"{place}: {executable}: expected a list of '- args:'")
         yield from ((str(executable), entry) for entry in entries)

@@ -13,8 +13,7 @@ from pathlib import Path
 
 from warpmill.errors import WarpmillError, unknown
 from warpmill.study.config import Config
-from warpmill.study.definitions import DEFINITION_FILES, Run, read_suite
-from warpmill.study.documents import read_yaml
+from warpmill.study.definitions import DEFINITION_FILES, Run, read_definitions, read_suite
 from warpmill.study.invocations import expand_path
 from warpmill.study.paths import APPS
 from warpmill.study.suite_programs import variable
@@ -124,7 +123,7 @@ class Suites:
         bodies: dict[str, tuple[Path, object]] = {}
         for file in self._files():
             try:
-                document = read_yaml(file)
+                document = read_definitions(file)
             except WarpmillError as fault:
                 self._unread.append(fault)
                 continue

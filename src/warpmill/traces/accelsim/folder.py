@@ -43,7 +43,9 @@ def _entries(path: Path) -> Iterator[tuple[int, str]]:
     with open_text(path) as source:
         while (entry := source.peek_line()) is not None:
             source.skip_line()
-            if not entry.startswith(("Memcpy", "#")):
+            # Accel-Sim passes over all else, such as the cudaMalloc lines that some tracers write.
+            is_kernel = Path(entry).name.startswith("kernel") or _ENDING.search(entry)
+            if is_kernel and not entry.startswith("#"):
                 yield source.lines_read, entry
 
 
