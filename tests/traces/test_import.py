@@ -154,6 +154,7 @@ GROUPED_FAULTS = [
     ("(64,1,1)", "(64,64,1)", "-block", "1 to 1024 threads"),
     ("nregs = 16", "nregs = 300", "-nregs", "at most 255 registers"),
     ("shmem = 256", "shmem = 1152080336", "-shmem", "impossible header: shmem"),
+    ("shmem = 256", "shmem = -9", "-shmem", "CUDA 13.* -9, nregs = 16, binary version = 80: copy"),
     ("version = 80", "version = 329122848", "-binary", "impossible header: binary version"),
     ("-nregs = 16\n", "", "#BEGIN_TB", "no '-nregs' line"),
     ("-nregs = 16\n", "-nregs = 16\n-nregs = 8\n", "-nregs = 8", "twice"),
@@ -243,3 +244,29 @@ def test_a_damaged_byte_is_refused_in_one_line_or_changes_no_count(load, text):
             assert re.fullmatch(r".*kernel, line \d+: .+", str(error))
             refused += 1
     assert refused > 100
+
+
+def accessing(opcode, mask, *vectors):
+    access = listed(0x10, opcode, "R2", "R4", width=4)
+    steps = [*(Step(access, mask, (each,) if mask else ()) for each in vectors), LAUNCH[0][-1]]
+    return dict.fromkeys(range(4), steps)
+
+
+@pytest.mark.parametrize("text", [grouped_text, raw_text])
+@pytest.mark.parametrize(("opcode", "mask"), [("LDG.E", 0b111), ("STG.E", 0b10101)])
+def test_lost_addresses_are_refused(load, text, opcode, mask):
+    with pytest.raises(WarpmillError, match=f"{opcode} at PC 0010 always has the address 0.*lost"):
+        load(text(KERNEL, accessing(opcode, mask, (0, 0, 0))))
+
+
+def test_stray_lanes_at_address_0_are_counted(load, capsys):
+    vectors = (0, 4, 8), (8, 4, 0), (12, 8, 4), (64, 0, 0), (4, 8, 12)
+    load(grouped_text(KERNEL, accessing("LDG.E", 0b1110, *vectors)))
+    assert "kernel: 16 global accesses have the address 0" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("opcode", "mask"), [("LDS", 0b111), ("LDL", 0b111), ("LDG.E", 0)])
+def test_address_0_is_normal_in_other_spaces_and_with_no_lane(load, capsys, opcode, mask):
+    launch = accessing(opcode, mask, (0, 0, 0))
+    assert read(load(grouped_text(KERNEL, launch))) == launch
+    assert capsys.readouterr().err == ""

@@ -72,6 +72,8 @@ _REQUIRED = {
     "nregs": ("registers", _NUMBER),
     "binary version": ("binary_version", _NUMBER),
 }
+# The tracer asks the driver for these together, and does not look whether it got an answer.
+_FUNCTION_ATTRIBUTES = ("shmem", "nregs", "binary version")
 _BASES = {
     "shmem base_addr": ("shared_base", _ADDRESS),
     "local mem base_addr": ("local_base", _ADDRESS),
@@ -205,4 +207,13 @@ def _check_possible(
         keys = {name: key for key, (name, _) in _FIELDS.items()} | {"grid": grid_key}
         key = keys[fault[0]]
         line, text = fields[key]
-        raise source.error(line, f"impossible header: {key} = {text[:40]}, but {fault[1]}")
+        cause = f"impossible header: {key} = {text[:40]}, but {fault[1]}"
+        if key in _FUNCTION_ATTRIBUTES:
+            values = ", ".join(
+                f"{each} = {fields[each].text[:40]}" for each in _FUNCTION_ATTRIBUTES
+            )
+            cause += (
+                f"; under CUDA 13, Accel-Sim's tracer writes garbage for all of {values}: copy the "
+                "right values from a profile, or patch the tracer as in docs/accelsim-tracer.md"
+            )
+        raise source.error(line, cause)

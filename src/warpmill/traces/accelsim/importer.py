@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import BinaryIO
 
+from warpmill.traces.accelsim.addresses import check_addresses
 from warpmill.traces.accelsim.body import Body
 from warpmill.traces.accelsim.header import LINE_INFO_KEY, read_header
 from warpmill.traces.accelsim.source import open_text
@@ -16,7 +17,7 @@ def import_text(path: Path, target: BinaryIO, scratch: Path | None) -> str:
     with open_text(path) as source:
         kernel = read_header(source)
         body = Body(source, kernel)
-        batches = body.batches()
+        batches = check_addresses(body.batches(), body.code, path)
         if body.raw:
             batches = check_endings(group_by_warp(batches, scratch), body.code)
         # Accel-Sim's post-processor overlooks LDGSTS pairs when lines start with a line number.
