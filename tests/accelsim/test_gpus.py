@@ -191,10 +191,17 @@ def test_the_built_in_model_takes_a_gpgpusim_config(name):
         **{"l1_and_shared_kb": 64, "shared_carveouts_kb": [0, 16, 48], "warp_scheduler": "lrr"},
         **{"fp32_lanes": 8, "alu_latency": 5, "l2_kb": 256, "l2_ways": 8, "l2_slices": 8},
         **{"dram_gb_per_s": 102.4, "dram_channels": 4, "dram_latency_ns": 50 + 40 / 0.8},
+        # From the defaults of GPGPU-Sim and Accel-Sim.
+        **{"int_lanes": 32, "fp64_lanes": 16, "sfu_lanes": 16, "tensor_fma_per_cycle": 64},
+        **{"fp64_latency": 6, "sfu_latency": 6, "shared_latency": 3, "l1_latency": 9},
+        "l2_latency": 101,
     }
     assert gpu.ignored == [
+        "-gpgpu_clock_domains(L2=500.0)",
         *("-gpgpu_shmem_size", "-gpgpu_cache:dl1", "-gpgpu_gmem_skip_L1D"),
-        *("-gpgpu_dram_burst_length", "-specialized_unit_1"),
+        f"{L2}(allocation=m,write_allocation=L,indexing=P,mshr_kind=A,mshrs=64,mshr_merges=4,"
+        "miss_queue=8,result_queue=0,port_bytes=32)",
+        *("-gpgpu_dram_burst_length", "-gpgpu_dram_timing_opt(nbk=8)", "-specialized_unit_1"),
     ]
     assert load_gpu(f"{name}-L2_DOUBLE", [Path("gpus")]).parameters["l2_kb"] == 512
 

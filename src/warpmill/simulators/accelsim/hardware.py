@@ -2,20 +2,24 @@
 
 import re
 from collections.abc import Callable, Mapping
-from math import isfinite
+from math import ceil, isfinite
 from typing import Any, NamedTuple
 
 from warpmill.errors import WarpmillError
+from warpmill.simulators.accelsim.defaults import TRACE_TIMING, defaults_for
+from warpmill.simulators.accelsim.fields import fields_of, ignored_fields
 from warpmill.simulators.accelsim.options import Options
 
 _CLOCKS = "-gpgpu_clock_domains"  # of cores, interconnect, L2 and DRAM
 _L1, _L2 = "-gpgpu_cache:dl1", "-gpgpu_cache:dl2"
 _PIPELINE = "-gpgpu_shader_core_pipeline"
-_TIMING = "-trace_opcode_latency_initiation_"
+_SIMPLE_DRAM = "-gpgpu_simple_dram_model"
+_DRAM_QUEUES = ("-gpgpu_frfcfs_dram_sched_queue_size", "-gpgpu_dram_return_queue_size")
 _SCHEDULERS = {"gto": "gto", "lrr": "lrr", "old": "oldest"}
 # The numbers of sets that Accel-Sim's hashed indexing policies are written for.
 _HASHED_SETS = {"P": (16, 32, 64), "H": (32, 64)}
 _WARP = 32
+_SECTOR_BYTES = 32
 # Accel-Sim's latencies are those of a unit; ours run from issue to a dependent's issue.
 _AROUND_PIPE, _AROUND_L1, _AROUND_L2 = 2, 8, 15
 
@@ -70,6 +74,8 @@ def _set_clock(it: _Reader, mhz: float) -> Options:
 
 
 def _cache_kb(it: _Reader, name: str) -> float:
+    if name == _L1 and it.text(name) == "none":
+        return 0
     return it.count(name, 1) * it.count(name, 2) * it.count(name, 3) / 1024
 
 
@@ -122,25 +128,59 @@ def _set_l2_kb(it: _Reader, kb: int) -> Options:
     return it.with_fields(_L2, {3: _parts(kb, before / it.count(_L2, 3))})
 
 
+def _simple_dram_credits(it: _Reader) -> int | None:
+    """How many requests a channel may have in flight; None for any number."""
+    sizes = [it.count(name) for name in _DRAM_QUEUES]
+    if not all(sizes):
+        return None
+    if it.is_on("-dram_seperate_write_queue_enable"):
+        sizes.append(it.count("-dram_write_queue_size"))
+    return sum(sizes) + 1
+
+
+def _simple_dram_gb_per_s(it: _Reader) -> float:
+    """That model has no bus. A channel is held back by its rate of requests, or by its credits."""
+    # In a cycle it takes at most one request from each of its slices of L2.
+    width = min(
+        it.count("-gpgpu_simple_dram_clock_multiplier"),
+        it.count("-gpgpu_n_sub_partition_per_mchannel"),
+    )
+    requests_per_us = width * it.number(_CLOCKS, 3)
+    if (credits := _simple_dram_credits(it)) and (cycles := it.count("-dram_latency")):
+        requests_per_us = min(requests_per_us, credits * it.number(_CLOCKS) / cycles)
+    return round(it.count("-gpgpu_n_mem") * requests_per_us * _SECTOR_BYTES / 1000, 3)
+
+
 def _dram_gb_per_s(it: _Reader) -> float:
+    if it.is_on(_SIMPLE_DRAM):
+        return _simple_dram_gb_per_s(it)
     chips = it.count("-gpgpu_n_mem") * it.count("-gpgpu_n_mem_per_ctrlr")
     transfers = it.number(_CLOCKS, 3) * it.count("-dram_data_command_freq_ratio")
     return round(chips * it.count("-gpgpu_dram_buswidth") * transfers / 1000, 3)
 
 
 def _set_dram_gb_per_s(it: _Reader, rate: float) -> Options:
-    return it.with_fields(_CLOCKS, {3: it.number(_CLOCKS, 3) * rate / _dram_gb_per_s(it)})
+    factor = rate / _dram_gb_per_s(it)
+    changes = it.with_fields(_CLOCKS, {3: it.number(_CLOCKS, 3) * factor})
+    if it.is_on(_SIMPLE_DRAM) and (credits := _simple_dram_credits(it)):
+        sizes = [it.count(name) for name in _DRAM_QUEUES]
+        # Rounded first, since the factor comes from a rounded rate.
+        total = sum(sizes) + ceil(round(credits * factor, 2)) - credits
+        if total < len(sizes):
+            raise _UnreachableError("a DRAM queue would have no entry")
+        first = max(total * sizes[0] // sum(sizes), 1)
+        changes |= dict(zip(_DRAM_QUEUES, map(str, (first, total - first)), strict=True))
+    return changes
 
 
 def _dram_latency_ns(it: _Reader) -> float:
     """The queue before DRAM, then a precharge, an activation and a read."""
     queue = it.count("-dram_latency") / it.number(_CLOCKS)
-    timing = it.text("-gpgpu_dram_timing_opt")
-    named = dict(re.findall(r"(\w+)=(\d+)", timing))
-    # In the older form the values have no names, but a fixed order.
-    places = {"RCD": 3, "RP": 5, "CL": 7}
-    steps = [named[step] if named else timing.split(":")[at] for step, at in places.items()]
-    return round(1000 * (queue + sum(map(int, steps)) / it.number(_CLOCKS, 3)), 1)
+    if it.is_on(_SIMPLE_DRAM):
+        return round(1000 * queue, 1)
+    timing = fields_of("-gpgpu_dram_timing_opt", it.text("-gpgpu_dram_timing_opt"))
+    steps = sum(int(timing.get(step, 0)) for step in ("RP", "RCD", "CL"))
+    return round(1000 * (queue + steps / it.number(_CLOCKS, 3)), 1)
 
 
 def _scheduler(it: _Reader) -> str:
@@ -162,19 +202,31 @@ def _capability(it: _Reader) -> int:
     return 10 * major + minor
 
 
+def _pipe(it: _Reader, unit: str, field: str) -> int:
+    """A pipe's `latency` or `initiation` interval. Without a trace.config, that of PTX's ADD."""
+    if TRACE_TIMING + unit in it.options:
+        cycles = it.count(TRACE_TIMING + unit, ("latency", "initiation").index(field))
+    else:
+        cycles = it.count(f"-ptx_opcode_{field}_{'fp' if unit == 'sp' else unit}")
+    # GPGPU-Sim's dispatch delay treats 0 and 1 alike.
+    return cycles or 1
+
+
 def _lanes(it: _Reader, unit: str) -> float:
     """Of a sub-core. Without units of that kind, the work goes where Accel-Sim sends it."""
     stand_in = {"int": "sp", "dp": "sfu"}.get(unit, unit)
     units = it.count(f"-gpgpu_num_{unit}_units") or it.count(f"-gpgpu_num_{stand_in}_units")
     share = units / it.count("-gpgpu_num_sched_per_core")
-    return min(_WARP * share / it.count(_TIMING + unit, 1), _WARP)
+    return min(_WARP * share / _pipe(it, unit, "initiation"), _WARP)
 
 
 def _tensor_fma_per_cycle(it: _Reader) -> int:
     """From the multiply-adds of that generation's largest FP16 instruction."""
+    if TRACE_TIMING + "spec_op_3" not in it.options:
+        return 16**3 // _pipe(it, "tensor", "initiation")  # PTX's wmma
     capability = _capability(it)
     work = 2048 if capability >= 80 else 1024 if capability >= 75 else 256
-    return work // it.count(_TIMING + "spec_op_3", 1)
+    return work // _pipe(it, "spec_op_3", "initiation")
 
 
 def _parts(size: float, part: float) -> int:
@@ -212,9 +264,9 @@ _TRANSLATIONS = {
     "fp64_lanes": _Translation(lambda it: _lanes(it, "dp")),
     "sfu_lanes": _Translation(lambda it: round(_lanes(it, "sfu"))),
     "tensor_fma_per_cycle": _Translation(_tensor_fma_per_cycle),
-    "alu_latency": _Translation(lambda it: it.count(_TIMING + "sp") + _AROUND_PIPE),
-    "fp64_latency": _Translation(lambda it: it.count(_TIMING + "dp") + _AROUND_PIPE),
-    "sfu_latency": _Translation(lambda it: it.count(_TIMING + "sfu") + _AROUND_PIPE),
+    "alu_latency": _Translation(lambda it: _pipe(it, "sp", "latency") + _AROUND_PIPE),
+    "fp64_latency": _Translation(lambda it: _pipe(it, "dp", "latency") + _AROUND_PIPE),
+    "sfu_latency": _Translation(lambda it: _pipe(it, "sfu", "latency") + _AROUND_PIPE),
     "shared_latency": _same_as("-gpgpu_smem_latency"),
     "l1_latency": _Translation(lambda it: it.count("-gpgpu_l1_latency") + _AROUND_L1),
     "l2_kb": _Translation(_l2_kb, _set_l2_kb),
@@ -232,14 +284,16 @@ SETTABLE = tuple(name for name, translation in _TRANSLATIONS.items() if translat
 
 class Reading(NamedTuple):
     parameters: dict[str, Any]  # those that the options give
-    ignored: list[str]  # options that no parameter depends on
+    ignored: list[str]  # options that no parameter depends on, and such fields of the others
     unreadable: list[str]  # options whose values make no sense as parameters
 
 
 def read_hardware(options: Mapping[str, str]) -> Reading:
+    """What `options` leave out has GPGPU-Sim's default."""
+    complete = {**defaults_for(options), **options}
     parameters, used, unreadable = {}, set(), []
     for parameter, translation in _TRANSLATIONS.items():
-        reader = _Reader(options)
+        reader = _Reader(complete)
         try:
             parameters[parameter] = translation.read(reader)
             used.update(reader.used)
@@ -247,7 +301,15 @@ def read_hardware(options: Mapping[str, str]) -> Reading:
             continue
         except (ValueError, IndexError, ZeroDivisionError):
             unreadable.append(reader.used[-1])
-    return Reading(parameters, [name for name in options if name not in used], unreadable)
+    ignored = (ignored_fields(name, complete) if name in used else name for name in options)
+    return Reading(parameters, [*filter(None, ignored)], unreadable)
+
+
+def options_behind(parameter: str, options: Mapping[str, str]) -> set[str]:
+    """Those that a parameter of `read_hardware` depends on, whether they are stated or not."""
+    reader = _Reader({**defaults_for(options), **options})
+    _TRANSLATIONS[parameter].read(reader)
+    return set(reader.used)
 
 
 def with_parameters(options: Mapping[str, str], wanted: Mapping[str, Any], source: str) -> Options:
@@ -266,7 +328,7 @@ def with_parameters(options: Mapping[str, str], wanted: Mapping[str, Any], sourc
                 f"{refusal}; set its own options under 'options', or one of {', '.join(SETTABLE)}"
             )
         try:
-            changed |= write(_Reader(changed), value)
+            changed |= write(_Reader(defaults_for(changed) | changed), value)
         except _UnreachableError as error:
             raise WarpmillError(f"{refusal}; {error}") from error
         except (KeyError, ValueError, IndexError, ZeroDivisionError) as error:
