@@ -35,6 +35,26 @@ def test_calls_that_tie_by_rounding_keep_their_order(saved, call, unit):
     assert names(table) == ["first", "second"]
 
 
+@pytest.mark.parametrize("spell", ["{:.5E}".format, lambda time: round(time, -6)])
+def test_rounded_starts_are_refused_once_the_rows_are_sorted(saved, spell):
+    times = [116_637_000_000 + 90_000 * launch for launch in range(40)]
+    rows = [exec_row(time, 100 + 7 * at % 40, f"k{3 * at % 40}") for at, time in enumerate(times)]
+    rows = [[spell(row[0]), *row[1:]] for row in rows]
+    assert names(read_profile(saved(exec_trace(rows)))) == [row[-1] for row in rows]
+    for column in (5, -1):  # the duration, and the name
+        by_column = sorted(rows, key=lambda row: row[column])
+        for edited in (by_column, sorted(by_column, key=lambda row: float(row[0]))):
+            with pytest.raises(WarpmillError, match=r"rounded, as by a spreadsheet .* were sorted"):
+                read_profile(saved(exec_trace(edited)))
+
+
+def test_a_sorted_gpu_trace_needs_ids_that_tell_rounded_starts_apart(saved):
+    launches = [("1.2E+11", 9, 0, 7, "b"), ("1.1E+11", 1, 0, 7, "a"), ("1.2E+11", 10, 0, 7, "c")]
+    assert names(read_profile(saved(gpu_trace(*launches)))) == ["a", "b", "c"]
+    with pytest.raises(WarpmillError, match="rounded, as by a spreadsheet"):
+        read_profile(saved(gpu_trace(*launches, ("1.2E+11", 10, 0, 7, "of c's graph"))))
+
+
 def gpu_trace(*launches, start="Start (ns)"):
     header = f"{start},Duration (ns),CorrId,GrdX,GrdY,GrdZ,BlkX,BlkY,BlkZ,Device,Strm,Name\n"
     rows = [

@@ -1,12 +1,15 @@
 """The CSV traces of nsys and nvprof."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from warpmill.errors import WarpmillError
 from warpmill.profiling.assembly import Columns, build_table, concatenate, ordinals, plain_function
 from warpmill.profiling.rows import Mask, Rows
 from warpmill.profiling.sheets import Header
@@ -16,6 +19,10 @@ Pieces = Iterable[tuple[Header, Rows]]
 
 # Old versions of nvprof have no column for the correlation id, and add it to the name.
 _NUMBERED_NAME = re.compile(r"(.*) \[(\d+)\]")
+# Launch calls are microseconds apart, so only rounding at least this coarse makes them tie.
+_ROUNDED_NS = 1000
+# So many steps one way, and none back, are no accident.
+_STEPS_OF_A_SORT = 8
 
 
 def _launches(rows: Rows) -> Columns:
@@ -31,7 +38,10 @@ def _launches(rows: Rows) -> Columns:
 def read_exec_trace(path: Path, pieces: Pieces) -> LaunchTable:
     columns = concatenate(path, (_exec_trace_piece(rows) for _, rows in pieces))
     columns["process"] = ordinals(columns["process"])
-    return build_table(columns, np.lexsort((columns.pop("place_in_graph"), columns.pop("call"))))
+    keys = columns.pop("place_in_graph"), columns.pop("call")
+    order = np.lexsort(keys)
+    _check_ties(path, columns, order, keys, np.diff(keys[-1]) < 0, keys[-1])
+    return build_table(columns, order)
 
 
 def _exec_trace_piece(rows: Rows) -> Columns:
@@ -56,7 +66,7 @@ def read_gpu_trace(path: Path, pieces: Pieces) -> LaunchTable:
     """A trace in the order of the GPU's work, copies and page faults included."""
     columns = concatenate(path, (_gpu_trace_piece(header, rows) for header, rows in pieces))
     columns["process"] = ordinals(columns["process"])
-    return build_table(columns, _call_order(columns))
+    return build_table(columns, _call_order(path, columns))
 
 
 def _gpu_trace_piece(header: Header, rows: Rows) -> Columns:
@@ -78,7 +88,7 @@ def _gpu_trace_piece(header: Header, rows: Rows) -> Columns:
     }
 
 
-def _call_order(columns: Columns) -> Integers:
+def _call_order(path: Path, columns: Columns) -> Integers:
     """Correlation ids count the calls of one process. Where they mix processes, go by start."""
     call, start = columns.pop("call"), columns.pop("start")
     process, device, stream = columns["process"], columns["device"], columns["stream"]
@@ -92,4 +102,44 @@ def _call_order(columns: Columns) -> Integers:
     overtaken = np.diff(call[by_stream]) < 0
     for column in (process, device, stream):
         overtaken &= same(column, by_stream)
-    return np.lexsort((start, process)) if on_two_devices.any() or overtaken.any() else by_call
+    is_mixed = on_two_devices.any() or overtaken.any()
+    keys = (start, process) if is_mixed else (start, call, process)
+    order = np.lexsort(keys) if is_mixed else by_call
+    _check_ties(path, columns, order, keys, (np.diff(start) < 0) & (np.diff(process) == 0), start)
+    return order
+
+
+def _check_ties(
+    path: Path,
+    columns: Columns,
+    order: Integers,
+    keys: Sequence[NDArray[Any]],
+    steps_back: Mask,
+    starts: NDArray[Any],
+) -> None:
+    """Rows whose `keys` tie by rounding keep their order, so that must still be the profiler's.
+
+    It prints them by `starts`; `steps_back` says where the file's rows are not so.
+    """
+    times = np.rint(starts[order][1:])
+    tied = (times % _ROUNDED_NS == 0) & (times > 0)
+    for key in keys:
+        tied &= np.diff(key[order]) == 0
+    if tied.any() and (steps_back.any() or _are_sorted_within(columns, order, tied)):
+        raise WarpmillError(
+            f"{path}: its start times are rounded, as by a spreadsheet ({times[tied][0]:.5E} ns), "
+            f"and its rows were sorted, so the order of {tied.sum() + 1:,} or more launches is "
+            "lost; use the profiler's own export, in ns"
+        )
+
+
+def _are_sorted_within(columns: Columns, order: Integers, tied: Mask) -> bool:
+    """Sorting by the start again does not undo a sort by duration or by name."""
+    names = columns["name"]
+    alphabetical = np.unique(np.array(names.strings, dtype=object), return_inverse=True)[1]
+    for column in (columns["duration_ns"], alphabetical[names.codes]):
+        steps = np.diff(column[order])[tied]
+        fewer, more = sorted([(steps < 0).sum(), (steps > 0).sum()])
+        if not fewer and more >= _STEPS_OF_A_SORT:
+            return True
+    return False
