@@ -99,6 +99,17 @@ def test_a_metric_that_the_gpu_lacks_is_named_and_skipped(measure, ncu, capsys):
     assert "x__gone" not in " ".join(map(str, ncu.calls[0]))
 
 
+def test_a_counter_with_another_name_on_this_chip_is_stored_under_the_usual_one(
+    measure, ncu, capsys
+):
+    ncu.set(lacks=["dram__sectors_read", "dram__bytes_read"])
+    rows = measure(metrics="dram__sectors_read.sum, dram__sectors_write.sum, dram__bytes_read")
+    assert means(rows, "dram__sectors_read.sum") == {n: 1000 * n + 1 for n in range(5)}
+    assert (0, "dram__bytes_read.avg") in rows
+    assert "dram__sectors_op_read.sum,dram__sectors_write.sum," in " ".join(ncu.calls[0][1:])
+    assert "skipped" not in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("name", "scene", "cause"),
     [

@@ -66,6 +66,23 @@ _SETS: Mapping[str, Mapping[str, Sequence[str]]] = {
 }
 
 
+# What some Blackwell chips call a counter instead, by `ncu --query-metrics --chips gb100,gb202`.
+_NEWER_STEMS = {
+    **{
+        f"dram__{unit}_{way}": f"dram__{unit}_op_{way}"
+        for unit in ("sectors", "bytes")
+        for way in ("read", "write")
+    },
+    "sm__pipe_tensor_op_hmma_cycles_active": "sm__pipe_tensor_subpipe_hmma_cycles_active",
+}
+
+
+def newer_name(metric: str) -> str:
+    """ncu's name for it on the chips that lack this one; itself, if it has no other."""
+    stem, dot, suffix = metric.partition(".")
+    return _NEWER_STEMS.get(stem, stem) + dot + suffix
+
+
 def spelled_out(profiler: str, names: Iterable[str]) -> list[str]:
     """The metrics that these sets and names stand for. Cycles are always among them."""
     sets = _SETS[profiler]

@@ -11,6 +11,7 @@ from warpmill.devices import VISIBLE
 from warpmill.errors import WarpmillError
 from warpmill.files import read_json
 from warpmill.hardware.matching import find_launches
+from warpmill.hardware.metrics import newer_name
 from warpmill.hardware.profilers import Run, asked_for, find_program, plan_runs
 from warpmill.hardware.selection import chosen_launches
 from warpmill.hardware.settings import load_settings
@@ -50,7 +51,7 @@ def measure_hardware(
         )
         with progress(f"measuring {name}"):
             session.repeat(runs, wanted)
-    session.name_lacking([metric for metric in metrics if metric not in session.readings.units])
+    session.name_lacking([metric for metric in metrics if metric not in session.measured])
     write_table(hardware, name, session.table, session.readings)
 
 
@@ -65,17 +66,25 @@ class _Session:
         self._profiler = find_program(self.settings, config.tools)
         self._program, self._build, self._hardware, self._log = program, build, hardware, log
         self._device = self.settings.device
+        # ncu's metric on this GPU for each name in the table, which is the same for every GPU.
+        self._sources: dict[str, str] = {}
+        self.measured: set[str] = set()  # by the profiler's names
 
     def offered(self, metrics: list[str]) -> list[str]:
         """ncu may refuse a whole run for one name that it does not know. nvprof only warns."""
         if self.settings.profiler != "ncu":
             return metrics
+        candidates = [*metrics, *map(newer_name, metrics)]
         with self._fresh_program() as (command, scratch):
             found = ncu.offered_metrics(
-                self._profiler, metrics, command.environment, scratch, self._log
+                self._profiler, candidates, command.environment, scratch, self._log
             )
-        self.name_lacking([name for name, offered in found.items() if not offered])
-        return list(dict.fromkeys(name for offered in found.values() for name in offered))
+        for name in metrics:
+            for theirs in found[name] or found[newer_name(name)]:
+                _, dot, suffix = theirs.partition(".")
+                self._sources[name.partition(".")[0] + dot + suffix] = theirs
+        self.name_lacking([n for n in metrics if not found[n] and not found[newer_name(n)]])
+        return list(dict.fromkeys(self._sources.values()))
 
     def name_lacking(self, metrics: Sequence[str]) -> None:
         if metrics:
@@ -106,12 +115,17 @@ class _Session:
             where = f"under {self.settings.profiler} (see {self._log})"
             rows = find_launches(expected, counted.launches, ids, where)
             readings.gpus.update(counted.gpus)
-            for metric, column in counted.values.items():
-                for launch, value in zip(ids.tolist(), column[rows].tolist(), strict=True):
+            sources = self._sources or {name: name for name in counted.values}
+            for metric, theirs in sources.items():
+                if theirs not in counted.values:
+                    continue
+                column = counted.values[theirs][rows]
+                for launch, value in zip(ids.tolist(), column.tolist(), strict=True):
                     if not np.isnan(value) and (launch, metric) not in taken:
                         taken.add((launch, metric))
                         readings.values[launch][metric].append(value)
-                        readings.units[metric] = counted.units[metric]
+                        readings.units[metric] = counted.units[theirs]
+                        self.measured.add(theirs)
 
     @contextmanager
     def _fresh_program(self) -> Iterator[tuple[Command, Path]]:
