@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -10,6 +11,7 @@ from accelsim.installs import make_install
 from warpmill import read_profile, sample
 from warpmill.files import write_json
 from warpmill.sources import PROJECT
+from warpmill.study.config import Cluster, Config
 from warpmill.study.resources import JobResources
 from warpmill.study.workflow import Workflow
 
@@ -107,3 +109,24 @@ def test_an_outside_simulator_gets_its_whole_limit_and_its_own_pace(asked, tmp_p
     tools = {"accelsim": str(make_install(tmp_path / "accel-sim"))}
     assert asked([3_590_000], gpu="SM7_QV100-ACCELSIM", tools=tools) == (70, 4596)
     assert asked([10**12], gpu="SM7_QV100-ACCELSIM", tools=tools) == (2880, 4596)
+
+
+@pytest.mark.parametrize(
+    ("model", "executor", "is_refused"),
+    [("a100-80gb", "slurm", True), ("a100_8.0", "slurm", False), ("a100-80gb", "local", False)],
+)
+def test_a_gpu_model_that_slurms_executor_rejects_is_refused_at_the_start(
+    model, executor, is_refused, capsys
+):
+    handlers = []
+    snakemake = SimpleNamespace(
+        register_resource=lambda *_: None,
+        global_resources={},
+        onstart=handlers.append,
+        executor_plugin=SimpleNamespace(name=executor),
+    )
+    JobResources(SimpleNamespace(config=Config(cluster=Cluster(gpu_model=model))), snakemake)
+    with pytest.raises(SystemExit) if is_refused else nullcontext():
+        for handler in handlers:
+            handler("log")
+    assert ("cluster.gpu_model: 'a100-80gb'" in capsys.readouterr().err) == is_refused

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from functools import lru_cache
 from math import ceil
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from warpmill.devices import device_choices
 from warpmill.errors import WarpmillError
+from warpmill.news import plain_errors
 from warpmill.sampling import ROUNDS, Plan
 from warpmill.simulators.paces import seconds_to_allow
 from warpmill.study.workflow import Wildcards, Workflow
@@ -24,6 +26,8 @@ _LAUNCHES_PER_MB = 500
 # The built-in model streams a trace, so its memory soon levels off.
 _BUILTIN_LEAST_MB = 400
 _BUILTIN_INSTRUCTIONS_PER_MB = 100_000
+# The executor's own rule, which it applies only as it submits a job, after others may have run.
+_SLURM_MODEL = re.compile(r"[A-Za-z0-9_.]+")
 
 Amount = Callable[[Wildcards, Any], float]
 
@@ -41,6 +45,8 @@ class JobResources:
         if "mem_mb" not in snakemake.global_resources:
             machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
             snakemake.register_resource("local_mb", machine >> 20)
+        if self._site.gpu_model and not _SLURM_MODEL.fullmatch(self._site.gpu_model):
+            snakemake.onstart(self._refuse_gpu_model)
 
     def on_gpu(self, seconds: float) -> dict[str, Any]:
         """For a job that runs the program, for `seconds` at most."""
@@ -108,6 +114,16 @@ class JobResources:
     def batch(self, name: str) -> Callable[[Wildcards], str | None]:
         """A shard's `group:`. Those of the built-in model are too short to queue one by one."""
         return lambda wildcards: name if self._is_batched(wildcards) else None
+
+    def _refuse_gpu_model(self, log: object) -> None:
+        """Before the first job, when the executor is known. Others take any name."""
+        if self._snakemake.executor_plugin.name == "slurm":
+            with plain_errors():
+                raise WarpmillError(
+                    f"cluster.gpu_model: {self._site.gpu_model!r} has more than the letters, digits"
+                    ", _ and . that Snakemake's Slurm executor takes; choose those GPUs by "
+                    "cluster.gpu_partition, or by the resource `constraint` as in docs/cluster.md"
+                )
 
     def _on_cpu(
         self, minutes: Amount, mem_mb: Amount, in_series: Callable[[Wildcards], int] = lambda _: 1
