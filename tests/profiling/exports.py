@@ -82,7 +82,8 @@ class Database:
         CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start, end, deviceId, streamId, correlationId,
             globalPid, demangledName, mangledName, gridX, gridY, gridZ, blockX, blockY, blockZ,
             graphNodeId);
-        CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId);
+        CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start, end, globalTid, correlationId, nameId,
+            returnValue);
         CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE (start, end);
         CREATE TABLE NVTX_EVENTS (start, end, eventType, text, globalTid, textId);
         CREATE TABLE TARGET_INFO_GPU (id, name);
@@ -111,8 +112,10 @@ class Database:
     def thread(pid, tid=None):
         return 1 << 48 | pid << 24 | (pid if tid is None else tid)
 
-    def call(self, time, correlation, function="cudaLaunchKernel_v7000", pid=70, tid=None):
-        row = (time, time + 5, self.thread(pid, tid), correlation, self.string(function))
+    def call(
+        self, time, correlation, function="cudaLaunchKernel_v7000", pid=70, tid=None, status=0
+    ):
+        row = (time, time + 5, self.thread(pid, tid), correlation, self.string(function), status)
         self.insert("CUPTI_ACTIVITY_KIND_RUNTIME", *row)
 
     def kernel(self, start, correlation, name, duration=100, pid=70, stream=7, node=None):

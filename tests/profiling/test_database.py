@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from profiling.exports import Database, columns, exec_row, exec_trace
 from warpmill.errors import WarpmillError
 from warpmill.profiling import describe_profile, launch_csv, read_profile, regions
+from warpmill.profiling.database import read_database
 from warpmill.profiling.launch_csv import write_launch_table
 from warpmill.profiling.table import Labels
 
@@ -64,8 +65,10 @@ def test_the_description_says_what_is_not_covered(run):
     assert description["gpus"] == ["NVIDIA H100"]
     assert (description["nsys_version"], description["driver_version"]) == ("2025.3.2.0", "580")
     assert description["not_covered"] == [
-        "1 launches of CUDA graphs that were not traced by node",
-        "1 kernels without a launch call",
+        "1 launches of CUDA graphs that were not traced by node, with 0.000 ms or 4.5% of the GPU "
+        "time; profile with --cuda-graph-trace=node",
+        "1 kernels without a launch call, with 0.000 ms or 45.5% of the GPU time; profile the "
+        "whole run, and choose a part of it with a region",
     ]
     assert "node7" not in str(description)
 
@@ -107,6 +110,19 @@ def test_an_unusable_export(run, statements, cause):
         statements = statements.replace(table, f"CUPTI_ACTIVITY_KIND_{table}")
     with pytest.raises(WarpmillError, match=cause):
         read_profile(edited(run, statements))
+
+
+def test_a_device_is_found_by_its_processs_own_number(run):
+    edited(
+        run,
+        """INSERT INTO TARGET_INFO_GPU VALUES (2, 'NVIDIA L4');
+        ALTER TABLE TARGET_INFO_GPU ADD clockRate; UPDATE TARGET_INFO_GPU SET clockRate = 10 + id;
+        CREATE TABLE TARGET_INFO_CUDA_DEVICE (gpuId, cudaId, pid);
+        INSERT INTO TARGET_INFO_CUDA_DEVICE VALUES (2, 0, 70), (1, 1, 70), (0, 0, 71), (1, 0, 9)""",
+    )
+    profile = read_database(run, run)
+    assert profile.facts["gpus"] == ["NVIDIA H100", "NVIDIA L4"]
+    assert profile.hertz == {(0, 0): 12, (1, 0): 10}
 
 
 def test_a_cut_export(run, saved):

@@ -61,7 +61,7 @@ def _as_text(description: dict[str, Any]) -> str:
     width = max(map(len, description)) + 2
     lines = []
     for key, value in description.items():
-        is_table = isinstance(value, list) and value and isinstance(value[0], dict)
+        is_table = value and key in ("top_kernels", "not_covered")
         for number, row in enumerate(value if is_table else [value]):
             label = "" if number else key.replace("_", " ")
             lines.append(f"{label:<{width}}{_spell(row)}")

@@ -11,6 +11,7 @@ from warpmill.errors import WarpmillError
 from warpmill.processes import Command
 from warpmill.profiling import LaunchTable, describe_profile, nsys, read_profile
 from warpmill.profiling.macsim_numbers import counted_launches, write_sample_file
+from warpmill.profiling.no_kernels import by_log
 from warpmill.sampling import Plan, check_settings, sample
 from warpmill.study.config import load_config
 from warpmill.study.invocations import parse_arguments
@@ -112,7 +113,8 @@ def _make_exports(run: _Run, overwrite: bool) -> None:
     missing = {name: path for name, path in wanted.items() if not path.exists()}
     if missing and report.exists():
         try:
-            nsys.write_stats(_nsys(), report, missing, log, run.time_limit)
+            with by_log(log):
+                nsys.write_stats(_nsys(), report, missing, log, run.time_limit)
         except WarpmillError as error:
             if not trace.exists():
                 raise

@@ -29,7 +29,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
 def command(profile: Path, output: Path | None, as_json: bool, **settings: Any) -> None:
     """Choose the launches of PROFILE to simulate."""
-    from warpmill.profiling import read_profile
+    from warpmill.profiling.reading import read_launches
 
     check_settings(**settings)
     if features_needed(method := settings["method"]):
@@ -38,10 +38,12 @@ def command(profile: Path, output: Path | None, as_json: bool, **settings: Any) 
         raise WarpmillError(f"{output}: the plan would overwrite the profile; choose another name")
     if output and output.is_file() and output.stat().st_size and not _is_plan(output):
         raise WarpmillError(f"{output}: exists, and is no plan; choose another name, or delete it")
-    plan = sample(read_profile(profile), **settings)
+    export = read_launches(profile)
+    plan = sample(export.table, **settings)
     if output:
         write_json(output, plan.to_json())
-    click.echo(json.dumps(_summary(plan)) if as_json else _description(plan))
+    summary = {**_summary(plan), "not_covered": export.gaps}
+    click.echo(json.dumps(summary) if as_json else _description(plan))
 
 
 def _is_plan(path: Path) -> bool:

@@ -1,9 +1,7 @@
 """The runs of a program that each profiler needs for one measurement of some launches."""
 
 import shutil
-import sqlite3
 from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +17,7 @@ from warpmill.profiling.counters import Counted, read_raw_page
 from warpmill.profiling.database import read_database
 from warpmill.profiling.installs import find_profiler
 from warpmill.profiling.launching import Profiling
+from warpmill.profiling.no_kernels import by_log
 from warpmill.profiling.table import Integers, LaunchTable
 from warpmill.study.config import Tools
 
@@ -107,17 +106,12 @@ def _by_nsys(profiling: Profiling) -> Counted:
     report = scratch / "run.nsys-rep"
     nsys.profile(program, command, report, log, seconds)
     database = nsys.to_database(program, report, scratch, log, seconds)
-    profile = read_database(database, log)
+    with by_log(log):
+        profile = read_database(database, log)
     table = profile.table
     values = {DURATION: table.duration_ns.astype(float)}
-    if hertz := _clock_rates(database):
-        rates = np.array([hertz.get(device) or np.nan for device in table.device.tolist()])
+    if profile.hertz:  # nsys counts no cycles
+        places = zip(table.process.tolist(), table.device.tolist(), strict=True)
+        rates = np.array([profile.hertz.get(place, np.nan) for place in places])
         values[CYCLES] = values[DURATION] * rates / 1e9
     return Counted(table, profile.facts["gpus"], values, {DURATION: "ns", CYCLES: "cycle"})
-
-
-def _clock_rates(database: Path) -> dict[int, int]:
-    """nsys counts no cycles, but has each GPU's highest clock."""
-    with closing(sqlite3.connect(database)) as connection, suppress(sqlite3.OperationalError):
-        return dict(connection.execute("SELECT id, clockRate FROM TARGET_INFO_GPU"))
-    return {}

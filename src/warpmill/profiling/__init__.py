@@ -4,7 +4,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from warpmill.errors import WarpmillError
 from warpmill.profiling.table import LaunchTable
 
 __all__ = ["LaunchTable", "describe_profile", "read_profile"]
@@ -14,16 +13,9 @@ __all__ = ["LaunchTable", "describe_profile", "read_profile"]
 
 def read_profile(path: str | PathLike[str]) -> LaunchTable:
     """Read the kernel launches in an export of nsys, ncu or nvprof, in launch-call order."""
-    from warpmill.profiling.reading import read_export
-    from warpmill.profiling.summaries import Summary
+    from warpmill.profiling.reading import read_launches
 
-    export = read_export(Path(path))
-    if isinstance(export, Summary):
-        raise WarpmillError(
-            f"{path}: a summary ({export.layout.kind}) has no single launches to choose from;"
-            f" export them with `{export.layout.instead}`"
-        )
-    return export.table
+    return read_launches(Path(path)).table
 
 
 def describe_profile(path: str | PathLike[str]) -> dict[str, Any]:

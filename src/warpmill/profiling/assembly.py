@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpmill.errors import WarpmillError
+from warpmill.news import say
 from warpmill.profiling.table import UNKNOWN, Integers, Labels, LaunchTable
 
 MOST_LAUNCHES = 50_000_000
@@ -25,10 +26,25 @@ class Profile:
     kind: str
     table: LaunchTable
     facts: dict[str, Any] = field(default_factory=dict)
+    # The highest clock of the GPU behind each process and device of the table.
+    hertz: dict[tuple[int, int], int] = field(default_factory=dict)
+
+    @property
+    def gaps(self) -> list[str]:
+        return list(self.facts.get("not_covered", ()))
+
+
+class NoLaunchesError(WarpmillError):
+    """The program's log may tell why."""
 
 
 def no_launches(path: Path) -> WarpmillError:
-    return WarpmillError(f"{path}: no kernel launches; did the program use the GPU?")
+    return NoLaunchesError(f"{path}: holds no kernel launches")
+
+
+def say_gaps(subject: object, gaps: Iterable[str]) -> None:
+    for gap in gaps:
+        say(f"warning: {subject}: the profile does not cover {gap}")
 
 
 def check_count(path: Path, launches: int) -> None:

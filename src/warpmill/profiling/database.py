@@ -1,7 +1,7 @@
 """The SQLite export of nsys."""
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -10,25 +10,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpmill.errors import WarpmillError
-from warpmill.profiling import regions
+from warpmill.profiling import no_kernels, regions
 from warpmill.profiling.assembly import (
     Columns,
     Profile,
     build_table,
     check_count,
-    no_launches,
     ordinals,
     plain_function,
 )
 from warpmill.profiling.busy_time import busy_ns
+from warpmill.profiling.gaps import database_gaps
 from warpmill.profiling.regions import ID_BITS, ID_MASK
+from warpmill.profiling.sqlite_tables import CALLS, KERNELS, Tables
 from warpmill.profiling.table import Integers, Labels
 
 KIND = "nsys SQLite export"
 
-_KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
-_CALLS = "CUPTI_ACTIVITY_KIND_RUNTIME"
-_GRAPHS = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
 _PUSHED_RANGES, _STARTED_RANGES = "59, 70", "60, 71"
 _NEVER = 2**62
 
@@ -54,9 +52,9 @@ def read_database(database: Path, path: Path) -> Profile:
         raise WarpmillError(f"{path}: not a usable SQLite export of nsys: {error}") from error
 
 
-class _Export:
+class _Export(Tables):
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self._query = connection.execute
+        super().__init__(connection)
         self._path = path
 
     def profile(self) -> Profile:
@@ -66,35 +64,29 @@ class _Export:
         orphans = int((call_of < 0).sum())
         if orphans == len(kernels):
             raise WarpmillError(f"{self._path}: no kernel has a launch call; profile with -t cuda")
+        orphan_ns = int(kernels["duration"][call_of < 0].sum())
         if orphans:
             kernels, call_of = kernels[call_of >= 0], call_of[call_of >= 0]
         calls = calls[call_of]
         order = np.lexsort((kernels["start"], kernels["node"], calls["thread"], calls["start"]))
-        facts = self._facts(np.unique(kernels["device"]).tolist(), orphans)
+        gpus, driver = self._gpus(kernels), self.driver_version()
+        facts = {
+            "nsys_version": self.nsys_version(),
+            "gpus": sorted(set(self._attribute(gpus, "name").values())),
+            "driver_version": None if driver == "0" else driver,
+            "not_covered": database_gaps(self, orphans, orphan_ns, int(kernels["duration"].sum())),
+        }
         columns = self._columns(kernels, calls)
         facts["busy_ns"] = busy_ns(kernels["start"], kernels["duration"])
         del kernels, calls, call_of  # a gigabyte, at ten million launches
-        return Profile(KIND, build_table(columns, order), facts)
-
-    def _columns_of(self, table: str) -> set[str]:
-        return {name for (name,) in self._query("SELECT name FROM pragma_table_info(?)", [table])}
-
-    def _count(self, table: str) -> int:
-        exists = self._columns_of(table)
-        return int(self._query(f"SELECT count(*) FROM {table}").fetchone()[0]) if exists else 0
+        return Profile(KIND, build_table(columns, order), facts, self._attribute(gpus, "clockRate"))
 
     def _kernels(self) -> NDArray[Any]:
-        count = self._count(_KERNELS)
-        if not count and self._count(_GRAPHS):
-            raise WarpmillError(
-                f"{self._path}: every kernel ran in a CUDA graph that was traced as a whole;"
-                " profile with --cuda-graph-trace=node"
-            )
+        count = self.count(KERNELS)
         if not count:
-            self._query("SELECT id FROM StringIds LIMIT 1")  # fails in another program's database
-            raise no_launches(self._path)
+            raise no_kernels.by_export(self, self._path)
         check_count(self._path, count)
-        columns = self._columns_of(_KERNELS)
+        columns = self.columns_of(KERNELS)
         node = "graphNodeId" if "graphNodeId" in columns else "NULL"
         mangled = "mangledName" if "mangledName" in columns else "NULL"
         query = f"""
@@ -102,20 +94,20 @@ class _Export:
                 ifnull(correlationId, 0), deviceId, streamId,
                 demangledName, ifnull({mangled}, demangledName),
                 gridX, gridY, gridZ, blockX, blockY, blockZ
-            FROM {_KERNELS}"""
-        kernels = np.fromiter(self._query(query), dtype=_KERNEL, count=count)
+            FROM {KERNELS}"""
+        kernels = np.fromiter(self.query(query), dtype=_KERNEL, count=count)
         if (backwards := kernels["duration"] < 0).any():
             row = backwards.argmax() + 1
-            raise WarpmillError(f"{self._path}: row {row} of {_KERNELS} ends before it starts")
+            raise WarpmillError(f"{self._path}: row {row} of {KERNELS} ends before it starts")
         return kernels
 
     def _calls(self) -> NDArray[Any]:
-        if not self._columns_of(_CALLS):
+        if not self.columns_of(CALLS):
             return np.empty(0, dtype=_CALL)
         query = f"""
-            SELECT start, ifnull(globalTid, 0), correlationId, nameId FROM {_CALLS}
-            WHERE correlationId IN (SELECT correlationId FROM {_KERNELS})"""
-        return np.fromiter(self._query(query), dtype=_CALL)
+            SELECT start, ifnull(globalTid, 0), correlationId, nameId FROM {CALLS}
+            WHERE correlationId IN (SELECT correlationId FROM {KERNELS})"""
+        return np.fromiter(self.query(query), dtype=_CALL)
 
     def _columns(self, kernels: NDArray[Any], calls: NDArray[Any]) -> Columns:
         times, threads = calls["start"], calls["thread"]
@@ -136,21 +128,21 @@ class _Export:
         return columns
 
     def _has_mangled_names(self) -> bool:
-        query = f"SELECT 1 FROM {_KERNELS} WHERE mangledName IS NOT NULL"
-        return "mangledName" in self._columns_of(_KERNELS) and bool(self._query(query).fetchone())
+        query = f"SELECT 1 FROM {KERNELS} WHERE mangledName IS NOT NULL"
+        return "mangledName" in self.columns_of(KERNELS) and bool(self.query(query).fetchone())
 
     def _labels(self, string_ids: NDArray[Any], clean: Callable[[str], str] = str.strip) -> Labels:
         distinct = np.unique(string_ids)
         strings = []
         for string_id in distinct.tolist():
-            row = self._query("SELECT value FROM StringIds WHERE id = ?", [string_id]).fetchone()
+            row = self.query("SELECT value FROM StringIds WHERE id = ?", [string_id]).fetchone()
             if row is None:
                 raise WarpmillError(f"{self._path}: StringIds has no entry {string_id}")
             strings.append(clean(row[0]))
         return Labels(tuple(strings), np.searchsorted(distinct, string_ids).astype(np.int32))
 
     def _ranges(self) -> NDArray[Any]:
-        columns = self._columns_of("NVTX_EVENTS")
+        columns = self.columns_of("NVTX_EVENTS")
         if not columns:
             return np.empty(0, dtype=regions.RANGE)
         registered = "(SELECT value FROM StringIds WHERE id = textId)"
@@ -159,36 +151,35 @@ class _Export:
                 eventType IN ({_PUSHED_RANGES}),
                 coalesce({registered if "textId" in columns else "NULL"}, text, '')
             FROM NVTX_EVENTS WHERE eventType IN ({_PUSHED_RANGES}, {_STARTED_RANGES})"""
-        return np.fromiter(self._query(query), dtype=regions.RANGE)
+        return np.fromiter(self.query(query), dtype=regions.RANGE)
 
     def _switches(self) -> NDArray[Any]:
         query = f"""
             WITH switch(id, is_start) AS (
                 SELECT id, value GLOB '*Start*' FROM StringIds
                 WHERE value GLOB 'cudaProfilerSt*' OR value GLOB 'cuProfilerSt*')
-            SELECT start, ifnull(globalTid, 0), is_start FROM {_CALLS} JOIN switch ON id = nameId"""
-        return np.fromiter(self._query(query), dtype=regions.SWITCH)
+            SELECT start, ifnull(globalTid, 0), is_start FROM {CALLS} JOIN switch ON id = nameId"""
+        return np.fromiter(self.query(query), dtype=regions.SWITCH)
 
-    def _facts(self, devices: Sequence[int], orphans: int) -> dict[str, Any]:
-        export = self._pairs("META_DATA_EXPORT", "name") or self._pairs("EXPORT_META_DATA", "name")
-        system = self._pairs("TARGET_INFO_SYSTEM_ENV", "name")
-        gpus = self._pairs("TARGET_INFO_GPU", "id", "name")
-        gaps = {
-            "launches of CUDA graphs that were not traced by node": self._count(_GRAPHS),
-            "kernels without a launch call": orphans,
-        }
-        driver = system.get("NvDriverVersion")
+    def _gpus(self, kernels: NDArray[Any]) -> dict[tuple[int, int], Any]:
+        """The id in TARGET_INFO_GPU, by the table's process and device.
+
+        A kernel's deviceId is its process's own number, which CUDA_VISIBLE_DEVICES changes.
+        """
+        keys = np.unique((kernels["process"] & ID_MASK) << 32 | kernels["device"])
+        pids, devices = keys >> 32, (keys & 0xFFFF_FFFF).tolist()
+        rows = self.rows("TARGET_INFO_CUDA_DEVICE", "pid", "cudaId", "gpuId")
+        gpus = {(pid, device): gpu for pid, device, gpu in rows}
         return {
-            "nsys_version": export.get("EXPORT_PRODUCT_VERSION"),
-            "gpus": sorted({gpus[device] for device in devices if gpus.get(device)}),
-            "driver_version": None if driver == "0" else driver,
-            "not_covered": [f"{count} {what}" for what, count in gaps.items() if count],
+            (process, device): gpus.get((pid, device)) if gpus else device
+            for process, pid, device in zip(
+                ordinals(pids).tolist(), pids.tolist(), devices, strict=True
+            )
         }
 
-    def _pairs(self, table: str, key: str, value: str = "value") -> dict[Any, Any]:
-        if not {key, value} <= self._columns_of(table):
-            return {}
-        return dict(self._query(f"SELECT {key}, {value} FROM {table}"))
+    def _attribute(self, gpus: dict[tuple[int, int], Any], name: str) -> dict[tuple[int, int], Any]:
+        values = dict(self.rows("TARGET_INFO_GPU", "id", name))
+        return {place: values[gpu] for place, gpu in gpus.items() if values.get(gpu)}
 
 
 def _call_of(kernels: NDArray[Any], calls: NDArray[Any]) -> Integers:

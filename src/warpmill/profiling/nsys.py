@@ -9,10 +9,11 @@ from typing import Any
 from warpmill.errors import WarpmillError
 from warpmill.files import replacing
 from warpmill.processes import Command, CommandFailedError, run
-from warpmill.profiling.assembly import Profile, no_launches
+from warpmill.profiling.assembly import Profile, no_launches, say_gaps
 from warpmill.profiling.database import read_database
 from warpmill.profiling.installs import find_profiler
 from warpmill.profiling.launching import scratch_beside, sheltered
+from warpmill.profiling.no_kernels import note_environment
 
 # nsys follows child processes unasked.
 PROFILE_OPTIONS = (
@@ -39,6 +40,7 @@ def profile(nsys: Path, command: Command, report: Path, log: Path, time_limit: f
         session = f"warpmill-{secrets.token_hex(8)}"
         options = [f"--session-new={session}", "--output=" + str(draft).replace("%", "%%")]
         with sheltered(command, scratch, log) as program:
+            note_environment(command, log)
             arguments = [nsys.absolute(), "profile", *PROFILE_OPTIONS, *options, *program]
             # nsys's progress is kept apart, so that the log's last words are the program's.
             profiled = Command(arguments, command.folder, command.environment, stdout=progress)
@@ -108,6 +110,8 @@ def write_stats(
     """Write reports of `nsys stats`, such as cuda_kern_exec_trace, each to its path."""
     with scratch_beside(log) as scratch:
         database = to_database(nsys, report, scratch, log, time_limit)
+        # The reports leave these out with no sign of it.
+        say_gaps(report, read_database(database, report).gaps)
         for name, path in csv_paths.items():
             options = ["--quiet", "--format=csv", f"--report={name}"]
             with replacing(path) as draft:

@@ -3,6 +3,7 @@
 import io
 import struct
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,8 +12,9 @@ from warpmill.errors import WarpmillError
 from warpmill.files import naming, too_large
 from warpmill.processes import CommandFailedError
 from warpmill.profiling import layouts, nsys
-from warpmill.profiling.assembly import Profile
+from warpmill.profiling.assembly import Profile, say_gaps
 from warpmill.profiling.database import read_database
+from warpmill.profiling.gaps import without_calls
 from warpmill.profiling.launch_csv import read_launch_csv
 from warpmill.profiling.ncu_pages import read_page
 from warpmill.profiling.opening import as_text, head, open_content
@@ -36,6 +38,18 @@ _READERS = {
     layouts.NCU_DETAILS: read_page,
     layouts.NCU_RAW: read_page,
 }
+
+
+def read_launches(path: Path) -> Profile:
+    """Warns of GPU work that the export shows its launches to lack."""
+    export = read_export(path)
+    if isinstance(export, Summary):
+        raise WarpmillError(
+            f"{path}: a summary ({export.layout.kind}) has no single launches to choose from;"
+            f" export them with `{export.layout.instead}`"
+        )
+    say_gaps(path, export.gaps)
+    return export
 
 
 def read_export(path: Path) -> Profile | Summary:
@@ -62,8 +76,7 @@ def _read_binary(path: Path, stream: io.BufferedReader) -> Profile:
             database = nsys.to_database(program, plain, scratch, scratch / "log", _EXPORT_SECONDS)
         except CommandFailedError as error:
             raise WarpmillError(f"{path}: nsys export {error.cause}") from error
-        exported = read_database(database, path)
-        return Profile("nsys report", exported.table, exported.facts)
+        return replace(read_database(database, path), kind="nsys report")
 
 
 def _unpack(path: Path, stream: io.BufferedReader, plain: Path) -> None:
@@ -87,7 +100,21 @@ def _read_text(sheet: Sheet) -> Profile | Summary:
             found[layout] = Profile(layout.kind, _READERS[layout](sheet.path, pieces))
         else:
             found[layout] = read_summary(sheet.path, layout, pieces)
-    return found[min(found, key=layouts.LAYOUTS.index)]
+    best = found[min(found, key=layouts.LAYOUTS.index)]
+    if isinstance(best, Profile) and best.kind == layouts.EXEC_TRACE.kind:
+        # That report alone drops the kernels that have no launch call.
+        launches, whole_ns = max(map(_totals, found.values()))
+        if dropped := launches - len(best.table):
+            gap = without_calls(dropped, whole_ns - best.table.total_ns, whole_ns)
+            return replace(best, facts={"not_covered": [gap]})
+    return best
+
+
+def _totals(export: Profile | Summary) -> tuple[int, int]:
+    if isinstance(export, Profile):
+        return len(export.table), export.table.total_ns
+    kernels = export.kernels
+    return sum(each.launches for each in kernels), sum(each.total_ns for each in kernels)
 
 
 def _pieces(sheet: Sheet, headers: Iterable[Header]) -> Iterator[tuple[Header, Rows]]:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from warpmill.errors import WarpmillError
 from warpmill.files import hash_file, read_json, write_json
 from warpmill.news import progress
 from warpmill.profiling import nsys
 from warpmill.profiling.libraries import python_libraries
+from warpmill.profiling.no_kernels import by_log
 from warpmill.profiling.wall_times import PROFILE, timed
 from warpmill.stages import site_config
 from warpmill.stages.build import program_on_gpu
@@ -28,12 +28,10 @@ def profile_workload(request: Path, build: Path, report: Path, libraries: Path, 
 def export_profile(report: Path, libraries: Path, launches: Path, profile: Path, log: Path) -> None:
     config = site_config()
     profiler = nsys.find_nsys(config.tools.nsys)
-    try:
-        with progress(f"exporting the profile of {report.parent.name}"):
-            facts = nsys.export(profiler, report, launches, log, config.time_limits.profile)
-    except WarpmillError as error:
-        raise WarpmillError(
-            f"{error}; the program's output is in {log.parent}/profile.log"
-        ) from error
+    with (
+        progress(f"exporting the profile of {report.parent.name}"),
+        by_log(log.with_name("profile.log")),
+    ):
+        facts = nsys.export(profiler, report, launches, log, config.time_limits.profile)
     origin = {"source": "live", "report_hash": hash_file(report), "libraries": read_json(libraries)}
     write_json(profile, {**origin, **facts})

@@ -7,6 +7,7 @@ from warpmill.errors import WarpmillError
 from warpmill.files import read_json, write_json
 from warpmill.news import say
 from warpmill.profiling import LaunchTable, ncu, read_profile
+from warpmill.profiling.assembly import say_gaps
 from warpmill.sampling import BASIC_BLOCKS, features_needed, sample
 from warpmill.study.regions import select_region
 from warpmill.tracing.basic_blocks import read_vectors
@@ -18,7 +19,9 @@ def sample_launches(
     wanted = read_json(request)
     whole = read_profile(launches)
     table = select_region(whole, wanted["region"])
-    settings = wanted["settings"] if read_json(profile).get("timed", True) else {"method": "all"}
+    facts = read_json(profile)
+    say_gaps(plan.parent.name, facts.get("not_covered", ()))
+    settings = wanted["settings"] if facts.get("timed", True) else {"method": "all"}
     values = read_features(features, settings["method"], whole, table) if features else None
     chosen = sample(table, features=values, **settings)
     write_json(plan, chosen.to_json())
