@@ -73,6 +73,14 @@ def test_an_extra_sets_the_parameters_that_depend_on_it():
         gpu.append(options("-gpgpu_n_mem many"), "BAD")
 
 
+def test_the_default_of_registers_is_listed_and_not_taken():
+    gpu = BuiltinOptions()
+    assert "registers_per_sm" not in gpu.start_from(options(BARE), "base")
+    assert gpu.ignored == ["-gpgpu_shader_registers(default=8192)"]
+    assert gpu.append(options("-gpgpu_shader_registers 8192"), "FEW") == {"registers_per_sm": 8192}
+    assert gpu.ignored == []
+
+
 def test_over_a_preset_an_extra_is_honoured_whole_or_refused():
     extra = options("-gpgpu_n_clusters 64 -gpgpu_scheduler gto")
     assert BuiltinOptions().append(extra, "X") == {"sms": 64, "warp_scheduler": "gto"}

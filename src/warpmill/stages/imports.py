@@ -14,10 +14,12 @@ from warpmill.news import progress
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.assembly import check_count
 from warpmill.profiling.launch_csv import write_launch_table
+from warpmill.profiling.reading import read_launches
 from warpmill.profiling.table import UNKNOWN, Labels
 from warpmill.sampling import Plan
 from warpmill.store import IMPORTS, Store, TraceRecord
 from warpmill.study.file_hashes import FileHashes
+from warpmill.study.profiled_traces import in_profile_order
 from warpmill.traces import import_trace, list_trace_folder, open_trace
 from warpmill.traces.kernel import Kernel
 
@@ -26,8 +28,10 @@ def list_traces(request: Path, launches: Path, profile: Path) -> None:
     app = read_json(request)
     files = list_trace_folder(Path(app["traces"]))
     check_count(Path(app["traces"]), len(files))
+    gaps = []
     if app["profile"]:
-        table = read_profile(app["profile"])
+        export = read_launches(Path(app["profile"]))
+        table, gaps = export.table, export.gaps
         if len(table) != len(files):
             raise WarpmillError(
                 f"{app['profile']} has {len(table)} launches and {app['traces']} has "
@@ -41,24 +45,20 @@ def list_traces(request: Path, launches: Path, profile: Path) -> None:
                 done()
         table = _untimed_table(kernels)
     write_launch_table(table, launches)
-    write_json(profile, {"source": "imported traces", "timed": bool(app["profile"]), "gpus": []})
+    facts = {"timed": bool(app["profile"]), "gpus": [], "not_covered": gaps}
+    write_json(profile, {"source": "imported traces", **facts})
 
 
 def import_traces(request: Path, launches: Path, plan: Path, traces: Path) -> None:
-    files = list_trace_folder(Path(read_json(request)["traces"]))
-    table = read_profile(launches)
-    records = {}
+    app, table = read_json(request), read_profile(launches)
+    files = list_trace_folder(Path(app["traces"]))
     planned = Plan.from_json(read_json(plan), plan).traced
+    if app["profile"]:
+        files = in_profile_order(table, files, planned)
+    records = {}
     with progress(f"importing {traces.parent.name}", len(planned)) as done:
         for launch in planned:
             records[launch] = imported(files[launch])
-            kernel = _kernel(records[launch])
-            profiled = tuple(table.grid[launch].tolist()), tuple(table.block[launch].tolist())
-            if profiled != (kernel.grid, kernel.block):
-                raise WarpmillError(
-                    f"{files[launch]} has grid {kernel.grid} and block {kernel.block}, but "
-                    f"launch {launch} of the profile has {profiled[0]} and {profiled[1]}"
-                )
             done()
     records = with_histories(records, table, Store(), partial(_import_others, files))
     write_json(traces, {"tracing": {}, "launches": records, "missing": {}})

@@ -10,6 +10,7 @@ from warpmill.errors import WarpmillError, unknown
 from warpmill.execution.install import tested_configs
 from warpmill.files import hash_file
 from warpmill.simulators import CACHE_STARTS, SIMULATORS
+from warpmill.simulators.accelsim.for_builtin import BuiltinOptions
 from warpmill.simulators.accelsim.hardware import read_hardware, with_parameters
 from warpmill.simulators.accelsim.install import TRACE_CONFIG, find_install
 from warpmill.simulators.accelsim.options import Options, limits_of, respelled, whole_number
@@ -135,17 +136,17 @@ def _last(settings: Sequence[str | None]) -> str:
 
 def _for_builtin(gpu: Gpu, layers: Sequence[Layer]) -> Gpu:
     parameters: dict[str, Any] = {}
-    ignored: list[str] = []
+    options = BuiltinOptions()
     for layer in layers:
         if layer.is_config:
-            read, ignored = _parameters_of_config(layer)
-            parameters = {**(parameters or load_gpu(_LIKE_ACCELSIM).parameters), **read}
-            parameters |= _implied(parameters)
-        elif layer.options:
-            raise WarpmillError(
-                f"{layer.source}: the built-in model cannot honour {next(iter(layer.options))}; "
-                f"set parameters, or ask for {gpu.name}-ACCELSIM"
-            )
+            read = options.start_from(layer.options, layer.source)
+            _require_hardware(read, layer)
+            parameters = parameters or dict(load_gpu(_LIKE_ACCELSIM).parameters)
+        else:
+            read = options.append(layer.options, layer.source) if layer.options else {}
+        if read:
+            validate(read, "parameters", f"{layer.source}, as parameters")
+        parameters |= {key: value for key, value in _implied(read).items() if value} | read
         parameters |= _changes(layer, parameters)
         parameters = _defaults() | _implied(parameters) | parameters
         if missing := [key for key in _parameter_schemas() if key not in parameters]:
@@ -166,7 +167,8 @@ def _for_builtin(gpu: Gpu, layers: Sequence[Layer]) -> Gpu:
         )
     in_order = {key: parameters[key] for key in _parameter_schemas()}
     error = [layer.model_error for layer in layers if layer.kind == "preset"][-1]
-    return replace(gpu, parameters=_in_one_spelling(in_order), ignored=ignored, model_error=error)
+    spelled = _in_one_spelling(in_order)
+    return replace(gpu, parameters=spelled, ignored=options.ignored, model_error=error)
 
 
 def _defaults() -> dict[str, Any]:
@@ -179,18 +181,6 @@ def _implied(preset: Mapping[str, Any]) -> dict[str, Any]:
         "l2_clock_mhz": preset.get("clock_mhz", 0),
         "fp64_tensor_fma_per_cycle": preset.get("tensor_fma_per_cycle", 0) / 16,
     }
-
-
-def _parameters_of_config(layer: Layer) -> tuple[dict[str, Any], list[str]]:
-    parameters, ignored, unreadable = read_hardware(layer.options)
-    if unreadable:
-        option = unreadable[0]
-        raise WarpmillError(
-            f"{layer.source}: the built-in model cannot honour {option} {layer.options[option]}"
-        )
-    _require_hardware(parameters, layer)
-    validate(parameters, "parameters", f"{layer.source}, as parameters")
-    return parameters, ignored
 
 
 def _require_hardware(parameters: Mapping[str, Any], layer: Layer) -> None:

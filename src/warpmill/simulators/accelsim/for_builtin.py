@@ -10,6 +10,8 @@ from warpmill.simulators.accelsim.options import Options, respelled
 
 # All that a preset of warpmill's own says in Accel-Sim's terms: its SMs form no clusters.
 _PRESET = {"-gpgpu_n_cores_per_cluster": "1"}
+# Its default, 8192, is passed over: no GPU that can be traced has so few registers.
+_REGISTERS = "-gpgpu_shader_registers"
 
 
 class BuiltinOptions:
@@ -20,25 +22,25 @@ class BuiltinOptions:
         self.ignored: list[str] = []
 
     def start_from(self, config: Options, source: str) -> dict[str, Any]:
-        reading = read_hardware(config)
-        if reading.unreadable:
-            name = reading.unreadable[0]
-            place = f" of its {TRACE_CONFIG}" if name.startswith(TRACE_TIMING) else ""
-            raise WarpmillError(_refusal(source, name, config) + place)
-        self._config, self.ignored = config, reading.ignored
-        return reading.parameters
+        return self._read(config, source, f" of its {TRACE_CONFIG}")
 
     def append(self, extra: Options, source: str) -> dict[str, Any]:
         """The last value of an option wins, as when Accel-Sim's scripts append `extra_params`."""
         if self._config is None:
             return _over_preset(extra, source)
         extra = respelled(extra, defaults_for(self._config) | self._config)
-        self._config = self._config | extra
-        reading = read_hardware(self._config)
-        if reading.unreadable:
-            raise WarpmillError(_refusal(source, reading.unreadable[0], self._config))
-        self.ignored = reading.ignored
-        return _set_by(extra, self._config, reading.parameters)
+        config = self._config | extra
+        return _set_by(extra, config, self._read(config, source))
+
+    def _read(self, config: Options, source: str, place_of_timing: str = "") -> dict[str, Any]:
+        parameters, self.ignored, unreadable = read_hardware(config)
+        for name in unreadable:
+            place = place_of_timing if name.startswith(TRACE_TIMING) else ""
+            raise WarpmillError(_refusal(source, name, config) + place)
+        if _REGISTERS not in config:
+            self.ignored.append(f"{_REGISTERS}(default={parameters.pop('registers_per_sm', '')})")
+        self._config = config
+        return parameters
 
 
 def _over_preset(extra: Options, source: str) -> dict[str, Any]:
