@@ -257,6 +257,7 @@ def test_arguments_that_share_a_folder_are_refused_and_hold_up_no_others(study):
         ("- b+tree", "- b tree", "cannot name a workload"),
         ("1.10", "2024-13-01", "month must be in 1..12"),
         (DEFINITIONS, "", "defines no suite"),
+        ("exec_dir:", "# exec_dir:", "no exec_dir"),
         ("    execs:", "\texecs:", "line 4: not valid YAML"),
     ],
 )

@@ -15,6 +15,7 @@ from warpmill.study.documents import read_yaml
 
 DEFINITION_FILES = "define-*.yml"
 NO_ARGUMENTS = "NO_ARGS"
+_KEYS = ("exec_dir", "data_dirs", "execs", "args")
 
 _LONGEST_UNHASHED = 256
 _LONGEST_FILE_NAME = 255
@@ -136,7 +137,8 @@ def _required(keys: Any, key: str, place: str) -> Any:
     if not isinstance(keys, Mapping):
         raise WarpmillError(f"{place}: expected '{key}:', not {str(keys)[:40]!r}")
     if key not in keys:
-        near = next((str(k) for k in keys if "did you" in unknown("key", str(k), [key])), None)
+        others = (str(each) for each in keys if each not in _KEYS)
+        near = next((each for each in others if "did you" in unknown("key", each, [key])), None)
         raise WarpmillError(f"{place}: {unknown('key', near, [key]) if near else f'no {key}'}")
     return keys[key]
 
