@@ -1,61 +1,89 @@
-"""Score the paired interval of a sweep's speedups against full simulation.
+"""Score the intervals of a sweep against full simulation.
 
     python benchmarks/sweeps.py results/<workload> BASELINE GPU... [--seeds N]
 
 The workload must have been simulated on each GPU with `sampling: {method: all}`. Every seed then
-replays a sweep: each GPU's rounds, and the extension of all to the longest sample.
+replays a sweep. The rows `twofold` are made-up GPUs, on which a few percent of the baseline's time
+takes twice or half as long: the worst of them, and their mean.
 """
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
 
-from warpmill import read_profile, sample
-from warpmill.evaluation.trials import Truth, settled
-from warpmill.reporting.pairing import Times, paired_speedup
+from warpmill import read_profile
+from warpmill.evaluation.trials import Truth, planner, settled
+from warpmill.profiling import LaunchTable
+from warpmill.sampling.grouping import name_codes, shape_codes
+
+FEW_PERCENT = (0.01, 0.06)
+CHANGES = 6  # of each kind
 
 
-def read_times(kernels: Path) -> Times:
-    table = pd.read_csv(kernels, index_col="id")
-    if (table["weight"] != 1).any():
-        raise click.ClickException(f"{kernels}: not every launch was simulated")
-    ns_per_cycle = table["time"].sum() / table["cycles"].sum()
-    values = (table["cycles"] - table["launch_cycles"]) * ns_per_cycle
-    return Times(values.to_dict(), table["launch_cycles"].sum() * ns_per_cycle)
+def read_times(kernels: Path, table: LaunchTable) -> Truth:
+    rows = pd.read_csv(kernels, index_col="id").loc[table.ids]
+    ns_per_cycle = rows["time"].sum() / rows["cycles"].sum()
+    values = (rows["cycles"] - rows["launch_cycles"]).to_numpy() * ns_per_cycle
+    return Truth(values, rows["launch_cycles"].sum() * ns_per_cycle)
+
+
+def twofold(table: LaunchTable, before: Truth) -> Iterator[Truth]:
+    """Changes to random sets of kernel names, and of shapes."""
+    rng = np.random.default_rng(0)
+    for codes in (name_codes(table), shape_codes(table)):
+        shares = np.bincount(codes, before.values) / before.total
+        for most in np.linspace(*FEW_PERCENT, CHANGES):
+            chosen: list[int] = []
+            for code in rng.permutation(len(shares)):
+                if shares[[*chosen, code]].sum() <= most:
+                    chosen.append(code)
+            for factor in (2, 0.5) if chosen else ():
+                factors = np.where(np.isin(codes, chosen), factor, 1)
+                yield before._replace(values=before.values * factors)
+
+
+def score(table: LaunchTable, before: Truth, after: Truth, seeds: int) -> pd.Series:
+    truth, rows = before.total / after.total, []
+    for first in map(planner(table, "ratio"), range(seeds)):
+        shared, own = first.extended(len(first.traced)), settled(first, table, after)
+        known = [(each.revealed(shared, table), each.known) for each in (before, after)]
+        values, exact = zip(*known, strict=True)
+        value, low, high = np.array(shared.estimate_ratio(*values, *exact), float)
+        alone = np.array([shared.estimate(*each) for each in known], float)
+        _, least, most = np.array(own.estimate(after.revealed(own, table), after.known), float)
+        rows.append(
+            {
+                "speedup": truth,
+                "covered %": 100 * (low <= truth <= high),
+                "error %": 100 * abs(value / truth - 1),
+                "half-width %": 100 * (high / value - 1),
+                "unpaired %": 100 * np.hypot(*(alone[:, 2] / alone[:, 0] - 1)),
+                "own time covered %": 100 * (least <= after.total <= most),
+            }
+        )
+    return pd.DataFrame(rows).mean()
 
 
 @click.command(help=__doc__)
 @click.argument("workload", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("baseline")
-@click.argument("gpus", nargs=-1, required=True)
+@click.argument("gpus", nargs=-1)
 @click.option("--seeds", default=500, show_default=True)
 def main(workload: Path, baseline: str, gpus: tuple[str, ...], seeds: int) -> None:
     table = read_profile(workload / "launches.csv")
-    times = {gpu: read_times(workload / gpu / "kernels.csv") for gpu in (baseline, *gpus)}
-    truths = {
-        gpu: Truth(np.array([each.values[launch] for launch in table.ids]), each.known)
-        for gpu, each in times.items()
+    before, *others = (
+        read_times(workload / gpu / "kernels.csv", table) for gpu in (baseline, *gpus)
+    )
+    rows = {
+        gpu: score(table, before, after, seeds) for gpu, after in zip(gpus, others, strict=True)
     }
-    before, rows = times[baseline], []
-    for seed in range(seeds):
-        plan = settled(sample(table, seed=seed), table, *truths.values())
-        for gpu in gpus:
-            after, truth = times[gpu], truths[baseline].total / truths[gpu].total
-            paired = paired_speedup(plan, before, after)
-            alone = [plan.estimate(*each) for each in (before, after)]
-            rows.append(
-                {
-                    "gpu": gpu,
-                    "speedup": truth,
-                    "covered %": 100 * (paired.low <= truth <= paired.high),
-                    "error %": 100 * abs(paired.value / truth - 1),
-                    "half-width %": 100 * (paired.high / paired.value - 1),
-                    "unpaired %": 100 * np.hypot(*(each.high / each.value - 1 for each in alone)),
-                }
-            )
-    click.echo(pd.DataFrame(rows).groupby("gpu", sort=False).mean().round(3).to_string())
+    made_up = pd.DataFrame(score(table, before, after, seeds) for after in twofold(table, before))
+    rows["twofold, mean"] = made_up.mean()
+    rows["twofold, worst"] = made_up.filter(like="covered").min()
+    click.echo(pd.DataFrame(rows).T[made_up.columns].round(3).to_string(na_rep=""))
 
 
 if __name__ == "__main__":

@@ -18,8 +18,11 @@ class Comparison:
             for gpu, run in files["gpus"].items()
         }
 
-    def longest_plan(self) -> Plan:
-        """The most draws that any GPU needed, less those that gave no result on any."""
+    def shared_plan(self) -> Plan:
+        """Every traced launch, less those that gave no result on some GPU.
+
+        A change to the hardware often matters to a few kernels, which a first round may miss.
+        """
         plans, failed = [], set()
         for name, simulation in self.simulations.items():
             plan = simulation.final_plan()
@@ -30,7 +33,7 @@ class Comparison:
                 )
             plans.append(plan)
             failed |= {*plan.failed, *simulation.failed(plan.launches)}
-        return plans[0].extended(max(plan.prefix for plan in plans)).without(failed)
+        return plans[0].extended(len(plans[0].traced)).without(failed)
 
 
 def read_plan(path: Path) -> Plan:

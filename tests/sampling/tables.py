@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from warpmill.evaluation.trials import planner
 from warpmill.profiling.table import Labels, LaunchTable
 from warpmill.sampling import ROUNDS
 
@@ -41,6 +42,10 @@ def on_another_gpu(table, seed, sigma=0.35):
 
 def by_id(table, values):
     return dict(zip(table.ids.tolist(), np.asarray(values).tolist(), strict=True))
+
+
+def plans(table, seeds, method="ratio", **settings):
+    return list(map(planner(table, method, **settings), range(seeds)))
 
 
 def settle(plan, values, known=0.0):

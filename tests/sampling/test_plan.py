@@ -82,26 +82,26 @@ def test_the_seed_alone_decides_the_draws(method):
 
 
 def test_random_takes_its_fraction_and_gives_the_textbook_interval():
-    plan = sample(table_of([1000] * 100), "random", fraction=0.07)
-    values = dict(zip(plan.launches, range(1, 8), strict=True))
-    margin = 2.446912 * 100 * np.sqrt((1 - 0.07) * (28 / 6) / 7)  # t with 6 degrees of freedom
-    assert plan.estimate(values) == pytest.approx((400, 400 - margin, 400 + margin))
-    assert plan.outcome(values) == "fixed"
+    plan = sample(table_of([1000] * 3000), "random", fraction=0.07)
+    values = dict(zip(plan.launches, [90, 110] * 105, strict=True))
+    margin = 1.971379 * 3000 * np.sqrt((1 - 0.07) * 100 / 209)  # t with 209 degrees of freedom
+    value, low, high = plan.estimate(values)
+    assert value == pytest.approx(300_000)
+    assert margin < high - value == value - low < 1.2 * margin
+    assert sample(RUN, "random", fraction=0.07).outcome(VALUES) == "fixed"
 
 
 def test_a_known_part_moves_the_interval_and_counts_towards_the_error():
-    plan, known = sample(RUN), 100.0 * RUN.total_ns
+    plan, known = sample(RUN).extended(40), 100.0 * RUN.total_ns
     assert plan.estimate(VALUES, known) == pytest.approx(np.add(plan.estimate(VALUES), known))
     assert (plan.outcome(VALUES), plan.outcome(VALUES, known)) == ("unfinished", "met")
 
 
-def test_a_sparse_counter_is_never_put_below_what_was_seen():
-    plan = sample(RUN)
-    writes = dict.fromkeys(plan.launches, 0)
-    assert plan.estimate(writes) == (0, 0, 0)
-    writes[plan.launches[3]] = 4096
+def test_a_counter_is_never_put_below_what_was_seen():
+    plan = sample(table_of([1000] * 100), error=0.001).extended(99)
+    writes = dict.fromkeys(plan.launches, 0) | dict.fromkeys(plan.launches[::2], 4096)
     value, low, high = plan.estimate(writes)
-    assert low == 4096 < value < high
+    assert low == 50 * 4096 <= value < high
 
 
 def test_a_rate_is_a_ratio_of_totals():
@@ -112,13 +112,11 @@ def test_a_rate_is_a_ratio_of_totals():
     assert plan.estimate_ratio(hits, {0: 0, 1: 0}) is None
 
 
-def test_a_rates_interval_stays_within_its_bounds():
-    plan = sample(RUN)
-    misses = {launch: VALUES[launch] * (launch == plan.launches[0]) for launch in plan.launches}
-    hits = {launch: VALUES[launch] - misses[launch] for launch in plan.launches}
-    assert plan.estimate_ratio(misses, VALUES).low == 0
-    assert plan.estimate_ratio(hits, VALUES).high > 1
-    assert plan.estimate_ratio(hits, VALUES, at_most=1).high == 1
+def test_a_fractions_interval_stays_within_its_bounds():
+    plan = sample(RUN).extended(80)
+    assert plan.estimate_ratio(VALUES, VALUES).high > 1
+    _, low, high = plan.estimate_ratio(VALUES, VALUES, at_most=1)
+    assert 0 < low < high == 1
 
 
 def test_failed_launches_are_priced_at_the_mean_rate_of_the_rest():

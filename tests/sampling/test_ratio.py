@@ -5,20 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sampling.tables import by_id, model_run, on_another_gpu, settle, table_of
+from sampling.tables import by_id, model_run, on_another_gpu, plans, settle, table_of
 from warpmill import read_profile, sample
 from warpmill.errors import WarpmillError
-from warpmill.sampling import ROUNDS, ratio
+from warpmill.sampling import ROUNDS
 from warpmill.sampling.tree import Line
 
 RUN = model_run()
-
-
-def plans(table, seeds):
-    """What `sample` gives for each seed, without cutting the strata again."""
-    plan, line = sample(table), Line(table)
-    cuts, _ = ratio.choose_cuts(line, plan.settings)
-    return [replace(plan, design=ratio.draw(table, line, cuts, seed)) for seed in range(seeds)]
 
 
 def test_a_small_run_is_simulated_whole_and_a_thousand_launches_are_not():
@@ -53,7 +46,8 @@ def test_the_error_is_met_and_intervals_cover(sigma):
         within.append(abs(value / truth - 1) <= 0.05)
         covered.append(low <= truth <= high)
         _, low, high = plan.estimate_ratio(work, cycles)
-        rate_covered.append(low <= sum(work.values()) / truth <= high)
+        rate_covered += [] if low is None else [low <= sum(work.values()) / truth <= high]
+    assert len(rate_covered) > 150
     assert min(np.mean(within), np.mean(covered), np.mean(rate_covered)) >= 0.93
 
 

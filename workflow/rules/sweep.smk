@@ -8,7 +8,7 @@ wildcard_constraints:
 
 
 rule share_sample:
-    """Find the longest sample that any GPU of a sweep needed for a workload."""
+    """Give every GPU of a sweep all the launches that were traced for a workload."""
     input:
         request=SWEEPS.runs_request,
         estimates=SWEEPS.own_estimates,

@@ -5,7 +5,7 @@ from typing import Any
 
 from warpmill.files import write_json
 from warpmill.news import plain_errors, say
-from warpmill.reporting.estimates import estimate_figures
+from warpmill.reporting.estimates import estimate_figures, lacking_intervals
 from warpmill.reporting.page import write_page
 from warpmill.reporting.provenance import headline, provenance, summary
 from warpmill.reporting.results import load_results
@@ -27,5 +27,5 @@ with plain_errors(Path(snakemake.log[0])), sealing([*snakemake.input, *snakemake
 
     say(summary(results, figures))
     say(headline(results, figures))
-    for caveat in record["caveats"]:
+    for caveat in (*record["caveats"], *lacking_intervals(results.plan, figures)):
         say(f"note: {caveat}")

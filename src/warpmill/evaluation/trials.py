@@ -53,7 +53,7 @@ def planner(table: LaunchTable, method: str, **settings: Any) -> Callable[[int],
 
 
 def settled(plan: Plan, table: LaunchTable, *truths: Truth) -> Plan:
-    """After the workflow's rounds. Several GPUs share the longest sample, as in a sweep."""
+    """After the workflow's rounds. Several GPUs share the longest sample."""
 
     def alone(truth: Truth) -> Plan:
         refined = plan

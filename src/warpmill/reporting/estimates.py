@@ -1,6 +1,6 @@
 """Figures for the whole run, from the sampled launches' counters."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
@@ -9,6 +9,8 @@ from warpmill.reporting.results import Results
 from warpmill.sampling import Plan
 from warpmill.simulation import Simulation
 from warpmill.simulators.metrics import Metric
+
+_MOST_NAMED = 3
 
 
 class Figure(NamedTuple):
@@ -28,6 +30,14 @@ def estimate_figures(results: Results) -> list[Figure]:
         *_counted(results),
         *(estimate_metric(simulation, plan, metric) for metric in results.own_metrics),
     ]
+
+
+def lacking_intervals(plan: Plan, figures: Sequence[Figure]) -> Iterator[str]:
+    """A note, where more draws would give one. A counter that was never seen may just be zero."""
+    names = [figure.metric for figure in figures if figure.value and figure.low is None]
+    if names and plan.in_rounds:
+        listed = ", ".join(names[:_MOST_NAMED]) + (" and others" * (len(names) > _MOST_NAMED))
+        yield f"the sample is too small to give an interval for {listed}; lower sampling.error"
 
 
 def estimate_metric(simulation: Simulation, plan: Plan, metric: Metric) -> Figure:

@@ -10,7 +10,6 @@ from warpmill.errors import WarpmillError
 from warpmill.news import say
 from warpmill.profiling import read_profile
 from warpmill.reporting.estimates import estimate_metric
-from warpmill.reporting.pairing import Times, paired_speedup
 from warpmill.reporting.results import refusal
 from warpmill.reporting.tables import number_cell, write_rows
 from warpmill.sampling import Plan
@@ -54,10 +53,12 @@ def write_summary(path: Path, sweep: Mapping[str, Any], site: Config) -> None:
 
 
 def speedup(plan: Plan, baseline: Simulation, other: Simulation) -> Estimate | None:
-    """In time, since clocks may differ."""
+    """In time, since clocks may differ. The error that the two totals share cancels."""
     if (other.gpu.setting, other.identity) == (baseline.gpu.setting, baseline.identity):
         return Estimate(1, 1, 1)
-    return paired_speedup(plan, _times(baseline, plan), _times(other, plan))
+    before, known_before = baseline.counter(plan, "time")
+    after, known_after = other.counter(plan, "time")
+    return plan.estimate_ratio(before, after, known_before, known_after)
 
 
 def mean_speedup(speedups: Sequence[Estimate | None]) -> Estimate | None:
@@ -70,10 +71,6 @@ def mean_speedup(speedups: Sequence[Estimate | None]) -> Estimate | None:
         for column in columns
     )
     return Estimate(value or 0.0, low, high)
-
-
-def _times(simulation: Simulation, plan: Plan) -> Times:
-    return Times(*simulation.counter(plan, "time"))
 
 
 def _common_plan(comparison: Comparison) -> Plan:

@@ -14,6 +14,11 @@ from warpmill.sampling.design import Design, Variance, sizes_of
 if TYPE_CHECKING:
     from warpmill.profiling.table import LaunchTable
 
+# Draws that are further off the profile are unlike the run, and so is their spread.
+_MOST_TIME_ERROR = 0.1
+# One cluster of all launches mixes every kernel, and fewer draws too often miss those that matter.
+_LEAST_OF_ALL = 200
+
 
 class Cluster(NamedTuple):
     size: int
@@ -58,6 +63,9 @@ class Clusters(Design):
         return (self.cluster_ns / np.bincount(cluster, sizes))[cluster] * sizes
 
     def variance(self, values: Reals) -> Variance | None:
+        are_few = len(self.members) == 1 and self.draws[0] < min(_LEAST_OF_ALL, self.members[0])
+        if are_few or (time_error := self._time_error()) > _MOST_TIME_ERROR:
+            return None
         cluster = self._cluster_of_draw()
         means = np.bincount(cluster, values) / self.draws
         freedom = np.maximum(self.draws - 1.0, 1.0)
@@ -65,10 +73,21 @@ class Clusters(Design):
         terms = self.members * (self.members / self.draws - 1) * spread
         lone = (self.draws == 1) & (self.members > 1)
         if lone.any():
-            if len(means) == 1:
-                return None
             terms[lone] = self._collapsed(means)[lone]
-        return Variance.of_terms(terms, freedom)
+        known_error = time_error * (self.members @ means)
+        return Variance.of_terms(np.r_[terms, known_error**2], np.r_[freedom, np.inf])
+
+    def unlike(self, prefix: int) -> tuple[Reals, Reals]:
+        """A plan does not say which shapes a cluster holds, so any launch may be of another."""
+        left = np.repeat(1 - self.draws / self.members, self.draws)
+        return left, left
+
+    def _time_error(self) -> float:
+        """By what share the draws misjudge the profiled time, as when they miss long launches."""
+        cluster = self._cluster_of_draw()
+        drawn_ns = np.bincount(cluster, sizes_of(self.duration_ns)) / self.draws
+        errors = (self.members * drawn_ns - self.cluster_ns)[self.draws < self.members]
+        return float(abs(errors.sum()) / self.cluster_ns.sum())
 
     def _collapsed(self, means: Reals) -> Reals:
         """Each cluster's variance, judged by how far its rate is from its neighbours'.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -66,9 +67,13 @@ class Design(ABC):
     def variance(self, values: Reals) -> Variance | None:
         """Of the weighted sum of `values`, one for each draw of a prefix; None if unknowable."""
 
-    def draws_for(self, values: Reals, share: float) -> int:
-        """The prefix at which the variance is expected to have fallen to this share."""
-        return len(self.ids)
+    @abstractmethod
+    def unlike(self, prefix: int) -> tuple[Reals, Reals]:
+        """Of the time that each draw stands for, the share in other shapes; in other launches."""
+
+    def forecast(self, values: Reals) -> Callable[[int], float]:
+        """From a longer prefix to the share of the variance that is expected to be left there."""
+        return lambda prefix: 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,3 +94,6 @@ class Census(Design):
 
     def variance(self, values: Reals) -> Variance:
         return Variance(0.0, np.inf)
+
+    def unlike(self, prefix: int) -> tuple[Reals, Reals]:
+        return np.zeros(prefix), np.zeros(prefix)

@@ -1,8 +1,10 @@
 """A plan: which launches to simulate, and how their results add up to the whole run."""
 
 import math
+from bisect import bisect
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -15,12 +17,16 @@ from warpmill.sampling.columns import Reals, pack, unpack
 from warpmill.sampling.design import Census, Design
 from warpmill.sampling.settings import FINITE, Settings
 from warpmill.sampling.strata import Strata
+from warpmill.sampling.unseen import Allowance, Spread, Unseen
 
 # The first round included. The last takes all that is left of the reserve.
 ROUNDS = 4
 # A round aims a little inside the error, and is never so small as to be wasted.
 _AIM = 0.95
 _LEAST_GROWTH = 1.2
+# While more than this share of the time may be unseen, a sample must have so many draws. Fewer too
+# often miss a change to 5% of the time, which would use up all of the default error.
+_MUCH_UNSEEN, _DRAWS_FOR_UNSEEN = 0.03, 36
 
 _FORMAT = "warpmill-plan"
 _VERSION = 1
@@ -31,7 +37,7 @@ Outcome = Literal["met", "unfinished", "reserve_ran_out", "fixed"]
 
 
 class Estimate(NamedTuple):
-    """A figure for the whole run, with its sampling interval if the method can give one."""
+    """A figure for the whole run, with its sampling interval if the sample can give one."""
 
     value: float
     low: float | None
@@ -111,8 +117,8 @@ class Plan:
         """Estimate the sum of `values` over all launches, plus a part that is `known` exactly."""
         column = self._column(values)
         value = self._total(column) + FINITE.check("known", known)
-        margin = self._margin(column)
-        if margin is None:
+        margin = self._margin(column, Allowance(Spread.of(self.design, column)))
+        if margin is None or not self._supports(margin, column, known):
             return Estimate(value, None, None)
         # A counter's total is no less than what has been counted already.
         least = math.fsum(column[self._usable()]) + known if column.min() >= 0 else -math.inf
@@ -133,8 +139,11 @@ class Plan:
             return None
         value = (self._total(above) + FINITE.check("known", known_numerator)) / denominator
         # To first order, the ratio's error is that of this total over the denominator.
-        margin = self._margin(above - value * below)
-        if margin is None:
+        residuals = above - value * below
+        spread = Spread.of(self.design, above, residuals)
+        allowance = Allowance(spread, Spread.of(self.design, below).tail, math.isfinite(at_most))
+        margin = self._margin(residuals, allowance)
+        if margin is None or not self._supports(margin, above, known_numerator):
             return Estimate(value, None, None)
         margin /= abs(denominator)
         least = 0.0 if min(above.min(), below.min(), value) >= 0 else -math.inf
@@ -142,23 +151,22 @@ class Plan:
 
     def outcome(self, values: Values, known: float = 0.0) -> Outcome:
         """Whether the interval meets the error and, if it does not, whether more can be drawn."""
-        if self._relative_margin(values, known) <= self.error:
-            return "met"
-        if self.prefix < len(self.design.ids):
+        if self.refine(values, known) is not self:
             return "unfinished"
+        if self._meets_error(values, known):
+            return "met"
         return "reserve_ran_out" if self.in_rounds else "fixed"
 
     def refine(self, values: Values, known: float = 0.0) -> "Plan":
         """The next round; or this plan, once the error is met or the reserve is used up."""
-        excess = self._relative_margin(values, known) / self.error
-        available = len(self.design.ids)
-        if excess <= 1 or self.prefix == available:
-            return self
-        prefix = available
-        if self.round + 1 < ROUNDS:
-            wanted = self.design.draws_for(self._column(values), (_AIM / excess) ** 2)
-            prefix = min(max(wanted, math.ceil(_LEAST_GROWTH * self.prefix)), available)
-        return replace(self, prefix=prefix, round=self.round + 1)
+        available, prefix = len(self.design.ids), self.prefix
+        if not self._meets_error(values, known) and prefix < available:
+            wanted = self._draws_for_error(values, known) if self.round + 1 < ROUNDS else available
+            prefix = max(wanted, math.ceil(_LEAST_GROWTH * prefix))
+        if self._unseen.anywhere > _MUCH_UNSEEN:
+            prefix = max(prefix, _DRAWS_FOR_UNSEEN)
+        prefix = min(prefix, available)
+        return self if prefix == self.prefix else replace(self, prefix=prefix, round=self.round + 1)
 
     def extended(self, prefix: int) -> "Plan":
         """This plan with its first `prefix` draws, so that several GPUs can share one sample."""
@@ -246,8 +254,37 @@ class Plan:
     def _total(self, column: Reals) -> float:
         return math.fsum(self.design.weights(self.prefix) * column)
 
-    def _margin(self, column: Reals) -> float | None:
+    @cached_property
+    def _unseen(self) -> Unseen:
+        return Unseen.of(self.design, self.prefix, self.confidence)
+
+    def _draws_for_error(self, values: Values, known: float) -> int:
+        column = self._column(values)
+        allowance = Allowance(Spread.of(self.design, column))
+        margin, left = self._drawn_margin(column) or 0.0, self.design.forecast(column)
+        aim = self.error * abs(self._total(column) + known)
+
+        def is_enough(prefix: int) -> bool:
+            expected = margin * math.sqrt(left(prefix)) / _AIM
+            unseen = Unseen.of(self.design, prefix, self.confidence)
+            return allowance.widened(expected, unseen) <= aim
+
+        return bisect(range(len(self.design.ids)), False, self.prefix, key=is_enough)
+
+    def _supports(self, margin: float, column: Reals, known: float) -> bool:
+        """Not if the total might be nothing, or most draws have none: it may then be anything."""
+        if self.prefix == self.total_launches or (known and not column.any()):
+            return True
+        is_sparse = np.count_nonzero(column) < len(column) / 2
+        return not is_sparse and margin < self._total(np.abs(column)) + abs(known)
+
+    def _margin(self, column: Reals, allowance: Allowance) -> float | None:
         """Half the width of the interval on the total of `column`."""
+        margin = self._drawn_margin(column)
+        return None if margin is None else allowance.widened(margin, self._unseen)
+
+    def _drawn_margin(self, column: Reals) -> float | None:
+        """As far as the draws themselves show it."""
         variance = self.design.variance(column)
         if variance is None:
             return None
@@ -271,11 +308,9 @@ class Plan:
 
         return float(stdtrit(degrees_of_freedom, (1 + self.confidence) / 2))
 
-    def _relative_margin(self, values: Values, known: float) -> float:
+    def _meets_error(self, values: Values, known: float) -> bool:
         value, _, high = self.estimate(values, known)
-        if high == value:
-            return 0.0
-        return math.inf if high is None or value == 0 else (high - value) / abs(value)
+        return high is not None and high - value <= self.error * abs(value)
 
 
 def _value_of(launch: int, values: Values) -> float:

@@ -6,7 +6,7 @@ the rates of two launches lie apart at each degree, and the profile tells how li
 a stratum are to be kin in that degree. Together they give the stratum's variance.
 """
 
-from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,14 +64,18 @@ class Strata(Design):
         terms = self._exposure(len(values)).sum(axis=1) @ blends * evidence
         return Variance.of_terms(STOPPING_ALLOWANCE * terms, freedom)
 
-    def draws_for(self, values: Reals, share: float) -> int:
+    def unlike(self, prefix: int) -> tuple[Reals, Reals]:
+        strata = self._strata(prefix)
+        return self.other_shape[strata], self.other_launch[strata]
+
+    def forecast(self, values: Reals) -> Callable[[int], float]:
         blends, evidence, _ = self._spreads(values)
 
-        def forecast(prefix: int) -> float:
+        def variance(prefix: int) -> float:
             return float(self._exposure(prefix).sum(axis=1) @ blends @ evidence)
 
-        wanted = share * forecast(len(values))
-        return bisect(range(len(self.ids)), False, len(values), key=lambda n: forecast(n) <= wanted)
+        now = variance(len(values))
+        return lambda prefix: variance(prefix) / now if now else 0.0
 
     def _strata(self, prefix: int) -> Integers:
         """The stratum that each draw of a prefix stands for: the last that it was given."""

@@ -11,8 +11,8 @@ from warpmill.stages.simulate import simulate_share
 
 
 def share_sample(request: Path, shared: Path) -> None:
-    plan = Comparison(request, site_config()).longest_plan()
-    note(f"every GPU gets the first {plan.prefix} draws")
+    plan = Comparison(request, site_config()).shared_plan()
+    note(f"every GPU gets all {plan.prefix} draws")
     write_json(shared, plan.to_json())
 
 
