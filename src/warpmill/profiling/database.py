@@ -70,7 +70,7 @@ class _Export(Tables):
         calls = calls[call_of]
         order = np.lexsort((kernels["start"], kernels["node"], calls["thread"], calls["start"]))
         gpus, driver = self._gpus(kernels), self.driver_version()
-        facts = {
+        facts: dict[str, Any] = {
             "nsys_version": self.nsys_version(),
             "gpus": sorted(set(self._attribute(gpus, "name").values())),
             "driver_version": None if driver == "0" else driver,

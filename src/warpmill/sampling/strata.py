@@ -25,8 +25,9 @@ _UNSEEN_DRAWS = 0.5
 _INHERITED = 0.35
 # Sampling stops at the first interval that is narrow enough, and so favours low estimates.
 STOPPING_ALLOWANCE = 1.2
-# Neighbouring differences share a draw, so three of them are worth about two independent ones.
-_FREEDOM_PER_PAIR = 2 / 3
+# Neighbouring differences share a draw, and a few erratic kernels may make most of their spread. So
+# ten of them are worth about three independent ones.
+_FREEDOM_PER_PAIR = 0.3
 
 
 @dataclass(frozen=True, eq=False)
