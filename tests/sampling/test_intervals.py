@@ -41,10 +41,10 @@ def test_a_real_programs_totals_and_rates(cycles, counter):
     assert coverage(rates, values.sum() / time.sum()) >= 0.93
 
 
-def test_a_stall_that_few_kernels_have():
+def test_a_stall_that_few_kernels_have_gets_no_interval():
     stalls, time = SIMULATED["stall_barrier"], 528 * SIMULATED["cycles"]
     shares = [plan.estimate_ratio(stalls, time, at_most=1) for plan in cnn_plans("cycles")]
-    assert coverage(shares, stalls.sum() / time.sum()) >= 0.93
+    assert {share.low for share in shares} == {None}
 
 
 @pytest.mark.parametrize("factor", [2, 0.5])

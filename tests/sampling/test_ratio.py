@@ -87,6 +87,7 @@ def test_a_smaller_error_or_a_larger_reserve_keeps_the_launches_paid_for():
 def test_a_higher_confidence_widens_the_interval():
     values = on_another_gpu(RUN, 0)
     usual, sure = (sample(RUN, confidence=level, error=0.5) for level in (0.95, 0.99))
+    usual, sure = usual.extended(60), sure.extended(60)
     assert usual.launches == sure.launches
     assert sure.estimate(values).high > usual.estimate(values).high
 

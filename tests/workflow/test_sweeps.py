@@ -1,8 +1,8 @@
 from studies import ScratchStudy
 
-# The baseline needs the reserve. The other GPU needs none, since launch cost is not sampled.
+# The slow GPU needs little of the reserve by itself, since launch cost is not sampled.
 CONFIG = """\
-sampling: {error: 0.025, reserve: 0.3}
+sampling: {reserve: 1.2}
 simulation: {shards: 1}
 sweeps:
   slow: {workloads: [cnn_train], baseline: SM90_H100, parameters: {launch_cycles: [100000]}}
