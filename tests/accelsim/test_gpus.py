@@ -186,6 +186,8 @@ def test_the_built_in_model_takes_a_gpgpusim_config(name):
     write(Path("gpus/define-mine.yml"), "DEFINED: {base_file: MINE/gpgpusim.config}")
     gpu = load_gpu(name, [Path("gpus")])
     assert gpu.parameters == load_gpu("QV100").parameters | {
+        "l2_clock_mhz": 1000,
+        "fp64_tensor_fma_per_cycle": 4,
         **{"sms": 20, "clock_mhz": 1000, "launch_cycles": 100, "max_warps_per_sm": 32},
         **{"max_blocks_per_sm": 8, "registers_per_sm": 32768, "subcores_per_sm": 2},
         **{"l1_and_shared_kb": 64, "shared_carveouts_kb": [0, 16, 48], "warp_scheduler": "lrr"},
