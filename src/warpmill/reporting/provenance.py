@@ -113,8 +113,8 @@ def caveats(results: Results) -> Iterator[str]:
         yield f"{len(cut):,} launches were traced in part, and their results extrapolated"
     if (known := history_known_share(results)) is not None and known < _WELL_KNOWN:
         yield (
-            f"only {known:.0%} of what L2 holds as launches start is known, and the rest is taken "
-            "to be empty; a capture by warpmill's tracer records more of the earlier launches"
+            f"only {known:.0%} of what L2 holds as launches start is known; the rest counts as "
+            "empty, because some earlier launches were not recorded"
         )
     gpu = results.simulation.gpu
     yield from gpu.roundings

@@ -6,7 +6,7 @@ the rates of two launches lie apart at each degree, and the profile tells how li
 a stratum are to be kin in that degree. Together they give the stratum's variance.
 """
 
-from bisect import bisect
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,8 +25,9 @@ _UNSEEN_DRAWS = 0.5
 _INHERITED = 0.35
 # Sampling stops at the first interval that is narrow enough, and so favours low estimates.
 STOPPING_ALLOWANCE = 1.2
-# Neighbouring differences share a draw, so three of them are worth about two independent ones.
-_FREEDOM_PER_PAIR = 2 / 3
+# Neighbouring differences share a draw, and a few erratic kernels may make most of their spread. So
+# ten of them are worth about three independent ones.
+_FREEDOM_PER_PAIR = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,14 +65,18 @@ class Strata(Design):
         terms = self._exposure(len(values)).sum(axis=1) @ blends * evidence
         return Variance.of_terms(STOPPING_ALLOWANCE * terms, freedom)
 
-    def draws_for(self, values: Reals, share: float) -> int:
+    def unlike(self, prefix: int) -> tuple[Reals, Reals]:
+        strata = self._strata(prefix)
+        return self.other_shape[strata], self.other_launch[strata]
+
+    def forecast(self, values: Reals) -> Callable[[int], float]:
         blends, evidence, _ = self._spreads(values)
 
-        def forecast(prefix: int) -> float:
+        def variance(prefix: int) -> float:
             return float(self._exposure(prefix).sum(axis=1) @ blends @ evidence)
 
-        wanted = share * forecast(len(values))
-        return bisect(range(len(self.ids)), False, len(values), key=lambda n: forecast(n) <= wanted)
+        now = variance(len(values))
+        return lambda prefix: variance(prefix) / now if now else 0.0
 
     def _strata(self, prefix: int) -> Integers:
         """The stratum that each draw of a prefix stands for: the last that it was given."""
