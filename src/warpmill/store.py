@@ -169,7 +169,7 @@ class Store:
 
     def captured(self, capture: str, name: int | str) -> TraceRecord | None:
         record = _read_entry(self._capture_folder(capture) / f"{name}.json", _trace_record)
-        return record if record and self.record_path(record).is_file() else None
+        return record if record and self.is_whole(record) else None
 
     def add_captured(self, capture: str, name: int | str, record: TraceRecord) -> None:
         _write_entry(self._capture_folder(capture) / f"{name}.json", record)

@@ -6,7 +6,8 @@ STATS = "results/heat/QV100/stats.csv"
 DISTINCT = 4
 # A shell that saw this name would split it, expand it and make a file.
 AWKWARD = 'l\'étude "2" $HOME; touch x $(touch y) {z}'
-CONFIG = "sampling: {method: all}\nsimulation: {shards: 1}\n"
+# With histories, launches that have one trace would have several results.
+CONFIG = "cache_start: warm\nsampling: {method: all}\nsimulation: {shards: 1}\n"
 
 
 def new_study(parent):
@@ -19,7 +20,9 @@ def new_study(parent):
 
 
 def entries(study, kind):
-    return sorted(study.folder.glob(f"results/_store/{kind}/*/[!.]*"))
+    """The kinds are "results", "traces" and "histories", which lie among the traces."""
+    paths = study.folder.glob(f"results/_store/{kind.replace('histories', 'traces')}/*/[!.]*")
+    return sorted(path for path in paths if (path.suffix == ".history") == (kind == "histories"))
 
 
 def flip_a_bit(path):

@@ -75,7 +75,7 @@ def test_deleting_a_gpus_folder_frees_its_results_and_a_workloads_its_traces(fin
     assert {kind: len(paths) for kind, paths in listed(gc).items()} == {"results": DISTINCT}
     shutil.rmtree(finished.folder / "results/heat")
     gc("--delete")
-    assert entries(finished, "traces") == entries(finished, "results") == []
+    assert not any(entries(finished, kind) for kind in ("traces", "histories", "results"))
 
 
 def test_it_keeps_what_a_kept_entry_names_and_what_a_killed_job_began(finished, gc):

@@ -45,6 +45,16 @@ def test_damaged_and_deleted_results_and_traces_are_rebuilt_in_one_run(finished,
     assert all(f"{path.name} is damaged" in run.output for path in results[1:] + traces)
 
 
+def test_a_damaged_history_is_refused_and_then_made_again(finished):
+    target, damaged = "results/heat/QV100-HISTORY/stats.csv", entries(finished, "histories")[-1]
+    sound = damaged.read_bytes()
+    flip_a_bit(damaged)
+    assert "run snakemake to make it again" in finished.snakemake(target).complaint
+    finished.build(target)
+    assert damaged.read_bytes() == sound
+    assert finished.stats(target)["history_known_share"] == 1
+
+
 @exhaustive
 def test_a_deleted_trace_is_made_again_once_a_target_needs_it(finished):
     lost = entries(finished, "traces")[0]

@@ -46,7 +46,10 @@ def speedup_of(row):
 
 def test_speedup_is_in_time_and_counts_the_launch_cost():
     table, faster = table_of([10, 10]), gpu_of("SM90_H100", clock_mhz=2000)
-    runs = stored(table, lambda _: took(5000)), stored(table, lambda _: took(2000), faster)
+    runs = (
+        stored(table, lambda _: took(5000)),
+        stored(table, lambda _: took(2000, new_counter=7), faster),
+    )
     rows = summarised(*runs, workloads=("a", "b"))
     assert [row["workload"] for row in rows] == ["a", "a", "b", "b", MEAN, MEAN]
     assert [speedup_of(row) for row in rows] == [[1] * 3, [4] * 3] * 3
@@ -55,6 +58,7 @@ def test_speedup_is_in_time_and_counts_the_launch_cost():
         ("3000", "6000"),
     ]
     assert rows[0]["ipc"] == ""
+    assert [row["new_counter"] for row in rows[:2]] == ["", "14"]
 
 
 def test_the_paired_interval_holds_the_truth_and_is_narrower_than_either_estimates():

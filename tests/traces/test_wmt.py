@@ -101,13 +101,14 @@ def test_the_digest_follows_the_launch_but_not_compression_or_extras():
     assert opened(write(kernel, launch | {3: [*launch[3], Step(EXIT, 0)]})).digest != digest
 
 
-def test_a_file_of_version_1_is_still_read_and_written():
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_version_is_still_read_and_the_last_written(version):
     """If this fails, the format has changed: raise its version."""
     kernel = kernel_of()
     launch = random_launch(8, kernel, CODE, lengths=[30])
-    with open_trace(Path(__file__).with_name("version-1.wmt")) as trace:
+    with open_trace(Path(__file__).with_name(f"version-{version}.wmt")) as trace:
         assert read(trace) == launch
-        assert trace.digest == opened(write(kernel, launch)).digest
+        assert (trace.digest == opened(write(kernel, launch)).digest) == (version == 2)
 
 
 @pytest.mark.parametrize(
@@ -230,8 +231,8 @@ def test_a_table_that_is_no_table_is_refused():
 
 
 def test_a_newer_version_is_refused_by_number():
-    with pytest.raises(WarpmillError, match=r"byte 6: .* version 2, .* upgrade warpmill"):
-        opened(SMALL[:6] + b"\x02" + SMALL[7:])
+    with pytest.raises(WarpmillError, match=r"byte 6: .* version 3, .* upgrade warpmill"):
+        opened(SMALL[:6] + b"\x03" + SMALL[7:])
 
 
 def python(script, *arguments, **environment):

@@ -57,7 +57,7 @@ def draw_speedups(summary: Path) -> Figure:
     """A panel for each workload: curves along a numeric axis, or else a row for each GPU."""
     table = pd.read_csv(summary, dtype=str, keep_default_na=False)
     table[_SPEEDUPS] = table[_SPEEDUPS].apply(pd.to_numeric)
-    axes = list(table.columns[len(SUBJECT_COLUMNS) : -len(FIGURE_COLUMNS)])
+    axes = list(table.columns[len(SUBJECT_COLUMNS) : list(table).index(FIGURE_COLUMNS[0])])
     baseline = table["baseline"].iloc[0]
     grid = table[table["gpu"] != baseline]
     along = _curve_axis(grid, axes)

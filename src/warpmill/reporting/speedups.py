@@ -15,7 +15,7 @@ from warpmill.reporting.tables import number_cell, write_rows
 from warpmill.sampling import Plan
 from warpmill.sampling.plan import Estimate
 from warpmill.simulation import Simulation
-from warpmill.simulators.metrics import METRICS
+from warpmill.simulators.metrics import own_metrics, reported_metrics
 from warpmill.study.config import Config
 from warpmill.study.sweeps import FIGURE_COLUMNS, SUBJECT_COLUMNS
 
@@ -25,13 +25,13 @@ MEAN = "(geometric mean)"
 
 def write_summary(path: Path, sweep: Mapping[str, Any], site: Config) -> None:
     """`sweep` is the request of that name."""
-    rows = [[*SUBJECT_COLUMNS, *sweep["axes"], *FIGURE_COLUMNS]]
+    rows: list[tuple[list[str], Mapping[str, str]]] = []
     speedups: dict[str, list[Estimate | None]] = {gpu: [] for gpu, _ in sweep["gpus"]}
     simulators: dict[str, str] = {}
 
     def add(workload: str, gpu: str, values: Sequence[str], cells: Mapping[str, str]) -> None:
         subject = [sweep["name"], workload, gpu, simulators[gpu], sweep["baseline"]]
-        rows.append([*subject, *values, *(cells.get(name, "") for name in FIGURE_COLUMNS)])
+        rows.append(([*subject, *values], cells))
 
     for workload in sweep["workloads"]:
         comparison = Comparison(Path(sweep["runs"][workload]), site)
@@ -49,7 +49,9 @@ def write_summary(path: Path, sweep: Mapping[str, Any], site: Config) -> None:
     if len(sweep["workloads"]) > 1:
         for gpu, values in sweep["gpus"]:
             add(MEAN, gpu, values, dict(_cells("speedup", mean_speedup(speedups[gpu]))))
-    write_rows(path, rows)
+    columns = dict.fromkeys([*FIGURE_COLUMNS, *(name for _, cells in rows for name in cells)])
+    lines = ([*subject, *(cells.get(name, "") for name in columns)] for subject, cells in rows)
+    write_rows(path, [[*SUBJECT_COLUMNS, *sweep["axes"], *columns], *lines])
 
 
 def speedup(plan: Plan, baseline: Simulation, other: Simulation) -> Estimate | None:
@@ -94,10 +96,13 @@ def _figures(simulation: Simulation, plan: Plan) -> dict[str, str]:
         "missing_time_share": number_cell(plan.missing_time_share),
         "cut_time_share": number_cell(plan.time_share(cut)),
     }
-    for metric in METRICS:
-        if metric.name in FIGURE_COLUMNS:
-            figure = estimate_metric(simulation, plan, metric)
-            cells.update(_cells(metric.name, (figure.value, figure.low, figure.high), metric.unit))
+    counters = dict.fromkeys(name for i in plan.launches for name in simulation.result(i).counters)
+    for metric in (*reported_metrics(counters), *own_metrics(counters)):
+        _, *estimate, unit = estimate_metric(simulation, plan, metric)
+        with_interval = dict(_cells(metric.name, estimate, unit))
+        cells |= (
+            with_interval if metric.name == "time" else {metric.name: with_interval[metric.name]}
+        )
     return cells
 
 
