@@ -73,9 +73,10 @@ def confined_row(results, whole):
     # confined.py starts CUDA with a launch of its own.
     kinds, others = each_signature(usual), each_signature(confined)[1:]
     _, launches = simulated(results, CONFINED)
-    same = launches.loc[
-        [i for i in launches.index.intersection(whole.index) if kinds[i] == others[i]]
-    ]
+    # A backward pass runs on another thread, and so outside the green context and its stream.
+    is_confined = confined.stream[1:] == confined.stream[1]
+    both = launches.index.intersection(whole.index)
+    same = launches.loc[[i for i in both if kinds[i] == others[i] and is_confined[i]]]
     measured, weight = confined.duration_ns[same.index + 1], same.weight
     return [
         results.name,

@@ -50,3 +50,14 @@ def test_cycles_and_traffic_are_those_of_the_whole_grid(turns):
 
 def test_equal_blocks_are_not_traced_again():
     assert better_cut(with_work(choose_cut(BLOCKS, LIMIT), RANK * 0 + 9), BLOCKS, LIMIT) is None
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.1, 1.0])
+def test_blocks_that_wait_for_the_dispatcher_are_not_taken_for_long_ones(rate):
+    def steps(block, warp):
+        return [store(1024 * block + 128 * line) for line in range(1 + block % 2 * 7)]
+
+    gpu = GPU | {"blocks_per_cycle": rate, "block_launch_cycles": 300, "dram_gb_per_s": 64.0}
+    whole = run(make_trace(steps, BLOCKS), gpu)
+    scaled = extrapolate(make_trace(steps, BLOCKS, cut=choose_cut(BLOCKS, LIMIT)), gpu)
+    assert scaled.cycles == pytest.approx(whole.cycles, rel=0.05)

@@ -7,7 +7,8 @@ from typing import Any
 from warpmill.timing import opcodes
 from warpmill.timing.engine import Run
 from warpmill.timing.launch import Launch
-from warpmill.timing.state import NONE, Action, Op
+from warpmill.timing.ops import Action, Op
+from warpmill.timing.state import NONE
 
 
 def list_assumptions(launch: Launch, run: Run, capability: int) -> list[dict[str, Any]]:

@@ -2,7 +2,8 @@
 
 from warpmill.jit import inlined
 from warpmill.timing.coalescer import expand
-from warpmill.timing.state import Memory, Op, Pattern, Request
+from warpmill.timing.ops import Op
+from warpmill.timing.state import Memory, Pattern, Request
 from warpmill.timing.tables import Ints, wide
 from warpmill.traces.kernel import WARP_SIZE
 from warpmill.traces.stream import FULL_MASK, SCATTERED, count_lanes

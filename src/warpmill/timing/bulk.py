@@ -11,7 +11,8 @@ coordinates too, so there each tile is taken to be read by one row of a square o
 from warpmill.jit import compiled, inlined
 from warpmill.timing import interconnect
 from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BITS
-from warpmill.timing.state import NONE, Action, Memory, Op
+from warpmill.timing.ops import Action, Op
+from warpmill.timing.state import NONE, Memory
 from warpmill.timing.tables import Ints, wide
 from warpmill.traces import tensor_maps
 from warpmill.traces.stream import WINDOW_BYTES, first_value, vectors_of

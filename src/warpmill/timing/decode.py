@@ -13,16 +13,8 @@ from warpmill.timing import opcodes
 from warpmill.timing.hardware import LINE_BYTES, Hardware
 from warpmill.timing.occupancy import Unsupported
 from warpmill.timing.opcodes import OpClass
-from warpmill.timing.state import (
-    CLUSTER_BARRIER,
-    GROUPS_KEPT,
-    NAMED_BARRIERS,
-    NONE,
-    Action,
-    Op,
-    Pipe,
-    Space,
-)
+from warpmill.timing.ops import Action, Op, Pipe, Space
+from warpmill.timing.state import CLUSTER_BARRIER, GROUPS_KEPT, NAMED_BARRIERS, NONE
 from warpmill.timing.tables import Ints, Table, draft, pack
 from warpmill.traces.kernel import ADDRESS, READERS, WARP_SIZE, Instruction
 from warpmill.traces.sass import Registers, mma_input_bits, mma_shape, registers

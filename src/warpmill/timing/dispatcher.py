@@ -5,9 +5,10 @@ The blocks of a cluster start together, once there is a place for each.
 
 from warpmill.jit import compiled, inlined
 from warpmill.timing import barriers, scheduler, staging, weighing
+from warpmill.timing.ops import Pipe
 from warpmill.timing.scoreboard import cause
 from warpmill.timing.servers import serve
-from warpmill.timing.state import ASLEEP, NONE, Block, Cores, Pipe, Sim, Stall
+from warpmill.timing.state import ASLEEP, NONE, Block, Cores, Sim, Stall
 from warpmill.timing.tables import wide
 from warpmill.traces.stream import Openings
 

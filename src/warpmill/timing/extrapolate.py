@@ -22,6 +22,8 @@ _CLASSES_PER_OCTAVE = 2
 # Blocks of the first and last waves stand for others only if their class has no better ones.
 _FIRST_WAVE_TRUST, _LAST_WAVE_TRUST = 1e-14, 1e-7
 _PASSES = 8
+# Against the median block's time, and against a block's own.
+_LONG, _MOST_SLOWDOWN = 3, 4
 
 
 class _Blocks(NamedTuple):
@@ -89,17 +91,18 @@ def _lengthen(sample: Run, traced: _Blocks, others: _Blocks, trust: Floats, wave
     stays, count = np.asarray(sample.stays), len(traced.kind)
     full_until = stays["since"].max()
     tail = np.maximum(stays["until"] - full_until, 0)
-    done = np.clip(stays["issued_when_full"] / np.maximum(stays["issued"], 1), 1e-9, 1)
-    is_early = traced.traced_before < count - wave
+    done = np.minimum((stays["issued_when_full"] + 1) / (stays["issued"] + 1), 1)
     cycles = stays["until"] - stays["since"]
+    is_long = (tail > 0) & (cycles > _LONG * np.median(cycles))
     # What a block would take if the GPU stayed full.
-    loaded = np.where(is_early & (tail > 0), (cycles - tail) / done, cycles)
+    slowed = np.clip((cycles - tail) / done, cycles, _MOST_SLOWDOWN * cycles)
+    loaded = np.where(is_long, slowed, cycles)
     pace = np.bincount(traced.kind, loaded * trust) / np.bincount(traced.kind, traced.work * trust)
     places = np.minimum(others.traced_before, count - wave)
     added = np.bincount(places, others.work * pace[others.kind], count + 1)
     # The cycles that are added after each block's start, and those that it could use.
     later = np.cumsum(added[::-1])[::-1][1:] / wave
-    wanted, stretch = np.where(tail > 0, loaded * (1 - done), 0), 1.0
+    wanted, stretch = np.where(is_long, loaded * (1 - done), 0), 1.0
     for _ in range(_PASSES):
         gained = np.minimum(later * stretch, wanted)
         stretch = 1 + gained.sum() / added.sum()

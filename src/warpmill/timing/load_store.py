@@ -3,8 +3,9 @@
 from warpmill.jit import inlined
 from warpmill.timing import cache, coalescer, interconnect, l1, l2
 from warpmill.timing.hardware import ALL_SECTORS, SECTOR_BYTES
+from warpmill.timing.ops import Action, Op, Space
 from warpmill.timing.servers import serve
-from warpmill.timing.state import SM_PORTS, Action, Layout, Memory, Op, Port, Request, Space, Warp
+from warpmill.timing.state import SM_PORTS, Layout, Memory, Port, Request, Warp
 from warpmill.timing.tables import Ints, wide
 from warpmill.traces.stream import SCATTERED, WINDOW_BYTES, count_lanes, mask_of, vectors_of
 

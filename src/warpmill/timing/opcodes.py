@@ -3,7 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
-from warpmill.timing.state import Action, Pipe, Space
+from warpmill.timing.ops import Action, Pipe, Space
 
 
 class OpClass(NamedTuple):

@@ -5,7 +5,8 @@ later of two causes is then their maximum, and a stall can be charged to what it
 """
 
 from warpmill.jit import inlined
-from warpmill.timing.state import NONE, REASON_BITS, Op, Sim, Stall
+from warpmill.timing.ops import Op
+from warpmill.timing.state import NONE, REASON_BITS, Sim, Stall
 
 
 @inlined

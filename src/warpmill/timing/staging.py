@@ -14,7 +14,8 @@ piece is in the host's cache, and take the place of the addresses. A staged inst
 from warpmill.jit import compiled, inlined
 from warpmill.timing import banks, coalescer, load_store, weighing
 from warpmill.timing.load_store import LINES, WAVEFRONTS
-from warpmill.timing.state import NONE, Action, Memory, Op, Sim, Space
+from warpmill.timing.ops import Action, Op, Space
+from warpmill.timing.state import NONE, Memory, Sim
 from warpmill.timing.tables import Ints, wide
 from warpmill.traces.stream import (
     SCATTERED,

@@ -7,7 +7,8 @@ from warpmill.jit import compiled, inlined
 from warpmill.timing import bulk, cache, coalescer, dram, l2, load_store
 from warpmill.timing.build import build_idle_memory
 from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BYTES, Hardware
-from warpmill.timing.state import NONE, Action, Line, Memory, Op, Space
+from warpmill.timing.ops import Action, Op, Space
+from warpmill.timing.state import NONE, Line, Memory
 from warpmill.timing.tables import Ints, Table, wide
 from warpmill.traces.history import CHUNK_SECTORS, CHUNK_SHIFT, SIDE, WRITTEN, History
 from warpmill.traces.stream import after_instruction, index_of, mask_of, vector_at

@@ -12,9 +12,10 @@ from warpmill.timing import (
     weighing,
 )
 from warpmill.timing.decode import COPIES
+from warpmill.timing.ops import Action, Op, Pipe
 from warpmill.timing.scoreboard import cause, cycle_of, reason_of
 from warpmill.timing.staging import after_staged
-from warpmill.timing.state import ASLEEP, NONE, Action, Cores, Op, Pipe, Sim, Stall, SubCore
+from warpmill.timing.state import ASLEEP, NONE, Cores, Sim, Stall, SubCore
 from warpmill.timing.tables import wide
 from warpmill.traces.stream import index_of, mask_of
 

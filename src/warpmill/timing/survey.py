@@ -14,7 +14,8 @@ from warpmill.jit import compiled
 from warpmill.timing import bulk
 from warpmill.timing.decode import Program
 from warpmill.timing.launch import Launch
-from warpmill.timing.state import NONE, Action, Op, Space
+from warpmill.timing.ops import Action, Op, Space
+from warpmill.timing.state import NONE
 from warpmill.timing.tables import Ints, pack
 from warpmill.traces.kernel import Kernel
 from warpmill.traces.stream import (

@@ -3,6 +3,7 @@
 from warpmill.jit import compiled, inlined
 from warpmill.timing import barriers, bulk, coalescer, groups, mbarriers
 from warpmill.timing.decode import COPIES, PRODUCTS, UNNAMED
+from warpmill.timing.ops import Action, Op
 from warpmill.timing.scoreboard import cause
 from warpmill.timing.servers import serve
 from warpmill.timing.state import (
@@ -10,8 +11,6 @@ from warpmill.timing.state import (
     NAMED_BARRIERS,
     NONE,
     SM_PORTS,
-    Action,
-    Op,
     Port,
     Sim,
     Stall,
