@@ -8,8 +8,8 @@
 #   assumed      neither published nor measured here
 kind: preset
 description: NVIDIA H100 SXM5 80 GB
-validated_against: Nsight Compute and Nsight Systems on an H100 80GB HBM3, with kernels held out
-model_error: 0.06
+validated_against: Kernels and whole programs on an H100 80GB HBM3, with some held out
+model_error: 0.07
 parameters:
   compute_capability: 90
   clock_mhz: 1980                    # [spec]; [calibrate] 1979

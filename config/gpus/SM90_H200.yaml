@@ -2,7 +2,7 @@
 kind: preset
 description: NVIDIA H200 SXM 141 GB
 validated_against: Nsight Systems on an H200, for whole programs
-model_error: 0.06
+model_error: 0.09
 base: SM90_H100
 parameters:
   launch_cycles: 880                 # the shortest kernels take 192 ns less under Nsight Systems

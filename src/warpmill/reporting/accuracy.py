@@ -23,14 +23,15 @@ def _own_error(results: Results) -> float | None:
     traced_on = preset_of_product(products[0])
     if traced_on is None:
         return None
+    plan = results.plan
     if traced_on.parameters != gpu.parameters:
         if gpu.model_error is None:
             return None
         simulation = simulation.on(replace(traced_on, cache_start=gpu.cache_start))
-    failed = simulation.failed(results.plan.launches)
-    if len(failed) == len(results.plan.launches):
+        plan = simulation.final_plan()
+    if (failed := simulation.failed(plan.launches)) == plan.launches:
         return None
-    plan = results.plan.without(failed)
+    plan = plan.without(failed)
     time = plan.estimate(*simulation.counter(plan, "time")).value
     return abs(time / results.table.total_ns - 1)
 
