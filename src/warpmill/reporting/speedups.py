@@ -49,7 +49,9 @@ def write_summary(path: Path, sweep: Mapping[str, Any], site: Config) -> None:
     if len(sweep["workloads"]) > 1:
         for gpu, values in sweep["gpus"]:
             add(MEAN, gpu, values, dict(_cells("speedup", mean_speedup(speedups[gpu]))))
-    columns = dict.fromkeys([*FIGURE_COLUMNS, *(name for _, cells in rows for name in cells)])
+    # A parameter such as launch_cycles is a metric too, and its axis has the column.
+    further = (name for _, cells in rows for name in cells if name not in sweep["axes"])
+    columns = dict.fromkeys([*FIGURE_COLUMNS, *further])
     lines = ([*subject, *(cells.get(name, "") for name in columns)] for subject, cells in rows)
     write_rows(path, [[*SUBJECT_COLUMNS, *sweep["axes"], *columns], *lines])
 
