@@ -18,7 +18,7 @@ test: $(INSTALLED)
 # The model with bounds checks, as the tests use it. Each of their workers would compile it too.
 compile-checked: $(INSTALLED)
 	NUMBA_BOUNDSCHECK=1 $(BIN)/python -c \
-		'from warpmill.simulators import get_simulator; get_simulator("builtin").prepare()'
+		'from warpmill.simulators import get_simulator; from warpmill.study.gpus import load_gpu; get_simulator("builtin").prepare(load_gpu("QV100"))'
 
 # From a wheel and from git, each in a fresh venv. Quick after `make test`, which compiles the model.
 test-install: $(INSTALLED)
@@ -37,6 +37,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
 	$(BIN)/snakemake --lint --config tools='{nvbit: nvbit}'

@@ -14,7 +14,7 @@ if STUDY.is_live:
     include: "workflow/rules/profile.smk"
     include: "workflow/rules/export.smk"
     include: "workflow/rules/features.smk"
-    include: "workflow/rules/foreign.smk"
+    include: "workflow/rules/external_tracers.smk"
 
     if STUDY.has_own_tracer:
 

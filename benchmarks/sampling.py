@@ -17,8 +17,8 @@ import numpy as np
 import pandas as pd
 import sampling_workloads as workloads
 
-from warpmill.evaluation.trials import Truth, planner, settled
 from warpmill.profiling.table import LaunchTable
+from warpmill.reporting.paper.scores import Truth, planner, settled
 from warpmill.sampling import Plan
 
 ERROR = 0.05

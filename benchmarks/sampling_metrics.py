@@ -13,8 +13,8 @@ import click
 import pandas as pd
 
 from warpmill import read_profile
-from warpmill.evaluation.trials import Truth, planner, settled
-from warpmill.simulators.metrics import METRICS
+from warpmill.models.metrics import METRICS
+from warpmill.reporting.paper.scores import Truth, planner, settled
 
 LEAST_COVERED = 93
 SAMPLED = [metric for metric in METRICS if metric.name not in ("launch_cycles", "time")]

@@ -54,7 +54,7 @@ def main():
     runs = [(start, {}) for start in ("history", "sequence", "warm", "cold")]
     runs += [(start, each) for each in CHANGES.values() for start in ("history", "sequence")]
     starts, speedups, largest = [], [], 0
-    SIMULATOR.prepare()
+    SIMULATOR.prepare(load_gpu("QV100"))
     with TemporaryDirectory() as scratch, ProcessPoolExecutor() as pool:
         for name, table, records in recorded_workloads(Store(Path(scratch))):
             if name not in (sys.argv[1:] or [name]):

@@ -15,10 +15,10 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import curve_fit
 
-from warpmill.processes import Command
+from warpmill._core.processes import Command
 from warpmill.profiling import ncu
 from warpmill.profiling.counters import tidy_counters
-from warpmill.profiling.launching import Profiling
+from warpmill.profiling.runner import Profiling
 
 METRICS = {
     "gpc__cycles_elapsed.avg": "cycles",

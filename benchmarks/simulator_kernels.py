@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from warpmill import read_profile
-from warpmill.histories import with_histories
 from warpmill.profiling.ncu import read_counters
-from warpmill.recordings.unpacking import Recording
 from warpmill.simulators import get_simulator
+from warpmill.store.histories import with_histories
+from warpmill.study.recordings.unpacking import Recording
 
 APPS = Path(__file__).resolve().parents[1] / "apps"
 

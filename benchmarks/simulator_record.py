@@ -17,16 +17,17 @@ from tempfile import TemporaryDirectory
 
 from simulator_kernels import APPS, COUNTERS, DIAGNOSTICS, runs_of_kernels
 
-from warpmill import processes, read_profile
-from warpmill.errors import WarpmillError
-from warpmill.files import replacing
-from warpmill.processes import Command
+from warpmill import read_profile
+from warpmill._core import processes
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import replacing
+from warpmill._core.processes import Command
+from warpmill._core.tools import find_cuda_program
 from warpmill.profiling import ncu, nsys
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import Tracer, capture
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.spool import Spool
-from warpmill.tracing.toolkit import find_cuda_program
 
 # Most of the time of tracing goes into disassembly, on the host, so several runs share the work.
 SHARDS = {"cuda": 3, "torch": 10}

@@ -55,7 +55,7 @@ def accelsim_seconds(paths, build):
     with TemporaryDirectory() as study, chdir(study):
         config = load_config(Path(), {"tools": {"accelsim": str(build)}})
         simulator, gpu = get_simulator("accelsim", config), load_gpu("QV100-ACCELSIM", [], config)
-        simulator.prepare()
+        simulator.prepare(gpu)
         before = os.times()
         for path in paths:
             with open_trace(path) as trace:

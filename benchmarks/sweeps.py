@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 from warpmill import read_profile
-from warpmill.evaluation.trials import Truth, planner, settled
 from warpmill.profiling import LaunchTable
+from warpmill.reporting.paper.scores import Truth, planner, settled
 from warpmill.sampling.grouping import name_codes, shape_codes
 
 FEW_PERCENT = (0.01, 0.06)

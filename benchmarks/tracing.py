@@ -16,8 +16,8 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from warpmill import processes
-from warpmill.processes import Command
+from warpmill._core import processes
+from warpmill._core.processes import Command
 from warpmill.profiling import LaunchTable, nsys, read_profile
 from warpmill.traces import open_trace
 from warpmill.tracing.build import build_tracer

@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 import click
 
 from warpmill import read_profile
-from warpmill.files import read_json
-from warpmill.processes import Command
+from warpmill._core.files import read_json
+from warpmill._core.processes import Command
 from warpmill.sampling import Plan
 from warpmill.study import paths
 from warpmill.tracing.capture import Tracer, capture

@@ -22,8 +22,8 @@ from typing import NamedTuple
 
 import click
 
+from warpmill.jobs.rules.workflow import Workflow
 from warpmill.sources import PROJECT
-from warpmill.study.workflow import Workflow
 
 APP = "heat"
 USUAL_RESULTS = 20 * 20

@@ -3,14 +3,15 @@
 from dataclasses import replace
 from pathlib import Path
 
-from warpmill.files import write_json
+from warpmill._core.files import write_json
+from warpmill.models.config import Config
+from warpmill.models.results import LaunchResult
 from warpmill.profiling.launch_csv import write_launch_table
 from warpmill.reporting.results import load_results
 from warpmill.sampling import sample
-from warpmill.simulation import Simulation
-from warpmill.simulators import LaunchResult, get_simulator
-from warpmill.study.config import Config
+from warpmill.simulators import get_simulator
 from warpmill.study.gpus import load_gpu
+from warpmill.study.simulation import Simulation
 
 LAUNCH_CYCLES = 1000
 

@@ -10,17 +10,18 @@ from contextlib import suppress
 
 import pytest
 
-from warpmill.errors import WarpmillError
-from warpmill.files import hash_file, read_json, write_json
-from warpmill.news import say
-from warpmill.recordings import unpacking
-from warpmill.recordings.manifest import INDEX, LAUNCHES, MANIFEST
-from warpmill.recordings.unpacking import Recording
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json, write_json
+from warpmill._core.hashes import hash_file
+from warpmill._core.log import logger
 from warpmill.simulators import get_simulator
 from warpmill.sources import PROJECT
 from warpmill.store import Store
-from warpmill.study.documents import read_yaml
 from warpmill.study.gpus import load_gpu
+from warpmill.study.recordings import unpacking
+from warpmill.study.recordings.manifest import INDEX, LAUNCHES, MANIFEST
+from warpmill.study.recordings.unpacking import Recording
+from warpmill.study.yaml_files import read_yaml
 from warpmill.traces import open_trace
 from warpmill.traces.wmt.frames import FrameReader, FrameWriter, Kind
 
@@ -131,7 +132,7 @@ def test_its_app_file_builds_no_object_and_its_names_steer_no_terminal(tmp_path,
         with pytest.raises(WarpmillError, match="could not determine a constructor"):
             read_yaml(tmp_path / "app.yaml", as_typed)
     assert not (tmp_path / "x").exists()
-    say("made on \x1b]0;H100\x07")
+    logger.info("made on \x1b]0;H100\x07")
     assert capsys.readouterr().err == "warpmill: made on \\x1b]0;H100\\x07\n"
 
 

@@ -80,7 +80,7 @@ def test_the_whole_study_fills_at_any_stage(study, small_disk, expected, tmp_pat
 
 def test_a_program_that_ignores_a_full_disk_does_not_pass_for_sound(small_disk, tmp_path):
     job = (
-        "from warpmill.news import *; from warpmill.processes import *\n"
+        "from warpmill._core.exits import *; from warpmill._core.processes import *\n"
         "with plain_errors(): run(Command(['sh', '-c', 'yes; true']), 'it', Path('log'), 60)"
     )
     done = small_disk(tmp_path / "disk", 64)(sys.executable, "-c", job)
@@ -89,7 +89,7 @@ def test_a_program_that_ignores_a_full_disk_does_not_pass_for_sound(small_disk, 
 
 def test_a_result_that_does_not_fit_leaves_nothing_and_is_named(small_disk, tmp_path):
     job = (
-        "from warpmill.news import *; from warpmill.store import *\n"
+        "from warpmill._core.exits import *; from warpmill.store import *\n"
         "with plain_errors(Path('log')):\n"
         "    for key in ('a1', 'b2', 'c3'): Store().add_result(key, LaunchResult('ok'))"
     )

@@ -7,9 +7,9 @@ from click.testing import CliRunner
 from faults.scenes import DISTINCT, STATS, entries
 from faults.watching import Watched, exhaustive
 from studies import ScratchStudy
+from warpmill._core.files import write_json
 from warpmill.cli.gc import command
-from warpmill.files import write_json
-from warpmill.simulators import LaunchResult
+from warpmill.models.results import LaunchResult
 from warpmill.store import Store, capture_key
 
 STORE = "results/_store"

@@ -6,7 +6,7 @@ import pytest
 
 from faults.scenes import DISTINCT, STATS, entries
 from faults.watching import Watched, exhaustive
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.profiling.nsys import find_nsys
 from warpmill.store import Store
 from warpmill.traces import export_text, open_trace

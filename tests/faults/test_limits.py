@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from warpmill import files
-from warpmill.comparison import read_plan
-from warpmill.errors import WarpmillError
-from warpmill.get_stats.statistics import read_statistics
+from warpmill._core import files
+from warpmill._core.errors import WarpmillError
 from warpmill.profiling import read_profile
-from warpmill.recordings.manifest import read_manifest
+from warpmill.reporting.get_stats.statistics import read_statistics
+from warpmill.study.recordings.manifest import read_manifest
+from warpmill.study.simulation import read_plan
 from warpmill.study.study import Study
 from warpmill.tracing.basic_blocks import read_vectors
 

@@ -11,7 +11,7 @@ import yaml
 
 from faults.scenes import AWKWARD
 from faults.watching import exhaustive
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.profiling.nsys import find_nsys
 from warpmill.study.study import Study
 

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from accelsim import installs
-from execution import benches
 from faults.scenes import flip_a_bit
+from simulators.accelsim import installs
+from simulators.gpgpusim import benches
 from warpmill.store import Store
-from warpmill.upkeep.garbage import unreferenced
+from warpmill.study.upkeep.garbage import unreferenced
 
 
 @pytest.fixture(autouse=True)

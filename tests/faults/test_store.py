@@ -9,14 +9,14 @@ import pytest
 
 from faults.scenes import DISTINCT, STATS, entries, flip_a_bit, new_study
 from faults.watching import Watched, exhaustive
-from warpmill.errors import WarpmillError
-from warpmill.files import hash_file, hash_value
-from warpmill.simulators import LaunchResult
-from warpmill.stages.simulate import simulate_shard
+from warpmill._core import hashes as file_hashes
+from warpmill._core.errors import WarpmillError
+from warpmill._core.hashes import hash_file, hash_value
+from warpmill.jobs.simulate import simulate_shard
+from warpmill.models.config import Config
+from warpmill.models.results import LaunchResult
 from warpmill.store import LostTraceError, Store
-from warpmill.study import file_hashes
-from warpmill.study.config import Config
-from warpmill.upkeep.repair import discard_damaged_build, sound_trace, withdraw_broken_lists
+from warpmill.study.upkeep.repair import discard_damaged_build, sound_trace, withdraw_broken_lists
 
 DAMAGES = {
     "deleted": Path.unlink,

@@ -70,7 +70,7 @@ class Watched:
                 with suppress(psutil.Error):
                     if process.name() == name:
                         for job in process.parents():
-                            if job.cmdline()[1:4] == ["-m", "warpmill.stages", stage]:
+                            if job.cmdline()[1:4] == ["-m", "warpmill.jobs", stage]:
                                 process.suspend()
                                 return job
             return None

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 
-from warpmill.processes import Command
+from warpmill._core.processes import Command
 from warpmill.profiling import LaunchTable, ncu, nsys, read_profile
 from warpmill.traces import open_trace
 from warpmill.traces.touches import recall

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from executions import executions, gaps_in_paths, lanes_alive_after_exit, named, touched_sectors
-from warpmill.errors import WarpmillError
-from warpmill.processes import Command
-from warpmill.study.regions import select_region
+from warpmill._core.errors import WarpmillError
+from warpmill._core.processes import Command
+from warpmill.study.apps.regions import select_region
 from warpmill.traces.geometry import traced_share
 from warpmill.traces.kernel import HISTORY_BYTES
 from warpmill.tracing.capture import Tracer, describe_gap

@@ -1,7 +1,7 @@
 import pytest
 
 from profiling.exports import NSYS_STAND_IN, script
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.profiling.nsys import find_nsys
 
 

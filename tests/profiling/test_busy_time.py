@@ -1,6 +1,6 @@
 import numpy as np
 
-from warpmill.profiling.busy_time import busy_ns
+from warpmill.profiling.database import busy_ns
 
 
 def test_overlap_counts_once_and_gaps_not_at_all():

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from profiling.exports import Database, columns, exec_row, exec_trace
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.profiling import describe_profile, launch_csv, read_profile, regions
 from warpmill.profiling.database import read_database
 from warpmill.profiling.launch_csv import write_launch_table

@@ -6,7 +6,7 @@ import lzma
 import pytest
 
 from profiling.exports import GEMM, as_csv, columns, exec_row, exec_trace
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.profiling import describe_profile, read_profile
 
 

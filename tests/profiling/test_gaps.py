@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 
 from profiling.exports import Database, exec_row, exec_trace
+from warpmill._core.errors import WarpmillError
+from warpmill._core.processes import Command
 from warpmill.cli import sample
-from warpmill.errors import WarpmillError
-from warpmill.processes import Command
 from warpmill.profiling import describe_profile, nsys, read_profile
 from warpmill.profiling.no_kernels import by_log
 

@@ -10,8 +10,8 @@ import pytest
 from click.testing import CliRunner
 
 from profiling.exports import Database, exec_row, exec_trace
+from warpmill._core.errors import WarpmillError
 from warpmill.cli.kernel_sample import command
-from warpmill.errors import WarpmillError
 
 INFO = Path("nsys_sampled_kernels_info.txt")
 SUMMARY = "Total Time (ns),Instances,Name\n{},{},k\n"

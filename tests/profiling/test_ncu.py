@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from profiling.exports import Database, as_csv, script
-from warpmill.errors import WarpmillError
-from warpmill.processes import Command
+from warpmill._core.errors import WarpmillError
+from warpmill._core.processes import Command
 from warpmill.profiling import read_profile
 from warpmill.profiling.counters import tidy_counters
 from warpmill.profiling.ncu import collect, read_counters

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from profiling.exports import Database, script
-from warpmill.errors import WarpmillError
-from warpmill.processes import Command
-from warpmill.profiling import describe_profile, installs, read_profile
+from warpmill._core import tools as installs
+from warpmill._core.errors import WarpmillError
+from warpmill._core.processes import Command
+from warpmill.profiling import describe_profile, read_profile
 from warpmill.profiling.ncu import find_ncu
 from warpmill.profiling.nsys import export, find_nsys, profile
 

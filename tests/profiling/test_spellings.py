@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from profiling.exports import EXEC_HEADINGS, GEMM, as_csv, columns, exec_row, exec_trace
-from warpmill.errors import WarpmillError
-from warpmill.profiling import assembly, describe_profile, read_profile, sheets
+from warpmill._core.errors import WarpmillError
+from warpmill.profiling import assembly, csv_tables, describe_profile, read_profile
 
 ROWS = [
     exec_row(1_000_000_123, 1920, GEMM, pid=4001),
@@ -83,7 +83,7 @@ SPELLINGS = {
 @pytest.mark.parametrize("block", [97, 2**20])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_every_spelling_gives_one_table(saved, monkeypatch, spelling, block):
-    monkeypatch.setattr(sheets, "_BLOCK", block)
+    monkeypatch.setattr(csv_tables, "_BLOCK", block)
     assert columns(read_profile(saved(SPELLINGS[spelling]))) == TABLE
 
 
@@ -145,14 +145,14 @@ DAMAGE = {
     "workbook": (b"PK\3\4" + bytes(40), "save the table as CSV"),
     "ncu report": (b"NVR\0" + bytes(40), "ncu --import"),
     "binary": (bytes(range(256)), "not a profile"),
-    "endless line": ("x" * (sheets.LONGEST_LINE + 1), "line 1: .*longer than 1 MB"),
+    "endless line": ("x" * (csv_tables.LONGEST_LINE + 1), "line 1: .*longer than 1 MB"),
 }
 
 
 @pytest.mark.parametrize("block", [97, 2**20])
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_damage_is_named_in_one_line(saved, monkeypatch, damage, block):
-    monkeypatch.setattr(sheets, "_BLOCK", block)
+    monkeypatch.setattr(csv_tables, "_BLOCK", block)
     content, cause = DAMAGE[damage]
     path = saved(content)
     with pytest.raises(WarpmillError, match=cause) as raised:
@@ -183,7 +183,7 @@ def test_limits(saved, monkeypatch):
     monkeypatch.setattr(assembly, "MOST_LAUNCHES", 2)
     with pytest.raises(WarpmillError, match="more than 2 launches"):
         read_profile(saved(CLEAN))
-    monkeypatch.setattr(sheets, "LONGEST_PREAMBLE", 1000)
+    monkeypatch.setattr(csv_tables, "LONGEST_PREAMBLE", 1000)
     with pytest.raises(WarpmillError, match="line 201: no table of kernels"):
         read_profile(saved("loss\n" * 300 + CLEAN))
 

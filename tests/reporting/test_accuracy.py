@@ -4,10 +4,9 @@ import pytest
 
 from sampling.tables import table_of
 from stored_results import stored
-from warpmill.reporting.accuracy import model_error
-from warpmill.reporting.estimates import estimate_figures
+from warpmill.models.results import LaunchResult
+from warpmill.reporting.estimates import estimate_statistics, model_error
 from warpmill.reporting.provenance import caveats, headline
-from warpmill.simulators import LaunchResult
 from warpmill.study.gpus import load_gpu
 
 H100 = load_gpu("SM90_H100")
@@ -23,7 +22,7 @@ def taking(ns, gpu, **more):
 def test_it_is_the_presets_or_the_workloads_own_if_that_is_larger(ns, error):
     results = taking(ns, H100)
     assert model_error(results) == pytest.approx(error)
-    said = headline(results, estimate_figures(results))
+    said = headline(results, estimate_statistics(results))
     assert f"model error {error:.1%}; measured 30 µs on NVIDIA H100" in said
 
 
@@ -36,7 +35,7 @@ def test_a_changed_gpu_has_the_error_of_the_traced_one(name):
 @pytest.mark.parametrize("name", ["SM7_QV100", "SM80_A100"])
 def test_a_preset_that_was_not_validated_claims_nothing(name):
     results = taking(10_000, load_gpu(name))
-    assert "model error not validated" in headline(results, estimate_figures(results))
+    assert "model error not validated" in headline(results, estimate_statistics(results))
 
 
 def test_another_generation_and_an_unknown_history_are_said():

@@ -9,13 +9,12 @@ import pytest
 
 from sampling.tables import model_run, table_of
 from stored_results import LAUNCH_CYCLES, gpu_of, stored, took
+from warpmill.models.results import LaunchResult
 from warpmill.reporting.breakdown import by_kernel
-from warpmill.reporting.estimates import estimate_figures
-from warpmill.reporting.histogram import histogram
-from warpmill.reporting.page import write_page
+from warpmill.reporting.estimates import estimate_statistics
+from warpmill.reporting.page import histogram, write_page
 from warpmill.reporting.provenance import provenance
-from warpmill.reporting.tables import write_kernels
-from warpmill.simulators import LaunchResult
+from warpmill.reporting.result_csv import write_kernels
 
 CAUSES = ("memory", "dependence", "pipe", "barrier", "fetch", "idle")
 
@@ -27,7 +26,7 @@ class Page(HTMLParser):
         super().__init__()
         self.text, self.rows, self.tags = defaultdict(str), defaultdict(list), []
         self._section, self._open = None, []
-        write_page(Path("report.html"), results, estimate_figures(results), provenance(results))
+        write_page(Path("report.html"), results, estimate_statistics(results), provenance(results))
         self.feed(Path("report.html").read_text(encoding="utf-8"))
         assert not self._open
         for section, text in self.text.items():
@@ -80,7 +79,7 @@ def test_a_sampled_run_has_its_interval_and_kernels_that_add_up():
     rates = np.random.default_rng(1).lognormal(0, 0.1, 40)[table.name.codes]
     cycles = table.duration_ns * rates
     results = stored(table, lambda i: took(cycles[i]), method="ratio")
-    whole = estimate_figures(results)[0]
+    whole = estimate_statistics(results)[0]
     page = Page(results)
     interval = f"95% sampling interval: {whole.low / 1e6:.4g} ms to {whole.high / 1e6:.4g} ms"
     assert interval in page.text["headline"]

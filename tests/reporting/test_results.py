@@ -2,8 +2,8 @@ import pytest
 
 from sampling.tables import table_of
 from stored_results import stored, took
-from warpmill.errors import WarpmillError
-from warpmill.simulators import LaunchResult
+from warpmill._core.errors import WarpmillError
+from warpmill.models.results import LaunchResult
 
 UNFIT = LaunchResult("unsupported", "too much shared memory")
 

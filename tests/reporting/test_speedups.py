@@ -7,14 +7,14 @@ import pytest
 
 from sampling.tables import model_run, table_of
 from stored_results import LAUNCH_CYCLES, gpu_of, stored, took
-from warpmill.comparison import Comparison
-from warpmill.errors import WarpmillError
-from warpmill.files import write_json
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import write_json
+from warpmill.models.config import Config
+from warpmill.models.results import LaunchResult
 from warpmill.reporting.speedup_plot import draw_speedups
 from warpmill.reporting.speedups import MEAN, mean_speedup, write_summary
 from warpmill.sampling.plan import Estimate
-from warpmill.simulators import LaunchResult
-from warpmill.study.config import Config
+from warpmill.study.simulation import Comparison
 from warpmill.study.sweeps import FIGURE_COLUMNS, SUBJECT_COLUMNS
 
 BASE, OTHER = gpu_of(), gpu_of("SM90_H100")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from warpmill.evaluation.trials import planner
 from warpmill.profiling.table import Labels, LaunchTable
+from warpmill.reporting.paper.scores import planner
 from warpmill.sampling import ROUNDS
 
 

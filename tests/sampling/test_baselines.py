@@ -3,7 +3,7 @@ import pytest
 
 from sampling.tables import table_of
 from warpmill import sample
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.sampling import BASIC_BLOCKS, features_needed
 
 (INSTRUCTIONS,) = features_needed("sieve")

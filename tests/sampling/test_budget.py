@@ -5,7 +5,7 @@ import pytest
 
 from sampling.tables import model_run, on_another_gpu, table_of
 from warpmill import sample
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.sampling.budget import cuts_within, trace_bytes
 from warpmill.sampling.grouping import warps
 from warpmill.sampling.tree import Line

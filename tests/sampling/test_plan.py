@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sampling.tables import by_id, model_run, on_another_gpu, settle, table_of
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.sampling import (
     BASIC_BLOCKS,
     METHODS,

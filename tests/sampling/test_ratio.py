@@ -7,7 +7,7 @@ import pytest
 
 from sampling.tables import by_id, model_run, on_another_gpu, plans, settle, table_of
 from warpmill import read_profile, sample
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.sampling import ROUNDS
 from warpmill.sampling.tree import Line
 

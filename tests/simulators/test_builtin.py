@@ -6,8 +6,9 @@ from statistics import mean
 import pytest
 
 from timing.handmade import USE, load, make_trace, sass, store, stream_in
-from warpmill.simulators import LaunchResult, get_simulator
-from warpmill.simulators.metrics import METRICS, metrics_of
+from warpmill.models.metrics import METRICS, metrics_of
+from warpmill.models.results import LaunchResult
+from warpmill.simulators import get_simulator
 from warpmill.study.gpus import load_gpu
 from warpmill.traces import open_trace
 from warpmill.traces.kernel import Cut
@@ -100,7 +101,7 @@ def test_a_sequence_evicts_the_oldest_launchs_lines_first():
 def test_prepare_leaves_nothing_to_compile():
     from warpmill.timing.engine import _advance
 
-    BUILTIN.prepare()
+    BUILTIN.prepare(H100)
     BUILTIN.simulate(make_trace(STEPS, blocks=500, warps=4), H100)
     assert len(_advance.signatures) == 1
 

@@ -4,10 +4,11 @@ import sys
 
 import pytest
 
-from warpmill.errors import WarpmillError
-from warpmill.study.config import Config
-from warpmill.study.documents import read_yaml
-from warpmill.study.gpus import SHIPPED, Gpu, load_gpu
+from warpmill._core.errors import WarpmillError
+from warpmill.models.config import Config
+from warpmill.models.gpu import Gpu
+from warpmill.study.gpus import SHIPPED, load_gpu
+from warpmill.study.yaml_files import read_yaml
 
 SHIPPED_FILES = {path.stem: read_yaml(path) for path in sorted(SHIPPED.glob("*.yaml"))}
 PRESETS = [name for name, document in SHIPPED_FILES.items() if document["kind"] == "preset"]
@@ -116,7 +117,7 @@ def test_an_unknown_default_simulator_is_refused():
 
 def test_building_a_job_graph_does_not_load_numba():
     script = (
-        "import sys, warpmill.simulators.metrics\n"
+        "import sys, warpmill.models.metrics\n"
         "from warpmill.simulators import get_simulator\n"
         "from warpmill.study.gpus import load_gpu\n"
         "simulator = get_simulator('builtin')\n"

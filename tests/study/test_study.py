@@ -7,14 +7,15 @@ from types import SimpleNamespace
 import pytest
 
 from studies import ScratchStudy
-from warpmill.errors import WarpmillError
-from warpmill.hardware.settings import Settings, load_settings
+from warpmill._core import hashes as file_hashes
+from warpmill._core.errors import WarpmillError
+from warpmill.jobs.build import build_app, program_on_gpu
+from warpmill.jobs.rules.workflow import Workflow
+from warpmill.models.config import Config
 from warpmill.sources import PROJECT
-from warpmill.stages.build import build_app, program_on_gpu
-from warpmill.study import file_hashes
-from warpmill.study.config import Config, load_config
+from warpmill.study.config import load_config
+from warpmill.study.hardware.settings import Settings, load_settings
 from warpmill.study.study import Study
-from warpmill.study.workflow import Workflow
 
 APP = """\
 command: ./run 010 < input.txt

@@ -11,13 +11,13 @@ import pytest
 
 from checkouts import JOB_LAUNCHING, needs_accelsim_scripts, python
 from studies import ScratchStudy
-from warpmill import processes
-from warpmill.errors import WarpmillError
-from warpmill.stages.build import build_app, program_on_gpu
-from warpmill.study import trace_trees
-from warpmill.study.definitions import argument_folder
+from warpmill._core import processes
+from warpmill._core.errors import WarpmillError
+from warpmill.jobs.build import build_app, program_on_gpu
+from warpmill.jobs.rules.workflow import Workflow
 from warpmill.study.study import Study
-from warpmill.study.workflow import Workflow
+from warpmill.study.suites import trace_trees
+from warpmill.study.suites.definitions import argument_folder
 
 DEFINITIONS = """\
 lab-1.0:

@@ -1,8 +1,8 @@
 import pytest
 
-from execution.benches import make_install
+from simulators.gpgpusim.benches import make_install
 from studies import ScratchStudy
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.study.gpus import load_gpu
 from warpmill.study.study import Study
 from warpmill.study.sweeps import load_sweep

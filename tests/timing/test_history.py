@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from timing.handmade import make_trace, store, stream_in
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.simulators import get_simulator
 from warpmill.study.gpus import load_gpu
 from warpmill.traces.footprint import Past

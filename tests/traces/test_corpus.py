@@ -7,7 +7,7 @@ from functools import cache
 
 import pytest
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces import Trace, export_text, import_trace, list_trace_folder, open_trace
 from warpmill.traces.kernel import Counts
 

@@ -1,6 +1,6 @@
 import pytest
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces import list_trace_folder
 
 

@@ -19,7 +19,7 @@ from traces.launches import (
     raw_text,
     read,
 )
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces import export_text, open_trace
 from warpmill.traces.accelsim import source
 from warpmill.traces.stream import FULL_MASK

@@ -26,7 +26,7 @@ from traces.launches import (
     steps_in,
     write,
 )
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces import TraceWriter, open_trace, transcode
 from warpmill.traces.kernel import Cut
 from warpmill.traces.stream import FULL_MASK, PIECE_WORDS, SCATTERED, Pieces

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from warpmill.errors import WarpmillError
-from warpmill.processes import Command
+from warpmill._core.errors import WarpmillError
+from warpmill._core.processes import Command
 from warpmill.profiling.signatures import occurrences
 from warpmill.profiling.table import Labels, LaunchTable
 from warpmill.tracing import injection

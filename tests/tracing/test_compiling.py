@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from warpmill._core.tools import find_cuda_program
 from warpmill.tracing.build import SOURCES, build_tracer
-from warpmill.tracing.toolkit import find_cuda_program
 
 OTHER_TOOLKITS = [*filter(None, os.environ.get("WARPMILL_OTHER_CUDA", "").split(os.pathsep))]
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from executions import executions
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces import Trace
 from warpmill.traces.kernel import Kernel
 from warpmill.traces.stream import FULL_MASK, SCATTERED

@@ -4,12 +4,12 @@ from contextlib import nullcontext
 
 import pytest
 
-from warpmill.errors import WarpmillError
-from warpmill.processes import Command
+from warpmill._core.errors import WarpmillError
+from warpmill._core.processes import Command
 from warpmill.tracing.capture import Tracer
-from warpmill.tracing.foreign.capture import Capture
-from warpmill.tracing.foreign.macsim import MacSimTracer
-from warpmill.tracing.preflight import check_foreign_tracer, check_tracer
+from warpmill.tracing.external.capture import Capture
+from warpmill.tracing.external.macsim import MacSimTracer
+from warpmill.tracing.preflight import check_external_tracer, check_tracer
 
 
 def make_toolkit(folder, program):
@@ -50,7 +50,7 @@ def try_macsims_tracer(folder, program):
     make_toolkit(folder, program)
     tracer, real = MacSimTracer(folder / "tracer.so"), nullcontext(Command(["absent"]))
     places = (folder / name for name in ("spool", "output", "log"))
-    check_foreign_tracer(Capture(tracer, lambda: real, *places, 60, str(folder)))
+    check_external_tracer(Capture(tracer, lambda: real, *places, 60, str(folder)))
 
 
 @pytest.mark.parametrize(

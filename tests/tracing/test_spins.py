@@ -1,7 +1,6 @@
 import pytest
 
-from warpmill.tracing.listing import parse_sass
-from warpmill.tracing.spins import find_spin_loops
+from warpmill.tracing.listing import find_spin_loops, parse_sass
 
 POLL = "LDG.E.STRONG.GPU R0, desc[UR4][R2.64]"
 TEST = "ISETP.NE.AND P0, PT, R0, RZ, PT"

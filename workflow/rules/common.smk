@@ -1,9 +1,9 @@
 import gc
 
+from warpmill.jobs.rules import begin_run
+from warpmill.jobs.rules.resources import JobResources
+from warpmill.jobs.rules.workflow import STAGE, Workflow
 from warpmill.study import paths
-from warpmill.study.resources import JobResources
-from warpmill.study.workflow import STAGE, Workflow
-from warpmill.upkeep.runs import begin_run
 
 # Reads and checks config/config.yaml; `config` holds only what the command line set, or all
 # that another workflow gives this one as its module.

@@ -16,6 +16,6 @@ rule convert_traces:
     shell:
         STAGE
         + (
-            "foreign.convert_traces --theirs={input.theirs:q} --launches={input.launches:q}"
+            "external_tracers.convert_traces --theirs={input.theirs:q} --launches={input.launches:q}"
             " --traces={output.traces:q} --log={log:q}"
         )

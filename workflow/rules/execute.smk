@@ -1,5 +1,5 @@
 # Execution-driven runs: for a GPU whose simulator is GPGPU-Sim, the program itself runs.
-from warpmill.execution import workflow as execution
+from warpmill.jobs.rules import execution
 
 EXECUTION = execution.Execution(STUDY)
 

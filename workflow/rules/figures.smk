@@ -1,5 +1,5 @@
 # The evaluation of sampling methods in the STEM+ROOT paper. See docs/figures.md.
-from warpmill.study import figure_inputs as figure_paths
+from warpmill.jobs.rules import figures as figure_paths
 
 FIGURES = figure_paths.FigureInputs(STUDY)
 

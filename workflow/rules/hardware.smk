@@ -1,5 +1,5 @@
 # Measuring the hardware, and comparing simulations with it.
-from warpmill.study.hardware_inputs import CORRELATION, OVERALL_CORRELATION, HardwareInputs
+from warpmill.jobs.rules.hardware import CORRELATION, OVERALL_CORRELATION, HardwareInputs
 
 HARDWARE = HardwareInputs(STUDY, workflow)
 HARDWARE_TABLE = report(

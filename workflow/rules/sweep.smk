@@ -1,4 +1,4 @@
-from warpmill.study.sweep_inputs import SweepInputs
+from warpmill.jobs.rules.sweeps import SweepInputs
 
 SWEEPS = SweepInputs(STUDY)
 
@@ -21,7 +21,7 @@ rule share_sample:
         ENVIRONMENT
     shell:
         STAGE
-        + "sweep.share_sample --request={input.request:q} --shared={output.shared:q} --log={log:q}"
+        + "simulate.share_sample --request={input.request:q} --shared={output.shared:q} --log={log:q}"
 
 
 rule extend_sample:
@@ -45,7 +45,7 @@ rule extend_sample:
     shell:
         STAGE
         + (
-            "sweep.extend_sample --request={input.request:q} --plan={input.plan:q}"
+            "simulate.extend_sample --request={input.request:q} --plan={input.plan:q}"
             " --traces={input.traces:q} --shared={input.shared:q} --record={output.record:q}"
             " --shard={wildcards.shard:q} --log={log:q}"
         )

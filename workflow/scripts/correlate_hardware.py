@@ -3,17 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from warpmill.files import read_json
-from warpmill.hardware.correlation import correlate
-from warpmill.hardware.correlation_plot import draw_correlation
-from warpmill.hardware.correlation_tables import summary, write_pairs, write_summary
-from warpmill.news import plain_errors, say
+from warpmill._core.exits import plain_errors
+from warpmill._core.files import read_json
+from warpmill._core.log import logger
+from warpmill.reporting.correlation import correlate
+from warpmill.reporting.correlation.plot import draw_correlation
+from warpmill.reporting.correlation.summary import summary, write_pairs, write_summary
 from warpmill.reporting.speedup_plot import save_figure
-from warpmill.upkeep.seals import sealing
+from warpmill.study.upkeep.checksums import with_checksums
 
 snakemake: Any = globals()["snakemake"]  # Snakemake puts the job's files here
 
-with plain_errors(Path(snakemake.log[0])), sealing([*snakemake.input, *snakemake.output]):
+with plain_errors(Path(snakemake.log[0])), with_checksums([*snakemake.input, *snakemake.output]):
     result = correlate(read_json(Path(snakemake.input.request)))
     write_summary(Path(snakemake.output.summary), result)
     write_pairs(Path(snakemake.output.launches), result)
@@ -22,6 +23,6 @@ with plain_errors(Path(snakemake.log[0])), sealing([*snakemake.input, *snakemake
     save_figure(figure, Path(snakemake.output.pdf))
     save_figure(figure, Path(snakemake.output.png))
 
-    say(summary(result))
+    logger.info(summary(result))
     for caveat in result.caveats:
-        say(f"note: {caveat}")
+        logger.info(f"note: {caveat}")

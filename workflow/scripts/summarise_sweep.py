@@ -3,16 +3,17 @@
 from pathlib import Path
 from typing import Any
 
-from warpmill.files import read_json
-from warpmill.news import plain_errors, say
+from warpmill._core.exits import plain_errors
+from warpmill._core.files import read_json
+from warpmill._core.log import logger
+from warpmill.jobs import site_config
 from warpmill.reporting.speedup_plot import draw_speedups, save_figure
 from warpmill.reporting.speedups import write_summary
-from warpmill.stages import site_config
-from warpmill.upkeep.seals import sealing
+from warpmill.study.upkeep.checksums import with_checksums
 
 snakemake: Any = globals()["snakemake"]  # Snakemake puts the job's files here
 
-with plain_errors(Path(snakemake.log[0])), sealing([*snakemake.input, *snakemake.output]):
+with plain_errors(Path(snakemake.log[0])), with_checksums([*snakemake.input, *snakemake.output]):
     sweep, summary = read_json(Path(snakemake.input.request)), Path(snakemake.output.summary)
     write_summary(summary, sweep, site_config())
 
@@ -20,4 +21,4 @@ with plain_errors(Path(snakemake.log[0])), sealing([*snakemake.input, *snakemake
     save_figure(figure, Path(snakemake.output.pdf))
     save_figure(figure, Path(snakemake.output.png))
 
-    say(f"sweep {sweep['name']}: speedups over {sweep['baseline']} are in {summary}")
+    logger.info(f"sweep {sweep['name']}: speedups over {sweep['baseline']} are in {summary}")

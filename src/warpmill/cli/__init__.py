@@ -7,7 +7,7 @@ from pkgutil import iter_modules
 import click
 
 from warpmill import __version__
-from warpmill.news import plain_errors
+from warpmill._core.exits import plain_errors
 
 
 class _Commands(click.Group):

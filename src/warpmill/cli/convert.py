@@ -9,8 +9,8 @@ from typing import BinaryIO, cast
 import click
 
 from warpmill import traces
-from warpmill.errors import WarpmillError
-from warpmill.files import replacing
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import replacing
 from warpmill.traces.formats import temporary_stream
 from warpmill.traces.reader import Trace
 

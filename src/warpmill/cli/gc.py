@@ -6,10 +6,10 @@ from tempfile import mkdtemp
 
 import click
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.store import Store
-from warpmill.upkeep.garbage import size_of, unreferenced
-from warpmill.upkeep.sharing import alone, results_folders
+from warpmill.store.sharing import alone, results_folders
+from warpmill.study.upkeep.garbage import size_of, unreferenced
 
 
 @click.command()

@@ -3,13 +3,13 @@ from pathlib import Path
 
 import click
 
-from warpmill.errors import WarpmillError
-from warpmill.get_stats.jobs import Grouping
-from warpmill.get_stats.statistics import read_statistics, usual_statistics
-from warpmill.get_stats.tables import Export
-from warpmill.study.definitions import NO_ARGUMENTS
+from warpmill._core.errors import WarpmillError
+from warpmill.reporting.get_stats import Export
+from warpmill.reporting.get_stats.results import Grouping
+from warpmill.reporting.get_stats.statistics import read_statistics, usual_statistics
 from warpmill.study.paths import CONFIG, WORKLOAD
 from warpmill.study.study import Study, split_list
+from warpmill.study.suites.definitions import NO_ARGUMENTS
 
 
 # The flags are spelled as get_stats.py spells them, so that a lab's scripts keep their lines.

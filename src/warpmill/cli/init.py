@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from warpmill.study.founding import found_study
+from warpmill.study.create import create_study
 
 _EXAMPLE = "results/torch_mm/SM7_QV100/stats.csv"
 
@@ -18,7 +18,7 @@ def command(folder: Path) -> None:
     Files that are already there are kept as they are, so running it again only adds what is
     missing. The rules stay in the installed package, and follow its upgrades.
     """
-    written, kept = found_study(folder)
+    written, kept = create_study(folder)
     for path in kept:
         click.echo(f"kept your {path}")
     click.echo(f"{folder} is a study (new files: {len(written)}). Next:")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from warpmill import traces
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces.accelsim.folder import ENDINGS
 
 

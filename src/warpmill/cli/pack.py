@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from warpmill.recordings.packing import add_measurements, pack
+from warpmill.study.recordings.packing import add_measurements, pack
 from warpmill.study.study import Study
 
 

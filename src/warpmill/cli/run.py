@@ -10,25 +10,25 @@ from typing import Any
 import click
 import yaml
 
-from warpmill import driving
-from warpmill.errors import WarpmillError
-from warpmill.files import read_json
-from warpmill.news import say
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json
+from warpmill._core.log import logger
+from warpmill._core.tools import find_nvbit_core
+from warpmill.cli import _run_snakemake
 from warpmill.study import paths
 from warpmill.study.apps import RECORDINGS, load_app
+from warpmill.study.apps.registration import CommandLine, register
+from warpmill.study.apps.watched_files import watching
 from warpmill.study.config import load_config
-from warpmill.study.founding import (
+from warpmill.study.create import (
     OWN_STUDY,
     check_vacant,
+    create_study,
     current_study,
-    found_study,
     is_study,
     nvbit_setting,
 )
 from warpmill.study.gpus import load_gpu
-from warpmill.study.registration import CommandLine, register
-from warpmill.study.surroundings import watching
-from warpmill.tracing.toolkit import find_nvbit_core
 
 # A sample has some tens of launches, so more jobs than this would mostly start and end.
 _MOST_SHARDS = 16
@@ -121,8 +121,8 @@ def command(
     if is_new:
         shards = min(len(os.sched_getaffinity(0)), _MOST_SHARDS)
         own = {"tools": settings.get("tools", {}), "simulation": {"shards": shards}}
-        found_study(study, yaml.safe_dump(own))
-        say(f"results will be kept in {study}")
+        create_study(study, yaml.safe_dump(own))
+        logger.info(f"results will be kept in {study}")
     targets = [paths.STATS.format(workload=app, gpu=gpu.name) for gpu in gpus]
     options = ["--cores", str(cores or "all")]
     if settings:
@@ -134,16 +134,16 @@ def command(
             effect = (
                 "it runs again" if can_capture else "with no tracer, its recording still serves"
             )
-            say(f"changed around {app}: {', '.join(changed[:_MOST_NAMED])}{more}; {effect}")
-        seconds = driving.build(study, targets, options, log, verbose, line.concealed()[1])
+            logger.info(f"changed around {app}: {', '.join(changed[:_MOST_NAMED])}{more}; {effect}")
+        seconds = _run_snakemake.build(study, targets, options, log, verbose, line.concealed()[1])
 
     results = [_result(gpu.name, study / path) for gpu, path in zip(gpus, targets, strict=True)]
     if not seconds:
         if not changed:
-            say(f"{app} is up to date")
+            logger.info(f"{app} is up to date")
         # The job that made each result would have said these.
         for caveat in dict.fromkeys(each for result in results for each in result["caveats"]):
-            say(f"note: {caveat}")
+            logger.info(f"note: {caveat}")
     if as_json:
         click.echo(json.dumps({"workload": app, "seconds": seconds, "results": results}, indent=1))
     else:

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from warpmill.errors import WarpmillError
-from warpmill.files import read_json, write_json
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json, write_json
 from warpmill.sampling import METHODS, Plan, check_settings, features_needed, sample
 
 _FILE = click.Path(dir_okay=False, path_type=Path)

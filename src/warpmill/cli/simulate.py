@@ -13,12 +13,14 @@ from typing import Any
 import click
 
 from warpmill import traces
-from warpmill.errors import WarpmillError
-from warpmill.simulators import LaunchResult, builtin, get_simulator
-from warpmill.simulators.metrics import metrics_of, reported_metrics
+from warpmill._core.errors import WarpmillError
+from warpmill.models.gpu import Gpu
+from warpmill.models.metrics import metrics_of, reported_metrics
+from warpmill.models.results import LaunchResult
+from warpmill.simulators import builtin, get_simulator
 from warpmill.study.config import load_config
-from warpmill.study.gpu_files import GpuFiles
-from warpmill.study.gpus import Gpu, load_gpu
+from warpmill.study.gpus import load_gpu
+from warpmill.study.gpus.files import GpuFiles
 from warpmill.study.paths import GPUS
 
 # Python's default of 700 makes it search Numba's many objects for cycles again and again.

@@ -20,7 +20,7 @@ def read_profile(path: str | PathLike[str]) -> LaunchTable:
 
 def describe_profile(path: str | PathLike[str]) -> dict[str, Any]:
     """The kind, launch count, total time and longest kernels of an export, summaries included."""
-    from warpmill.profiling.describing import describe
     from warpmill.profiling.reading import read_export
+    from warpmill.profiling.summaries import describe
 
     return describe(read_export(Path(path)))

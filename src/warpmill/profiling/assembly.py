@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.errors import WarpmillError
-from warpmill.news import say
+from warpmill._core.errors import WarpmillError
+from warpmill._core.log import logger
 from warpmill.profiling.table import UNKNOWN, Integers, Labels, LaunchTable
 
 MOST_LAUNCHES = 50_000_000
@@ -44,7 +44,7 @@ def no_launches(path: Path) -> WarpmillError:
 
 def say_gaps(subject: object, gaps: Iterable[str]) -> None:
     for gap in gaps:
-        say(f"warning: {subject}: the profile does not cover {gap}")
+        logger.info(f"warning: {subject}: the profile does not cover {gap}")
 
 
 def check_count(path: Path, launches: int) -> None:

@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.errors import WarpmillError
-from warpmill.files import replacing
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import replacing
 from warpmill.profiling.assembly import build_table, check_count, no_launches, ordinals
+from warpmill.profiling.csv_tables import CsvTable
+from warpmill.profiling.decompression import as_text, open_content
 from warpmill.profiling.launch_csv import FORMAT, cell_text, check_format, shape_cells, text_cell
 from warpmill.profiling.layouts import NCU_RAW, Layout
 from warpmill.profiling.ncu_pages import Page
 from warpmill.profiling.numerals import is_number
-from warpmill.profiling.opening import as_text, open_content
 from warpmill.profiling.rows import Rows, join_rows
-from warpmill.profiling.sheets import Sheet
 from warpmill.profiling.signatures import Signature, occurrences, signatures
 from warpmill.profiling.table import LaunchTable
 
@@ -49,7 +49,7 @@ def _read(path: Path, layout: Layout, metrics: Sequence[str] | None = None) -> R
     """The table with a role for those of `metrics` that it has, or for every metric."""
     pieces: list[Rows] = []
     with open_content(path) as stream:
-        sheet = Sheet(path, as_text(path, stream), [layout])
+        sheet = CsvTable(path, as_text(path, stream), [layout])
         for header in sheet.headers():
             columns = {text.strip(): at for at, text in enumerate(header.headings) if "__" in text}
             wanted = {metric: columns[metric] for metric in metrics or columns if metric in columns}

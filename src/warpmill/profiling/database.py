@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.profiling import no_kernels, regions
 from warpmill.profiling.assembly import (
     Columns,
@@ -19,7 +19,6 @@ from warpmill.profiling.assembly import (
     ordinals,
     plain_function,
 )
-from warpmill.profiling.busy_time import busy_ns
 from warpmill.profiling.gaps import database_gaps
 from warpmill.profiling.regions import ID_BITS, ID_MASK
 from warpmill.profiling.sqlite_tables import CALLS, KERNELS, Tables
@@ -191,3 +190,10 @@ def _call_of(kernels: NDArray[Any], calls: NDArray[Any]) -> Integers:
     order = np.lexsort((calls["start"], keys))
     found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
     return np.where(keys[found] == wanted, found, -1)
+
+
+def busy_ns(starts: Integers, durations: Integers) -> int:
+    order = np.argsort(starts)
+    starts = starts[order]
+    ends = np.maximum.accumulate(starts + durations[order])
+    return int(ends[-1] - starts[0] - (starts[1:] - ends[:-1]).clip(min=0).sum())

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
-from warpmill.files import replacing
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import replacing
 from warpmill.profiling.assembly import Columns, build_table, concatenate
 from warpmill.profiling.layouts import WARPMILL
 from warpmill.profiling.rows import Rows

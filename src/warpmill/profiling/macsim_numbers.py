@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.errors import WarpmillError
-from warpmill.files import replacing
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import replacing
 from warpmill.profiling.table import LaunchTable
 
 _GRAPH = "GraphLaunch"

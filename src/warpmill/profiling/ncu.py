@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from warpmill.errors import WarpmillError
-from warpmill.files import log_lines, read_bytes
-from warpmill.processes import Command, CommandFailedError, run
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import log_lines, read_bytes
+from warpmill._core.processes import Command, CommandFailedError, run
+from warpmill._core.tools import find_profiler
 from warpmill.profiling.counters import read_counters, tidy_counters
-from warpmill.profiling.installs import find_profiler
-from warpmill.profiling.launching import Profiling, scratch_beside
+from warpmill.profiling.runner import Profiling, scratch_beside
 
 __all__ = ["collect", "find_ncu", "offered_metrics", "profile", "read_counters"]
 

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.profiling.assembly import Columns, build_table, concatenate, ordinals
+from warpmill.profiling.csv_tables import Header
 from warpmill.profiling.layouts import NCU_METRICS, split_heading
 from warpmill.profiling.rows import Rows, join_rows
-from warpmill.profiling.sheets import Header
 from warpmill.profiling.table import Integers, LaunchTable
 
 

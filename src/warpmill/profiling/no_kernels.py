@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from warpmill.errors import WarpmillError
-from warpmill.files import log_lines
-from warpmill.processes import Command
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import log_lines
+from warpmill._core.processes import Command
 from warpmill.profiling.assembly import NoLaunchesError, plain_function
 from warpmill.profiling.gaps import LAUNCH_CALLS, calls_without_work
 from warpmill.profiling.sqlite_tables import CALLS, GRAPHS, Tables

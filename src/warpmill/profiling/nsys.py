@@ -6,14 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from warpmill.errors import WarpmillError
-from warpmill.files import replacing
-from warpmill.processes import Command, CommandFailedError, run
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import replacing
+from warpmill._core.processes import Command, CommandFailedError, run
+from warpmill._core.tools import find_profiler
 from warpmill.profiling.assembly import Profile, no_launches, say_gaps
 from warpmill.profiling.database import read_database
-from warpmill.profiling.installs import find_profiler
-from warpmill.profiling.launching import scratch_beside, sheltered
 from warpmill.profiling.no_kernels import note_environment
+from warpmill.profiling.runner import scratch_beside, sheltered
 
 # nsys follows child processes unasked.
 PROFILE_OPTIONS = (

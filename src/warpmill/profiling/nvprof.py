@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
-from warpmill.files import log_lines, read_bytes
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import log_lines, read_bytes
 from warpmill.profiling import read_profile
 from warpmill.profiling.assembly import no_launches, ordinals
 from warpmill.profiling.counters import Counted
-from warpmill.profiling.launching import Profiling
+from warpmill.profiling.decompression import as_text, open_content
 from warpmill.profiling.ncu import MOST_BYTES, NO_PERMISSION
-from warpmill.profiling.opening import as_text, open_content
+from warpmill.profiling.runner import Profiling
 from warpmill.profiling.table import UNKNOWN, Labels, LaunchTable
 
 OPTIONS = (

@@ -8,18 +8,18 @@ from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from warpmill.errors import WarpmillError
-from warpmill.files import naming, too_large
-from warpmill.processes import CommandFailedError
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import naming, too_large
+from warpmill._core.processes import CommandFailedError
 from warpmill.profiling import layouts, nsys
 from warpmill.profiling.assembly import Profile, say_gaps
+from warpmill.profiling.csv_tables import CsvTable, Header
 from warpmill.profiling.database import read_database
+from warpmill.profiling.decompression import as_text, head, open_content
 from warpmill.profiling.gaps import without_calls
 from warpmill.profiling.launch_csv import read_launch_csv
 from warpmill.profiling.ncu_pages import read_page
-from warpmill.profiling.opening import as_text, head, open_content
 from warpmill.profiling.rows import Rows
-from warpmill.profiling.sheets import Header, Sheet
 from warpmill.profiling.summaries import Summary, read_summary
 from warpmill.profiling.timelines import read_exec_trace, read_gpu_trace
 
@@ -56,7 +56,7 @@ def read_export(path: Path) -> Profile | Summary:
     with open_content(path) as stream:
         if head(stream).startswith((_SQLITE, _NSYS_REPORT)):
             return _read_binary(path, stream)
-        return _read_text(Sheet(path, as_text(path, stream)))
+        return _read_text(CsvTable(path, as_text(path, stream)))
 
 
 def _read_binary(path: Path, stream: io.BufferedReader) -> Profile:
@@ -89,7 +89,7 @@ def _unpack(path: Path, stream: io.BufferedReader, plain: Path) -> None:
             copy.write(chunk)
 
 
-def _read_text(sheet: Sheet) -> Profile | Summary:
+def _read_text(sheet: CsvTable) -> Profile | Summary:
     """Read the best of the tables: one run of `nsys stats` may print several reports."""
     found: dict[layouts.Layout, Profile | Summary] = {}
     for layout, headers in groupby(sheet.headers(), key=lambda header: header.layout):
@@ -117,7 +117,7 @@ def _totals(export: Profile | Summary) -> tuple[int, int]:
     return sum(each.launches for each in kernels), sum(each.total_ns for each in kernels)
 
 
-def _pieces(sheet: Sheet, headers: Iterable[Header]) -> Iterator[tuple[Header, Rows]]:
+def _pieces(sheet: CsvTable, headers: Iterable[Header]) -> Iterator[tuple[Header, Rows]]:
     """A header may be repeated within a report, and nvprof has a report for each process."""
     reports: dict[int | None, int] = {}
     for header in headers:

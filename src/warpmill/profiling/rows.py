@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.profiling import numerals
 from warpmill.profiling.layouts import NANOSECONDS
 from warpmill.profiling.table import UNKNOWN, Integers, Labels

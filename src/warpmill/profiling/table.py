@@ -1,5 +1,6 @@
 """The launch table: what every profiler's export is read into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -10,6 +11,9 @@ Integers = NDArray[np.int64]
 
 # In a column of integers: the export does not say.
 UNKNOWN = -1
+
+# A GPU that does any work on memory goes through a history's limit in this time.
+WINDOW_NS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -65,3 +69,17 @@ class LaunchTable:
             elif column is not None:
                 columns[field.name] = column[rows]
         return replace(self, **columns)
+
+
+def predecessors(table: LaunchTable, ids: Sequence[int]) -> Integers:
+    """The launches of the same process and device that ran in the window before any of these."""
+    wanted = np.isin(table.ids, ids)
+    found = []
+    for process, device in set(zip(table.process[wanted], table.device[wanted], strict=True)):
+        rows = np.flatnonzero((table.process == process) & (table.device == device))
+        ends, places = np.cumsum(table.duration_ns[rows]), np.flatnonzero(wanted[rows])
+        starts = (ends - table.duration_ns[rows])[places]
+        earlier = np.arange(places[-1])
+        gaps = starts[np.searchsorted(places, earlier, side="right")] - ends[earlier]
+        found.append(table.ids[rows[earlier[gaps < WINDOW_NS]]])
+    return np.sort(np.concatenate([np.zeros(0, np.int64), *found]))

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.profiling.assembly import Columns, build_table, concatenate, ordinals, plain_function
+from warpmill.profiling.csv_tables import Header
 from warpmill.profiling.rows import Mask, Rows
-from warpmill.profiling.sheets import Header
 from warpmill.profiling.table import UNKNOWN, Integers, LaunchTable
 
 Pieces = Iterable[tuple[Header, Rows]]

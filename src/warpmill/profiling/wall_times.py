@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from warpmill.errors import WarpmillError
-from warpmill.files import read_json, write_json
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json, write_json
 
 # The runs, each named as its folder is.
 PLAIN, PROFILE, COUNTERS, VECTORS = RUNS = ("plain", "profile", "counters", "basic_blocks")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from warpmill.models.metrics import metrics_of
 from warpmill.profiling import LaunchTable
 from warpmill.reporting.results import Results
 from warpmill.sampling.design import sizes_of
-from warpmill.simulators.metrics import metrics_of
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,21 @@
-"""Figures for the whole run, from the sampled launches' counters."""
+"""Statistics of the whole run, from the sampled launches' counters, and the model's own error."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
-from warpmill.reporting.accuracy import history_known_share, model_error
+from warpmill.models.metrics import Metric
 from warpmill.reporting.results import Results
 from warpmill.sampling import Plan
-from warpmill.simulation import Simulation
-from warpmill.simulators.metrics import Metric
+from warpmill.simulators.builtin import KNOWN_SHARE
+from warpmill.study.gpus import preset_of_product
+from warpmill.study.simulation import Simulation
 
 _MOST_NAMED = 3
 
 
-class Figure(NamedTuple):
+class Statistic(NamedTuple):
     """A row of stats.csv. What cannot be said is None."""
 
     metric: str
@@ -23,7 +25,7 @@ class Figure(NamedTuple):
     unit: str
 
 
-def estimate_figures(results: Results) -> list[Figure]:
+def estimate_statistics(results: Results) -> list[Statistic]:
     simulation, plan = results.simulation, results.plan
     return [
         *(estimate_metric(simulation, plan, metric) for metric in results.metrics),
@@ -32,7 +34,7 @@ def estimate_figures(results: Results) -> list[Figure]:
     ]
 
 
-def lacking_intervals(plan: Plan, figures: Sequence[Figure]) -> Iterator[str]:
+def lacking_intervals(plan: Plan, figures: Sequence[Statistic]) -> Iterator[str]:
     """A note, where more draws would give one. A counter that was never seen may just be zero."""
     names = [figure.metric for figure in figures if figure.value and figure.low is None]
     if names and plan.in_rounds:
@@ -40,9 +42,9 @@ def lacking_intervals(plan: Plan, figures: Sequence[Figure]) -> Iterator[str]:
         yield f"the sample is too small to give an interval for {listed}; lower sampling.error"
 
 
-def estimate_metric(simulation: Simulation, plan: Plan, metric: Metric) -> Figure:
+def estimate_metric(simulation: Simulation, plan: Plan, metric: Metric) -> Statistic:
     if not any(metric.counter in simulation.result(i).counters for i in plan.launches):
-        return Figure(metric.name, None, None, None, metric.unit)
+        return Statistic(metric.name, None, None, None, metric.unit)
     values, known = simulation.counter(plan, metric.counter)
     if metric.denominator is None:
         estimate = plan.estimate(values, known)
@@ -51,13 +53,13 @@ def estimate_metric(simulation: Simulation, plan: Plan, metric: Metric) -> Figur
         ceiling = 1 if metric.unit == "fraction" else inf
         rate = plan.estimate_ratio(values, wholes, known, known_whole, at_most=ceiling)
         if rate is None:
-            return Figure(metric.name, None, None, None, metric.unit)
+            return Statistic(metric.name, None, None, None, metric.unit)
         estimate = rate
     value, low, high = (None if each is None else each * metric.scale for each in estimate)
-    return Figure(metric.name, value, low, high, metric.unit)
+    return Statistic(metric.name, value, low, high, metric.unit)
 
 
-def _counted(results: Results) -> Iterator[Figure]:
+def _counted(results: Results) -> Iterator[Statistic]:
     """What is known exactly."""
     plan, table = results.plan, results.table
     timed = results.is_timed and results.whole_ns > 0
@@ -71,4 +73,42 @@ def _counted(results: Results) -> Iterator[Figure]:
         ("history_known_share", history_known_share(results), "fraction"),
         ("region_time_share", table.total_ns / results.whole_ns if timed else None, "fraction"),
     ):
-        yield Figure(name, value, value, value, unit)
+        yield Statistic(name, value, value, value, unit)
+
+
+def model_error(results: Results) -> float | None:
+    """The preset's validated error, or this workload's own on the traced GPU if that is larger."""
+    validated = results.simulation.gpu.model_error
+    errors = [error for error in (validated, _own_error(results)) if error is not None]
+    return max(errors, default=None)
+
+
+def _own_error(results: Results) -> float | None:
+    """For a GPU that is not the traced one, this simulates the sample on that one too, once."""
+    simulation, gpu, products = results.simulation, results.simulation.gpu, results.profile["gpus"]
+    is_comparable = results.is_timed and results.table.total_ns and not results.stopped
+    if not (is_comparable and gpu.simulator == "builtin" and len(products) == 1):
+        return None
+    traced_on = preset_of_product(products[0])
+    if traced_on is None:
+        return None
+    plan = results.plan
+    if traced_on.parameters != gpu.parameters:
+        if gpu.model_error is None:
+            return None
+        simulation = simulation.on(replace(traced_on, cache_start=gpu.cache_start))
+        plan = simulation.final_plan()
+    if (failed := simulation.failed(plan.launches)) == plan.launches:
+        return None
+    plan = plan.without(failed)
+    time = plan.estimate(*simulation.counter(plan, "time")).value
+    return abs(time / results.table.total_ns - 1)
+
+
+def history_known_share(results: Results) -> float | None:
+    """Of L2 as the launches start, weighted by the time that they stand for."""
+    simulation, plan = results.simulation, results.plan
+    if simulation.gpu.cache_start != "history":
+        return None
+    shares = {i: simulation.result(i).details.get(KNOWN_SHARE, 0) for i in plan.launches}
+    return 1 - sum((1 - share) * plan.time_share([i]) for i, share in shares.items() if share < 1)

@@ -8,17 +8,21 @@ from functools import partial
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from warpmill import __version__
-from warpmill.privacy import for_sharing
-from warpmill.reporting.accuracy import history_known_share
-from warpmill.reporting.estimates import Figure
+from warpmill._core.privacy import for_sharing
+from warpmill.profiling.table import LaunchTable
+from warpmill.reporting.estimates import Statistic, history_known_share
 from warpmill.reporting.results import Results
-from warpmill.reporting.summing import summed
 from warpmill.reporting.units import duration, percent
 
 _VERSION = 1
 _WELL_KNOWN = 0.95
 _OF_A_FAILURE = ("status", "message", "repeat", "log")
+
+# A kernel may start just before the one before it in its stream ends.
+_LEAST_OVERLAP = 0.01
 
 
 def provenance(results: Results) -> dict[str, Any]:
@@ -54,7 +58,7 @@ def provenance(results: Results) -> dict[str, Any]:
     return {**for_sharing(record), "traces": digests}
 
 
-def summary(results: Results, figures: Sequence[Figure]) -> str:
+def summary(results: Results, figures: Sequence[Statistic]) -> str:
     simulation, plan = results.simulation, results.plan
     cycles = next(figure for figure in figures if figure.metric == "cycles")
     interval = ""
@@ -72,7 +76,7 @@ def summary(results: Results, figures: Sequence[Figure]) -> str:
     )
 
 
-def headline(results: Results, figures: Sequence[Figure]) -> str:
+def headline(results: Results, figures: Sequence[Statistic]) -> str:
     """The time, with both kinds of error and the measured time."""
     stats, shown = {figure.metric: figure for figure in figures}, partial(duration, space=" ")
     time, error, measured = stats["time"], stats["model_error"].value, stats["profiled_time"].value
@@ -92,7 +96,7 @@ def caveats(results: Results) -> Iterator[str]:
     if region := results.workload["region"]:
         conditions = ", ".join(f"{key}: {value}" for key, value in region.items())
         yield f"the figures cover only the region ({conditions}): {len(results.table):,} launches"
-    yield from summed(results.table, results.whole_ns, results.profile.get("busy_ns"))
+    yield from overlap_notes(results.table, results.whole_ns, results.profile.get("busy_ns"))
     if results.outcome == "reserve_ran_out":
         yield (
             f"the reserve ran out before the interval of cycles came within {plan.error:.1%}; "
@@ -157,3 +161,29 @@ def _substitutions(results: Results) -> list[dict[str, Any]]:
             counts["trace repair", what, ""] += count
     keys = ("kind", "what", "assumed")
     return [{**dict(zip(keys, key, strict=True)), "count": n} for key, n in sorted(counts.items())]
+
+
+def overlap_notes(table: LaunchTable, whole_ns: int, busy_ns: int | None) -> Iterator[str]:
+    """`busy_ns` is for how long any kernel of the whole profile ran, if the profile says."""
+    # Each process has its own numbers for devices, and each device for streams.
+    streams = np.unique(np.stack([table.process, table.device, table.stream]), axis=1)
+    counts = {
+        "processes": len(set(streams[0])),
+        "devices": len(set(streams[1])),
+        "streams": streams.shape[1] if len(set(streams[2])) > 1 else 1,
+    }
+    places = [f"{count:,} {what}" for what, count in counts.items() if count > 1]
+    overlapped = busy_ns is not None and busy_ns < (1 - _LEAST_OVERLAP) * whole_ns
+    if not (overlapped or counts["devices"] > 1 or (places and busy_ns is None)):
+        return
+    origin = f" of {', '.join(places)}" if places else ""
+    text = f"time and cycles add up the launches{origin}, as if they took turns on one GPU"
+    if overlapped:
+        assert busy_ns is not None
+        text += (
+            f"; in the profile they overlap, and {whole_ns / 1e6:,.3f} ms of kernels "
+            f"took {busy_ns / 1e6:,.3f} ms"
+        )
+    elif busy_ns is None:
+        text += "; any overlap between them is not counted"
+    yield text

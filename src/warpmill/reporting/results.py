@@ -5,15 +5,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from warpmill.errors import WarpmillError
-from warpmill.files import read_json
-from warpmill.news import note, say
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json
+from warpmill._core.log import logger
+from warpmill.models.config import Config
+from warpmill.models.metrics import Metric, own_metrics, reported_metrics
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.sampling import Plan, sample
-from warpmill.simulation import Simulation
-from warpmill.simulators.metrics import Metric, own_metrics, reported_metrics
-from warpmill.study.config import Config
-from warpmill.study.regions import select_region
+from warpmill.study.apps.regions import select_region
+from warpmill.study.simulation import Simulation
 
 # Failures beyond this many are in the log alone.
 _MOST_SAID = 10
@@ -77,7 +77,9 @@ def load_results(
     refused = newly_failed and (not simulation.allow_partial or newly_failed == final.launches)
     # The refusal itself names the first.
     for place, launch in enumerate(newly_failed[1:] if refused else newly_failed):
-        (say if place < _MOST_SAID else note)(describe_failure(simulation, launch, whole))
+        (logger.info if place < _MOST_SAID else logger.debug)(
+            describe_failure(simulation, launch, whole)
+        )
     if refused:
         raise refusal(simulation, final, newly_failed, whole)
     final = final.without(newly_failed)

@@ -9,9 +9,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from warpmill.files import replacing
-from warpmill.study.documents import schema
+from warpmill._core.files import replacing
 from warpmill.study.sweeps import FIGURE_COLUMNS, SCALE_SUFFIX, SUBJECT_COLUMNS
+from warpmill.study.yaml_files import schema
 
 # Okabe and Ito's colours, less the yellow. Markers and dashes tell the series apart in grey.
 STYLES: list[dict[str, Any]] = [

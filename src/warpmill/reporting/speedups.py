@@ -5,18 +5,18 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
-from warpmill.comparison import Comparison, read_plan
-from warpmill.errors import WarpmillError
-from warpmill.news import say
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import write_rows
+from warpmill._core.log import logger
+from warpmill.models.config import Config
+from warpmill.models.metrics import own_metrics, reported_metrics
 from warpmill.profiling import read_profile
 from warpmill.reporting.estimates import estimate_metric
+from warpmill.reporting.result_csv import number_cell
 from warpmill.reporting.results import refusal
-from warpmill.reporting.tables import number_cell, write_rows
 from warpmill.sampling import Plan
 from warpmill.sampling.plan import Estimate
-from warpmill.simulation import Simulation
-from warpmill.simulators.metrics import own_metrics, reported_metrics
-from warpmill.study.config import Config
+from warpmill.study.simulation import Comparison, Simulation, read_plan
 from warpmill.study.sweeps import FIGURE_COLUMNS, SUBJECT_COLUMNS
 
 # In the place of a workload's name, which can have no parentheses.
@@ -42,7 +42,7 @@ def write_summary(path: Path, sweep: Mapping[str, Any], site: Config) -> None:
             speedups[gpu].append(gain := speedup(plan, baseline, simulation))
             add(workload, gpu, values, dict(_cells("speedup", gain), **_figures(simulation, plan)))
         if plan.missing_time_share:
-            say(
+            logger.info(
                 f"note: {workload}: launches that stand for {plan.missing_time_share:.1%} of the "
                 "time have no result on some GPU, and were left out on all"
             )

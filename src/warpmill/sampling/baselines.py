@@ -10,10 +10,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.sampling.clusters import Representatives
-from warpmill.sampling.columns import Integers, Reals
-from warpmill.sampling.design import sizes_of
+from warpmill.sampling.design import Integers, Reals, sizes_of
 from warpmill.sampling.grouping import groups, name_codes, threads, two_means, warps
 from warpmill.sampling.settings import Settings
 

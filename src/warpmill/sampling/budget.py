@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
-from warpmill.sampling.columns import Integers, Reals
+from warpmill._core.errors import WarpmillError
+from warpmill.sampling.design import Integers, Reals
 from warpmill.sampling.grouping import warps
 from warpmill.sampling.tree import MOST_DRAWS, Cut, Line, Stratum
 

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from warpmill.sampling.columns import Integers, Reals
-from warpmill.sampling.design import Design, Variance, sizes_of
+from warpmill.sampling.design import Design, Integers, Reals, Variance, sizes_of
 
 if TYPE_CHECKING:
     from warpmill.profiling.table import LaunchTable

@@ -1,18 +1,47 @@
-"""What a sampling method leaves in a plan: the draws, and how to weigh them."""
+"""What a sampling method leaves in a plan: the draws, how to weigh them, and their JSON."""
 
 from __future__ import annotations
 
+import base64
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
-
-from warpmill.sampling.columns import Integers, Reals
+from numpy.typing import NDArray
 
 if TYPE_CHECKING:
     from warpmill.profiling.table import LaunchTable
+
+
+Integers = NDArray[np.int64]
+Reals = NDArray[np.float64]
+
+_WORD = 8
+_TYPES = {"int": "<i8", "steps": "<i8", "float": "<f8"}
+
+
+def pack(column: NDArray[Any]) -> str:
+    """Encode a column as "<kind>:<base64 of zlib of its byte planes>"."""
+    kind = "float" if column.dtype.kind == "f" else "int"
+    if kind == "int" and np.all(column[1:] >= column[:-1]):
+        kind, column = "steps", np.diff(column, prepend=0)
+    # The high bytes of neighbouring numbers are alike, and compress well side by side.
+    planes = column.astype(_TYPES[kind]).view(np.uint8).reshape(-1, _WORD).T
+    return f"{kind}:{base64.b64encode(zlib.compress(planes.tobytes())).decode()}"
+
+
+def unpack(text: str) -> NDArray[Any]:
+    """Invert `pack`. zlib's checksum turns any damage into a ValueError."""
+    kind, _, encoded = text.partition(":")
+    try:
+        planes = np.frombuffer(zlib.decompress(base64.b64decode(encoded)), np.uint8)
+        column = planes.reshape(_WORD, -1).T.copy().view(_TYPES[kind]).ravel()
+    except (zlib.error, KeyError, ValueError) as error:
+        raise ValueError("a column cannot be decoded") from error
+    return column.cumsum() if kind == "steps" else column
 
 
 class Variance(NamedTuple):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.sampling.columns import Integers, Reals
+from warpmill.sampling.design import Integers, Reals
 
 if TYPE_CHECKING:
     from warpmill.profiling.table import LaunchTable

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from warpmill.errors import WarpmillError, unknown
+from warpmill._core.errors import WarpmillError, unknown
 from warpmill.sampling import baselines, ratio, stem
 from warpmill.sampling.clusters import draw_from
 from warpmill.sampling.design import Census, Design

@@ -10,11 +10,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.errors import WarpmillError
-from warpmill.files import hash_value
+from warpmill._core.errors import WarpmillError
+from warpmill._core.hashes import hash_value
 from warpmill.sampling.clusters import Cluster, Clusters, Representatives
-from warpmill.sampling.columns import Reals, pack, unpack
-from warpmill.sampling.design import Census, Design
+from warpmill.sampling.design import Census, Design, Reals, pack, unpack
 from warpmill.sampling.settings import FINITE, Settings
 from warpmill.sampling.strata import Strata
 from warpmill.sampling.unseen import Allowance, Spread, Unseen

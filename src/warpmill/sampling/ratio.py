@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.sampling.budget import cuts_within
 from warpmill.sampling.design import Census, Design
 from warpmill.sampling.settings import Settings

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 
 
 class Range(NamedTuple):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from warpmill.sampling.clusters import Clusters, draw_from
-from warpmill.sampling.columns import Integers, Reals
+from warpmill.sampling.design import Integers, Reals
 from warpmill.sampling.grouping import groups, name_codes, shape_codes, two_means
 from warpmill.sampling.settings import Settings
 

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from warpmill.sampling.columns import Integers, Reals
-from warpmill.sampling.design import Design, Variance
+from warpmill.sampling.design import Design, Integers, Reals, Variance
 
 _SAME_SHAPE, _SAME_NAME, _UNRELATED, _UNSEEN = range(4)
 

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from warpmill.sampling.columns import Integers, Reals
-from warpmill.sampling.design import sizes_of
+from warpmill.sampling.design import Integers, Reals, sizes_of
 from warpmill.sampling.grouping import name_codes, paired, shape_codes
 
 if TYPE_CHECKING:

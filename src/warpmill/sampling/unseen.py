@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill.sampling.columns import Reals
-from warpmill.sampling.design import Design
+from warpmill.sampling.design import Design, Reals
 
 # However alike the draws are, this much of the time may be off by a factor of two. It stays just
 # inside the default error. With more than this unseen, values with a long tail get no interval.

@@ -1,13 +1,15 @@
 """Simulators behind one small interface. Importing it loads neither Numba nor NumPy."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from warpmill.errors import WarpmillError, unknown
-from warpmill.simulators.interface import LaunchResult, Simulator
+from warpmill._core.errors import WarpmillError, unknown
+from warpmill.models.results import LaunchResult
+from warpmill.simulators.interface import Simulator
 
 if TYPE_CHECKING:
-    from warpmill.study.config import Config
+    from warpmill.models.config import Config
+
 
 __all__ = ["CACHE_STARTS", "SIMULATORS", "LaunchResult", "Simulator", "get_simulator"]
 
@@ -30,15 +32,29 @@ def get_simulator(
 
         return SIMULATOR
     if name == "accelsim":
+        from warpmill.models.config import Config
         from warpmill.simulators.accelsim.simulator import AccelSim
-        from warpmill.study.config import Config
 
         return AccelSim(config or Config(), identity)
     if name == "macsim":
+        from warpmill.models.config import Config
         from warpmill.simulators.macsim.simulator import MacSim
-        from warpmill.study.config import Config
 
         return MacSim(config or Config(), identity)
     if name == "gpgpusim":
         raise WarpmillError("GPGPU-Sim runs programs and not traces; ask for the app's stats.csv")
     raise WarpmillError(unknown("simulator", name, SIMULATORS))
+
+
+class _Pace(NamedTuple):
+    instructions_per_second: float  # of warps
+    seconds_per_launch: float
+
+
+# Near the slow end of what each simulator was measured at.
+_PACES = {"builtin": _Pace(500_000, 0.1), "accelsim": _Pace(1000, 10), "macsim": _Pace(300, 10)}
+
+
+def seconds_to_allow(simulator: str, warp_instructions: int) -> float:
+    pace = _PACES[simulator]
+    return warp_instructions / pace.instructions_per_second + pace.seconds_per_launch

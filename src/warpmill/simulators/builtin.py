@@ -9,11 +9,11 @@ from dataclasses import replace
 from io import BytesIO
 from typing import TYPE_CHECKING
 
-from warpmill.simulators.interface import LaunchResult, Status
-from warpmill.sources import source_hash
+from warpmill._core.hashes import source_hash
+from warpmill.models.results import LaunchResult, Status
 
 if TYPE_CHECKING:
-    from warpmill.study.gpus import Gpu
+    from warpmill.models.gpu import Gpu
     from warpmill.timing.engine import Run
     from warpmill.timing.state import Line
     from warpmill.timing.tables import Table
@@ -29,14 +29,11 @@ class Builtin:
     def identity(self) -> dict[str, str]:
         return {"name": "builtin", "source_hash": source_hash(*_SOURCES)}
 
-    def prepare(self) -> None:
-        from warpmill.study.gpus import load_gpu
+    def prepare(self, example: "Gpu") -> None:
         from warpmill.traces.history import NOTHING_KNOWN
 
         with _smallest_trace() as trace:
-            self.simulate_after(
-                NOTHING_KNOWN, trace, replace(load_gpu("QV100"), cache_start="warm")
-            )
+            self.simulate_after(NOTHING_KNOWN, trace, replace(example, cache_start="warm"))
 
     def launch_cycles(self, gpu: "Gpu") -> int:
         faster: float = gpu.parameters["clock_mhz"] / gpu.parameters["l2_clock_mhz"]

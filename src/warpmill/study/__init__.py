@@ -1,1 +1,1 @@
-"""What a study is made of: its config, apps, GPUs and result paths."""
+"""A study's folder: its config, apps, suites, GPUs, recordings and rounds of simulation."""

@@ -5,7 +5,6 @@ GPUS = "config/gpus"
 APPS = "apps"
 
 # No app's name starts with an underscore, so these cannot be workloads.
-STORE = "results/_store"
 TOOLS = "results/_tools"
 TRACER = "results/_tools/tracer.so"
 TRACER_VERSIONS = "results/_tools/tracer.json"
@@ -24,8 +23,8 @@ HARDWARE = "results/{workload}/hardware.csv"
 PLAN = "results/{workload}/plan.json"
 CAPTURE = "results/{workload}/capture.json"
 TRACES = "results/{workload}/traces.json"
-FOREIGN_CAPTURE = "results/{workload}/capture-{tracer}.json"
-FOREIGN_TRACES = "results/{workload}/traces-{tracer}.json"
+EXTERNAL_CAPTURE = "results/{workload}/capture-{tracer}.json"
+EXTERNAL_TRACES = "results/{workload}/traces-{tracer}.json"
 
 SHARD = "results/{workload}/{gpu}/rounds/{round}-{shard}.json"
 STATS = "results/{workload}/{gpu}/stats.csv"

@@ -7,20 +7,21 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from warpmill.errors import WarpmillError
-from warpmill.files import read_json
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json
+from warpmill._core.hashes import FileHashes
+from warpmill._core.invocations import Invocation
+from warpmill.models.gpu import Gpu
 from warpmill.store import Store
 from warpmill.study import paths
 from warpmill.study.apps import APP_FILE, LITTER_OF_TOOLS, RECORDINGS, App, list_apps, load_app
+from warpmill.study.apps.workloads import Workload, app_workload, build_parts, make_workload
 from warpmill.study.config import load_config
-from warpmill.study.definitions import Run
-from warpmill.study.file_hashes import FileHashes
-from warpmill.study.gpgpusim_gpus import executed_pattern
-from warpmill.study.gpus import Gpu, load_gpu
-from warpmill.study.invocations import Invocation
-from warpmill.study.suite_programs import SuitePrograms
+from warpmill.study.gpus import load_gpu
+from warpmill.study.gpus.outside_simulators import executed_pattern
 from warpmill.study.suites import Suites
-from warpmill.study.workloads import Workload, app_workload, build_parts, make_workload
+from warpmill.study.suites.definitions import SuiteRun
+from warpmill.study.suites.programs import SuitePrograms
 
 
 class Study:
@@ -81,7 +82,7 @@ class Study:
     def listed_gpus(self) -> list[str]:
         return [self.gpu(name).name for name in split_list(self.config.gpus)]
 
-    def suite_run(self, workload: str) -> Run | None:
+    def suite_run(self, workload: str) -> SuiteRun | None:
         return self.suites.run(workload) if self._is_of_a_suite(workload) else None
 
     def _is_of_a_suite(self, name: str) -> bool:
@@ -122,7 +123,7 @@ class Study:
         app = name.partition("@")[0]
         return make_workload(name, self.app(app), self.build_parts(app), self.config)
 
-    def _suite_workload(self, run: Run) -> Workload:
+    def _suite_workload(self, run: SuiteRun) -> Workload:
         app = self._bare_app(run)
         if traces := self.suites.traces(run):
             app = replace(app, traces=traces, sampling={"method": "all"})
@@ -141,7 +142,7 @@ class Study:
         app = replace(self.app(run.app), memory_mb=run.memory_mb)
         return app_workload(run.name, app, program, self.config)
 
-    def _bare_app(self, run: Run) -> App:
+    def _bare_app(self, run: SuiteRun) -> App:
         return App(run.app, self.folder / paths.APPS / run.app, run.file, memory_mb=run.memory_mb)
 
     def _gpu(self, name: str) -> Gpu:

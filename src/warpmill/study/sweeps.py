@@ -7,12 +7,12 @@ from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
-from warpmill.errors import WarpmillError, unknown
-from warpmill.study.documents import conform, schema
-from warpmill.study.gpus import Gpu
+from warpmill._core.errors import WarpmillError, unknown
+from warpmill.models.gpu import Gpu
+from warpmill.study.gpus.inline_overlays import overlay_name, spell_value
 from warpmill.study.paths import CONFIG, GPUS
-from warpmill.study.spelled_overlays import spell_overlay, spell_value
 from warpmill.study.study import Study, split_list
+from warpmill.study.yaml_files import schema, validate
 
 MOST_GPUS = 256
 # The columns of summary.csv on either side of the axes' own.
@@ -93,13 +93,13 @@ def _axes(entry: Mapping[str, Any], baseline: Gpu) -> Iterator[_Axis]:
     for parameter, values in entry.get("parameters", {}).items():
         parts = {}
         for value in map(spell_value, values):
-            conform({parameter: value}, "parameters", "parameters")
-            parts[value] = spell_overlay(parameter, value, is_factor=False)
+            validate({parameter: value}, "parameters", "parameters")
+            parts[value] = overlay_name(parameter, value, is_factor=False)
         own = baseline.parameters.get(parameter, "")
         yield _Axis(parameter, parts, spell_value(str(own) if isinstance(own, bool) else own))
     for parameter, factors in entry.get("scale", {}).items():
         _check_parameter(parameter)
-        parts = {f: spell_overlay(parameter, f, is_factor=True) for f in map(spell_value, factors)}
+        parts = {f: overlay_name(parameter, f, is_factor=True) for f in map(spell_value, factors)}
         yield _Axis(parameter + SCALE_SUFFIX, parts, "1")
 
 

@@ -1,6 +1,6 @@
 """Shared memory: 32 banks of 4 bytes, each of which serves one word in a cycle."""
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing.coalescer import expand
 from warpmill.timing.ops import Op
 from warpmill.timing.state import Memory, Pattern, Request

@@ -1,6 +1,6 @@
 """The barriers of a thread block, and the blocking and waking of its warps."""
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.timing.scoreboard import cause, cycle_of
 from warpmill.timing.state import BLOCK_BARRIERS, NONE, Cores, Stall, Warp
 from warpmill.timing.tables import wide

@@ -8,7 +8,7 @@ two copies of one tile meet in L2, but never meet a plain load or store. Accel-S
 coordinates too, so there each tile is taken to be read by one row of a square of blocks.
 """
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.timing import interconnect
 from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BITS
 from warpmill.timing.ops import Action, Op

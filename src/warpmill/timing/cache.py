@@ -1,6 +1,6 @@
 """A set-associative cache of sectored lines, least recently used out. L1 and L2 are both one."""
 
-from warpmill.jit import inlined, prefetch
+from warpmill._core.jit import host_cache_prefetch, inlined
 from warpmill.timing.servers import spread
 from warpmill.timing.state import Line, Progress
 from warpmill.timing.tables import Table, wide
@@ -25,7 +25,7 @@ def set_of(tag: int, sets: int) -> int:
 def anticipate(lines: Table[Line], first: int, ways: int) -> None:
     """Have the host fetch a set. Waiting for such memory is most of a simulated miss's cost."""
     for way in range(first, first + min(ways, 16), 2):
-        prefetch(lines, way)
+        host_cache_prefetch(lines, way)
 
 
 @inlined

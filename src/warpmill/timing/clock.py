@@ -5,7 +5,7 @@ The model counts SM cycles, so when the clock changes, so does what `Layout` say
 
 from math import ceil
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing.hardware import SECTOR_BYTES, Hardware
 from warpmill.timing.state import Cores, Layout
 

@@ -1,6 +1,6 @@
 """From the addresses of a warp's lanes to the lines and sectors that they touch."""
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BITS, SECTOR_BYTES
 from warpmill.timing.servers import spread
 from warpmill.timing.state import Request

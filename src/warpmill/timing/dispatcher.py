@@ -3,7 +3,7 @@
 The blocks of a cluster start together, once there is a place for each.
 """
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.timing import barriers, scheduler, staging, weighing
 from warpmill.timing.ops import Pipe
 from warpmill.timing.scoreboard import cause

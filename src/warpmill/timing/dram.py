@@ -2,7 +2,7 @@
 
 from math import exp
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing.cache import count_sectors
 from warpmill.timing.servers import serve, spread
 from warpmill.timing.state import Memory, Progress

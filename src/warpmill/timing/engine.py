@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.timing import clock, dispatcher, dram, staging, starts, subcore
 from warpmill.timing.build import build, empty_l2
 from warpmill.timing.decode import Program, decode

@@ -1,6 +1,6 @@
 """The front end: taken branches, and an SM's caches of instructions and of constants."""
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing.ops import Op
 from warpmill.timing.scoreboard import cause
 from warpmill.timing.state import NONE, Fetched, Sim, Stall, Warp

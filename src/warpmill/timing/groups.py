@@ -1,6 +1,6 @@
 """Asynchronous copies and products, which a warp commits in groups and awaits later."""
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing.state import GROUPS_KEPT, Groups
 from warpmill.timing.tables import wide
 

@@ -1,6 +1,6 @@
 """Between an SM and L2: a link each way, and a coalescer that a group of SMs shares."""
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing import cache, l2
 from warpmill.timing.servers import serve, spread
 from warpmill.timing.state import SM_PORTS, Memory, Port

@@ -1,6 +1,6 @@
 """The L1 data cache: sectored and write-through. Only local stores allocate in it."""
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing import cache, interconnect, l2
 from warpmill.timing.servers import spread
 from warpmill.timing.state import Line, Memory

@@ -5,7 +5,7 @@ partition, which keeps a copy of a line whose home is elsewhere. Atomics go to t
 Only some of a set may be dirty. Times here leave out `l2_latency`, which the interconnect adds.
 """
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.timing import cache, dram
 from warpmill.timing.hardware import ALL_SECTORS
 from warpmill.timing.servers import serve, spread

@@ -1,6 +1,6 @@
 """An SM's load-store unit. It takes a cycle for each line, or each wavefront of shared memory."""
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing import cache, coalescer, interconnect, l1, l2
 from warpmill.timing.hardware import ALL_SECTORS, SECTOR_BYTES
 from warpmill.timing.ops import Action, Op, Space

@@ -5,7 +5,7 @@ kernel a block gets as many as it sends. Where a trace lacks counts and parities
 barrier's first phase is awaited, and the pipeline is taken to keep up from then on.
 """
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing import barriers
 from warpmill.timing.scoreboard import cause, cycle_of, delayed
 from warpmill.timing.state import BLOCK_BARRIERS, MBARRIERS, NONE, Mbarrier, Sim, Stall, Warp

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces.kernel import WARP_SIZE, Kernel
 
 # A warp gets its registers in units of this many, all from one sub-core's file.

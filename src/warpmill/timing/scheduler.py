@@ -1,6 +1,6 @@
 """Warp schedulers: which of a sub-core's warps issues next, and when."""
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing.hardware import Policy
 from warpmill.timing.scoreboard import cycle_of
 from warpmill.timing.state import NEVER, Candidate, Cores, SubCore

@@ -4,7 +4,7 @@ A warp is held back by a *cause*: a cycle, with the reason for the wait in its l
 later of two causes is then their maximum, and a stall can be charged to what it waited for.
 """
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing.ops import Op
 from warpmill.timing.state import NONE, REASON_BITS, Sim, Stall
 

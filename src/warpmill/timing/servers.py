@@ -2,7 +2,7 @@
 
 from math import ceil
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.timing.tables import Floats
 
 _GOLDEN_RATIO = 0x9E37_79B9

@@ -11,7 +11,7 @@ piece is in the host's cache, and take the place of the addresses. A staged inst
     any other               a head alone
 """
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.timing import banks, coalescer, load_store, weighing
 from warpmill.timing.load_store import LINES, WAVEFRONTS
 from warpmill.timing.ops import Action, Op, Space

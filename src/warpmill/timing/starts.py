@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.timing import bulk, cache, coalescer, dram, l2, load_store
 from warpmill.timing.build import build_idle_memory
 from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BYTES, Hardware

@@ -1,6 +1,6 @@
 """A sub-core: in each cycle it issues at most one instruction, of one of its warps, in order."""
 
-from warpmill.jit import inlined, prefetch
+from warpmill._core.jit import host_cache_prefetch, inlined
 from warpmill.timing import (
     dispatcher,
     fetch,
@@ -63,7 +63,7 @@ def _issue(sim: Sim, subcore: SubCore, slot: int, now: int) -> None:
     subcore.clock, subcore.last = now + 1, slot
     subcore.pipe_free_at[op.pipe] = now + op.interval
     warp.at, warp.issued = after_staged(op, words, at), warp.issued + 1
-    prefetch(words, at + _WORDS_AHEAD)
+    host_cache_prefetch(words, at + _WORDS_AHEAD)
     warp.earliest, warp.waits_on = cause(now + op.stall, Stall.DEPENDENCE), NONE
     if not mask:
         return

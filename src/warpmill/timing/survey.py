@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill.jit import compiled
+from warpmill._core.jit import compiled
 from warpmill.timing import bulk
 from warpmill.timing.decode import Program
 from warpmill.timing.launch import Launch

@@ -1,6 +1,6 @@
 """The instructions with which warps wait for each other and for asynchronous work."""
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.timing import barriers, bulk, coalescer, groups, mbarriers
 from warpmill.timing.decode import COPIES, PRODUCTS, UNNAMED
 from warpmill.timing.ops import Action, Op

@@ -1,6 +1,6 @@
 """Counting for a cut launch, in which each traced block stands for some number of blocks."""
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.timing.state import Cores
 
 

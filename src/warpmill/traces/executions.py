@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpmill.jit import compiled
+from warpmill._core.jit import compiled
 from warpmill.traces.reader import Trace
 from warpmill.traces.stream import Words, after_instruction, index_of
 

@@ -8,7 +8,7 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.traces import tensor_maps
 from warpmill.traces.history import CHUNK_SECTORS, CHUNK_SHIFT, WRITTEN, History
 from warpmill.traces.kernel import ADDRESS, READERS, WARP_SIZE, Instruction

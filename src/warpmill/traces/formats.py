@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces.accelsim.source import open_file, open_text
 from warpmill.traces.reader import Trace
 from warpmill.traces.wmt.frames import MAGIC

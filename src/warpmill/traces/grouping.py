@@ -12,8 +12,8 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.jit import compiled
-from warpmill.overlap import ahead
+from warpmill._core.jit import compiled
+from warpmill._core.read_ahead import read_ahead
 from warpmill.traces.arrays import unsigned, widened
 from warpmill.traces.stream import Pieces, Words
 
@@ -44,7 +44,7 @@ def group_by_warp(
     runs: list[_Run] = []
     try:
         full_runs = (run for batch in batches for run in sorter.add(batch))
-        for run in ahead(full_runs) if overlap else full_runs:
+        for run in read_ahead(full_runs) if overlap else full_runs:
             file = file or TemporaryFile(dir=scratch)  # noqa: SIM115 (closed below)
             runs.append(_Run(file, run))
         if file is None:

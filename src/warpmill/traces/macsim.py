@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import zstandard
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces.kernel import WARP_SIZE
 
 ENDING = ".macsim.tar.zst"

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces.geometry import WarpOrder
 from warpmill.traces.kernel import Instruction
-from warpmill.traces.wmt import tables
+from warpmill.traces.wmt import metadata
 from warpmill.traces.wmt.frames import INDEX_ROW, SIGNATURE, FrameReader, Kind, transcode
 
 # What needs Numba is imported where it is used, so that reading a header stays quick.
@@ -44,7 +44,7 @@ class Trace:
         self._code = frames.read(Kind.CODE)
         extras = frames.read(Kind.EXTRAS)
         self._index_at = frames.position
-        self.kernel, self.counts = self._parse(lambda: tables.load_header(header, extras))
+        self.kernel, self.counts = self._parse(lambda: metadata.load_header(header, extras))
 
     def __enter__(self) -> Self:
         return self
@@ -58,7 +58,7 @@ class Trace:
     @cached_property
     def code(self) -> tuple[Instruction, ...]:
         """The static instructions that were executed, in order of first appearance."""
-        return self._parse(lambda: tables.load_code(self._code))
+        return self._parse(lambda: metadata.load_code(self._code))
 
     def openings(self, first_block: int = 0) -> Iterator[Openings]:
         """The first piece of every warp, from the first traced block with at least that id."""

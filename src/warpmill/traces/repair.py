@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.jit import compiled
+from warpmill._core.jit import compiled
 from warpmill.traces.reader import Trace
 from warpmill.traces.stream import (
     PIECE_WORDS,

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 
 Words = NDArray[np.int64]
 

@@ -14,7 +14,7 @@ publish the map's layout; tests/gpu checks this one against what the card copies
 
 import re
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.traces.kernel import TENSOR_MAP, Instruction
 from warpmill.traces.stream import Words, first_value
 

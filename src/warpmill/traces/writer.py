@@ -6,16 +6,15 @@ from typing import BinaryIO
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces.arrays import first_row
 from warpmill.traces.geometry import WarpOrder, impossible_field, name_warp
 from warpmill.traces.kernel import Counts, Instruction, Kernel
 from warpmill.traces.stream import MAX_STATIC_INSTRUCTIONS, Pieces, Words
-from warpmill.traces.wmt import split, tables
-from warpmill.traces.wmt.encode import Encoder
+from warpmill.traces.wmt import metadata, split
+from warpmill.traces.wmt.encode import Encoder, split_and_encode
 from warpmill.traces.wmt.frames import FrameWriter, Kind
 from warpmill.traces.wmt.predict import OPENINGS_WORDS
-from warpmill.traces.wmt.sequels import split_and_encode
 
 _BATCH_BYTES = 1 << 20
 _BATCH_SEQUELS = 1024
@@ -87,9 +86,9 @@ class TraceWriter:
         self._write_openings()
         totals = int(state["warp_instructions"]), int(state["thread_instructions"])
         counts = Counts(kernel.traced_blocks, warps, *totals)
-        self._frames.write(Kind.HEADER, tables.dump_header(kernel, counts))
-        self._frames.write(Kind.CODE, tables.dump_code(executed))
-        self._frames.write(Kind.EXTRAS, tables.dump(kernel.extras))
+        self._frames.write(Kind.HEADER, metadata.dump_header(kernel, counts))
+        self._frames.write(Kind.CODE, metadata.dump_code(executed))
+        self._frames.write(Kind.EXTRAS, metadata.dump(kernel.extras))
         return self._frames.finish()
 
     def _split(self, source: tuple[Words, Words, Words]) -> int:

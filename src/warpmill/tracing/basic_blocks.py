@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
-from warpmill.files import read_json, write_json
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json, write_json
 from warpmill.tracing.listing import read_listing
 from warpmill.tracing.spool import Spool
 

@@ -5,12 +5,12 @@ import re
 import tempfile
 from pathlib import Path
 
-from warpmill import processes
-from warpmill.errors import WarpmillError
-from warpmill.files import replacing
-from warpmill.news import progress
-from warpmill.processes import Command, CommandFailedError
-from warpmill.tracing.toolkit import TESTED_NVBIT, find_cuda_program, find_nvbit_core, nvbit_version
+from warpmill._core import processes
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import replacing
+from warpmill._core.log import progress
+from warpmill._core.processes import Command, CommandFailedError
+from warpmill._core.tools import TESTED_NVBIT, find_cuda_program, find_nvbit_core, nvbit_version
 
 SOURCES = Path(__file__).parent / "nvbit"
 _TIME_LIMIT = 1200

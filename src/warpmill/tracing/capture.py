@@ -3,24 +3,25 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from math import prod
 from pathlib import Path
 
-from warpmill import processes
-from warpmill.errors import WarpmillError
-from warpmill.news import say
-from warpmill.processes import Command, CommandFailedError
-from warpmill.profiling.table import LaunchTable
-from warpmill.traces.kernel import Cut
+from warpmill._core import processes
+from warpmill._core.errors import WarpmillError
+from warpmill._core.log import logger
+from warpmill._core.processes import Command, CommandFailedError
+from warpmill.profiling.signatures import Signature
+from warpmill.profiling.table import LaunchTable, predecessors
+from warpmill.traces.kernel import Cut, joined
 from warpmill.tracing.cuts import better_cut, choose_cut
 from warpmill.tracing.injection import injection
 from warpmill.tracing.journal import Event, Journal
 from warpmill.tracing.matching import Identity, Profile
-from warpmill.tracing.orders import write_orders
-from warpmill.tracing.sizing import expected_raw_bytes
-from warpmill.tracing.spool import Spool
+from warpmill.tracing.spool import Spool, expected_raw_bytes
 
 _PROGRESS_SECONDS = 10
 _NOT_LOADED = (
@@ -72,7 +73,9 @@ def capture(
         if cut and (choice := better_cut(cut, blocks[launch], tracer.block_limit))
     }
     if better and not tracer.count_only:
-        say(f"{len(better)} of the launches have blocks of unequal work; tracing their heavy ones")
+        logger.info(
+            f"{len(better)} of the launches have blocks of unequal work; tracing their heavy ones"
+        )
         # Whatever this run misses keeps its first trace.
         _trace(tracer, command, profile, better, spool, log)
     return outcome
@@ -92,7 +95,7 @@ def _trace(
         remembers = tracer.remembers and not tracer.count_only
         failure = None
         try:
-            run.execute(tracer, command, write_orders(profile, cuts, remembers), log)
+            run.execute(tracer, command, write_tracer_plan(profile, cuts, remembers), log)
         except CommandFailedError as error:
             failure = error.cause + run.last_kernel()
         finally:
@@ -121,7 +124,7 @@ def report_gap(
     gap = f"{describe_gap(table, missing)}; see {log}"
     if not tolerated:
         raise WarpmillError(gap)
-    say(gap)
+    logger.info(gap)
 
 
 class _Run:
@@ -172,7 +175,7 @@ class _Run:
             events = [event for journal in self.journals() for event in journal.events.values()]
             done = min(sum(event.state == "finished" for event in events), len(self.wanted))
             size = sum(path.stat().st_size for path in self.folder.glob("*/records-*"))
-            say(f"traced {done} of {len(self.wanted)} launches, {_size(size)} so far")
+            logger.info(f"traced {done} of {len(self.wanted)} launches, {_size(size)} so far")
         return False
 
 
@@ -210,8 +213,39 @@ def _announce(tracer: Tracer, table: LaunchTable, ids: Sequence[int], folder: Pa
             f"{_size(free)} is free; make room, lower tracing.block_limit or sampling.reserve, "
             "or set tracing.check_disk to false"
         )
-    say(f"tracing {len(ids)} launches: about {_size(expected)} of records, {_size(free)} free")
+    logger.info(
+        f"tracing {len(ids)} launches: about {_size(expected)} of records, {_size(free)} free"
+    )
 
 
 def _size(count: int) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
+
+
+def write_tracer_plan(profile: Profile, cuts: Mapping[int, Cut | None], remembers: bool) -> str:
+    """Trace the launches of `cuts`, and perhaps remember those that come before them.
+
+    A process cannot know its ordinal until all have run, so each does what any is wanted for, and
+    `Profile.pair` picks afterwards.
+    """
+    lines = set()
+    for launch, cut in cuts.items():
+        _, signature, occurrence = profile.identify(launch)
+        runs = cut.runs(prod(signature.grid)) if cut else ()
+        lines.add(_line(signature, "trace", occurrence, len(runs), *chain(*runs)))
+    earlier = predecessors(profile.table, list(cuts)).tolist() if remembers else []
+    return "".join(sorted(lines)) + "".join(_remembering(profile, earlier))
+
+
+def _remembering(profile: Profile, launches: list[int]) -> Iterator[str]:
+    occurrences = defaultdict(list)
+    for _, signature, occurrence in map(profile.identify, launches):
+        occurrences[signature].append((occurrence, 1))
+    for signature, each in occurrences.items():
+        for first, count in joined(tuple(each)):
+            yield _line(signature, "remember", first, first + count)
+
+
+def _line(signature: Signature, *fields: object) -> str:
+    name, grid, block = signature
+    return "\t".join(map(str, (*fields, *grid, *block, name))) + "\n"

@@ -4,8 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from warpmill.processes import Command
-from warpmill.tracing.toolkit import find_cuda_program
+from warpmill._core.processes import Command
+from warpmill._core.tools import find_cuda_program
 
 
 def injection(command: Command, library: Path, scratch: Path, cuda: str | None) -> dict[str, str]:

@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
-from warpmill.overlap import ahead
+from warpmill._core.errors import WarpmillError
+from warpmill._core.read_ahead import read_ahead
 from warpmill.traces import TraceWriter
 from warpmill.traces.grouping import group_by_warp
 from warpmill.traces.kernel import WARP_SIZE
@@ -34,13 +34,13 @@ def postprocess(spool: Spool, launch: int, target: BinaryIO) -> str:
 
     def streams() -> Iterator[Pieces]:
         nonlocal dropped
-        records = ahead(_read_records(spool.records(launch), code))
-        for warps in ahead(group_by_warp(records, spool.folder, overlap=True)):
+        records = read_ahead(_read_records(spool.records(launch), code))
+        for warps in read_ahead(group_by_warp(records, spool.folder, overlap=True)):
             if can_spin:
                 dropped += raw.drop_spins(code, warps)
             yield from _expand(code, patterns, warps)
 
-    for batch in ahead(streams()):
+    for batch in read_ahead(streams()):
         writer.add(batch)
     if dropped:
         kernel = replace(kernel, repairs={"spin_instructions_dropped": dropped})

@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill import processes
-from warpmill.errors import WarpmillError
-from warpmill.news import say
-from warpmill.processes import Command, CommandFailedError
+from warpmill._core import processes
+from warpmill._core.errors import WarpmillError
+from warpmill._core.log import logger
+from warpmill._core.processes import Command, CommandFailedError
+from warpmill._core.tools import TESTED_NVBIT, find_cuda_program
 from warpmill.profiling.table import Labels, LaunchTable
 from warpmill.tracing.capture import Tracer, capture
-from warpmill.tracing.foreign.capture import Capture
+from warpmill.tracing.external.capture import Capture
 from warpmill.tracing.spool import Spool
-from warpmill.tracing.toolkit import TESTED_NVBIT, find_cuda_program
 
 _SOURCE = Path(__file__).with_name("tiny_kernel.cu")
 _TIME_LIMIT = 120
@@ -63,7 +63,7 @@ def check_tracer(tracer: Tracer, command: Command, log: Path) -> None:
         raise _misfit(tiny, missing[0], "Set tools.nvbit to a release", tracer.cuda, log)
 
 
-def check_foreign_tracer(real: Capture) -> None:
+def check_external_tracer(real: Capture) -> None:
     """Raise if the tracer fails on the GPU that the program of `real` would get.
 
     It was built elsewhere, so it may work where this machine's toolkit makes no test kernel.
@@ -72,7 +72,9 @@ def check_foreign_tracer(real: Capture) -> None:
         try:
             tiny = stack.enter_context(tiny_program(real.cuda, command.environment, real.log))
         except WarpmillError:
-            say(f"no test kernel can be built and run, so {real.tracer.title} is not tried first")
+            logger.info(
+                f"no test kernel can be built and run, so {real.tracer.title} is not tried first"
+            )
             return
         trial = replace(
             real,

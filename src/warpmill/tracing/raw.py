@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.traces.stream import (
     FULL_MASK,
     SCATTERED,

@@ -1,19 +1,25 @@
 """The folder where raw launches wait between the GPU and post-processing."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from warpmill.files import read_json, write_json
+from warpmill._core.files import read_json, write_json
+from warpmill.profiling.table import LaunchTable
 from warpmill.traces.geometry import count_cells
-from warpmill.traces.kernel import Cut, Kernel
-from warpmill.traces.wmt.tables import load_cut
+from warpmill.traces.kernel import WARP_SIZE, Cut, Kernel
+from warpmill.traces.wmt.metadata import load_cut
 from warpmill.tracing.cuts import with_work
 from warpmill.tracing.journal import Event, Journal
 from warpmill.tracing.listing import read_listing
+
+# Raw bytes for each nanosecond of profiled time: of one warp, and of a whole GPU.
+_WARP_BYTES_PER_NS = 1.0
+_GPU_BYTES_PER_NS = 1500.0
 
 
 class Spool:
@@ -84,3 +90,11 @@ class Spool:
             self._kept[file] = f"{secrets.token_hex(16)}{ending}"
             file.replace(self.folder / self._kept[file])
         return self._kept[file]
+
+
+def expected_raw_bytes(table: LaunchTable, ids: Sequence[int], block_limit: int) -> int:
+    rows = table.rows_of(ids)
+    blocks = table.grid[rows].prod(axis=1)
+    warps = blocks * -(-table.block[rows].prod(axis=1) // WARP_SIZE)
+    rate = np.minimum(warps * _WARP_BYTES_PER_NS, _GPU_BYTES_PER_NS)
+    return int((rate * table.duration_ns[rows] * np.minimum(1, block_limit / blocks)).sum())

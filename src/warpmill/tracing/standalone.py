@@ -4,10 +4,10 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from warpmill.files import replacing
-from warpmill.processes import Command
+from warpmill._core.files import replacing
+from warpmill._core.processes import Command
+from warpmill.models.config import Config
 from warpmill.profiling.table import LaunchTable
-from warpmill.study.config import Config
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import Tracer, capture, report_gap
 from warpmill.tracing.postprocess import postprocess

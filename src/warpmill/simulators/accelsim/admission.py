@@ -1,4 +1,7 @@
-"""Checking a launch against a build and a GPU, and writing the text that Accel-Sim will read."""
+"""Checking a launch against a build and a GPU, and writing the text that Accel-Sim will read.
+
+A native trace, which Accel-Sim's own tracer wrote, is checked and never changed.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
@@ -8,9 +11,15 @@ from pathlib import Path
 from typing import Any
 
 from warpmill.simulators.accelsim.hardware import read_hardware
-from warpmill.simulators.accelsim.isa import OpcodeTable, nearest_version
-from warpmill.simulators.accelsim.lowering import Lowering, lower
+from warpmill.simulators.accelsim.isa import (
+    Lowering,
+    OpcodeTable,
+    lower,
+    missing_unit,
+    nearest_version,
+)
 from warpmill.simulators.accelsim.options import whole_number
+from warpmill.simulators.interface import TraceFile
 from warpmill.traces import Trace, export_text
 from warpmill.traces.accelsim.header import VERSION_KEY
 from warpmill.traces.executions import count_executions
@@ -22,6 +31,8 @@ Configs = Mapping[str, Mapping[str, str]]
 
 # The fewest waves of blocks from which a cut launch is scaled up.
 _LEAST_WAVES = 2
+
+_OTHER_ROAD = "With tracer: builtin, warpmill adapts traces to the build"
 
 
 class UnsupportedError(Exception):
@@ -130,3 +141,28 @@ def misfits(kernel: Kernel, options: Mapping[str, str]) -> list[str]:
             f"{_LEAST_WAVES} waves of {wave}; trace again with a higher block limit"
         )
     return faults
+
+
+def admit_native(admission: Admission, file: TraceFile, stem: Path) -> Admitted:
+    """Accel-Sim will read it through a link named `stem`, with the file's own ending."""
+    kernel = Kernel(**file.facts["kernel"], extras={"cuda stream id": file.facts["stream"]})
+    opcodes, table = file.facts["opcodes"], admission.tables.get(kernel.binary_version)
+    if table is None:
+        known = ", ".join(map(str, sorted(admission.tables)))
+        raise UnsupportedError(
+            f"the code is for sm_{kernel.binary_version}, and this build of Accel-Sim has opcode "
+            f"tables for {known} only. {_OTHER_ROAD}"
+        )
+    if lacking := [f"{name} ({n:,} times)" for name, n in opcodes.items() if name not in table]:
+        raise UnsupportedError(f"this build of Accel-Sim lacks {', '.join(lacking)}. {_OTHER_ROAD}")
+
+    def faults(options: Mapping[str, str]) -> list[str]:
+        units = {missing_unit(table[name], options): name for name in opcodes}
+        absent = [f"{name} needs {unit}" for unit, name in units.items() if unit]
+        return [*misfits(kernel, options), *absent]
+
+    admission.require_fit(faults)
+    link = stem.with_name(stem.name + file.ending)
+    link.symlink_to(file.path.absolute())
+    notes = substitutions(admission.generation(kernel.binary_version, kernel.binary_version))
+    return Admitted(link, kernel, file.facts["thread_instructions"], notes)

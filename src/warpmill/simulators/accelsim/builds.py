@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from warpmill.errors import WarpmillError
-from warpmill.files import hash_file, hash_value
+from warpmill._core.errors import WarpmillError
+from warpmill._core.hashes import FileHashes, hash_file, hash_value
 from warpmill.simulators.accelsim.install import Install
-from warpmill.study.file_hashes import FileHashes
 
 PROGRAM = "accel-sim.out"
 

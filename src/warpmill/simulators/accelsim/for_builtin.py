@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.simulators.accelsim.defaults import TRACE_TIMING, defaults_for
 from warpmill.simulators.accelsim.hardware import options_behind, read_hardware
 from warpmill.simulators.accelsim.install import TRACE_CONFIG

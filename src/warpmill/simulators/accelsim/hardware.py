@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from math import ceil, isfinite
 from typing import Any, NamedTuple
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.simulators.accelsim.defaults import TRACE_TIMING, defaults_for
 from warpmill.simulators.accelsim.fields import fields_of, ignored_fields
 from warpmill.simulators.accelsim.options import Options

@@ -4,8 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from warpmill.errors import WarpmillError
-from warpmill.study.invocations import expand_path
+from warpmill._core.errors import WarpmillError
+from warpmill._core.invocations import expand_path
+from warpmill._core.tools import find_accelsim_root
 
 CONFIG, TRACE_CONFIG = "gpgpusim.config", "trace.config"
 
@@ -49,16 +50,9 @@ class Install:
 
 def find_install(place: str | None) -> Install:
     """`place` is the checkout, its gpu-simulator folder, or one accel-sim.out within that."""
-    if place is None:
-        raise WarpmillError("Accel-Sim is needed: set tools.accelsim to its checkout, once built")
-    path = Path(place)
-    is_program = path.is_file()
-    for root in path.resolve().parents if is_program else (path / "gpu-simulator", path):
-        if (root / "ISA_Def").is_dir():
-            return Install(root, path if is_program else root / "bin" / "release" / _PROGRAM)
-    raise WarpmillError(
-        f"tools.accelsim: {place} is no checkout of Accel-Sim: it has no gpu-simulator/ISA_Def"
-    )
+    root = find_accelsim_root(place)
+    given = Path(place or "")
+    return Install(root, given if given.is_file() else root / "bin" / "release" / _PROGRAM)
 
 
 def expand_variables(text: str, place: str | None, source: str) -> Path:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from warpmill.errors import WarpmillError
-from warpmill.study.documents import read_text
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_text
 
 # By name, with its hyphen. Accel-Sim keeps the last value of an option, and so does a dict.
 Options = dict[str, str]

@@ -17,18 +17,19 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from warpmill import processes
-from warpmill.errors import WarpmillError
-from warpmill.files import hash_file, hash_value, is_whole_gzip, log_lines, move_folder
+from warpmill._core import processes
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import is_whole_gzip, log_lines, move_folder
+from warpmill._core.hashes import hash_file, hash_value
+from warpmill.models.results import Status
 from warpmill.simulators.accelsim.builds import PROGRAM
 from warpmill.simulators.accelsim.install import CONFIG
 from warpmill.simulators.accelsim.logs import LAUNCHING, Log, read_log, read_power_report
 from warpmill.simulators.accelsim.options import format_options
-from warpmill.simulators.endings import is_accident, name_ending
-from warpmill.simulators.interface import Status
+from warpmill.simulators.failures import describe_failure, is_retryable
 
 if TYPE_CHECKING:
-    from warpmill.study.gpus import Gpu
+    from warpmill.models.gpu import Gpu
 
 _LIST = "kernelslist.g"
 _LOG, _KEPT_LOG = "output.log", "output.log.gz"
@@ -38,12 +39,12 @@ _ARGUMENTS = ("-config", CONFIG, "-trace", f"./{_LIST}")
 
 
 @dataclass(frozen=True)
-class Run:
+class AccelSimRun:
     log: Log
     log_file: Path
     failure: Status | None = None
     cause: str = ""
-    by_accident: bool = False
+    retryable: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Runner:
     seconds: float  # for each launch
     memory_mb: int
 
-    def run(self, kernels: Sequence[Path], options: Mapping[str, str]) -> Run:
+    def run(self, kernels: Sequence[Path], options: Mapping[str, str]) -> AccelSimRun:
         hashes = {name: file["sha256"] for name, file in self.gpu.files.items()}
         key = hash_value([self.build.name, options, hashes, [*map(hash_file, kernels)]])[:24]
         kept = self.home / "runs" / key
@@ -78,11 +79,11 @@ class Runner:
                 if not is_whole_gzip(kept / _KEPT_LOG):
                     move_folder(folder, kept)
         with gzip.open(kept / _KEPT_LOG, "rt", errors="replace") as lines:
-            return Run(
+            return AccelSimRun(
                 with_power(read_log(log_lines(lines), self.patterns), kept), kept / _KEPT_LOG
             )
 
-    def keep_for_repeating(self, run: Run, kernel: Path, options: Mapping[str, str]) -> str:
+    def keep_for_repeating(self, run: AccelSimRun, kernel: Path, options: Mapping[str, str]) -> str:
         """Leave what it takes to run this one kernel again, and give the command."""
         failed = self.home / "failures" / run.log_file.parent.name
         with TemporaryDirectory(prefix="running-", dir=self.home) as scratch:
@@ -113,7 +114,7 @@ class Runner:
         """Relative, because LD_LIBRARY_PATH has no way to quote a colon in the study's path."""
         return os.path.relpath(self.build, folder)
 
-    def _start(self, folder: Path) -> Run:
+    def _start(self, folder: Path) -> AccelSimRun:
         build = self._build_from(folder)
         search = os.pathsep.join(filter(None, [build, os.environ.get("LD_LIBRARY_PATH")]))
         command = processes.Command(
@@ -127,9 +128,9 @@ class Runner:
         with (folder / _LOG).open(errors="replace") as lines:
             log = with_power(read_log(log_lines(lines), self.patterns), folder)
         if log.ended and log.blocks:
-            return Run(log, folder / _LOG)
+            return AccelSimRun(log, folder / _LOG)
         failure, cause = diagnosis(log, error, clock, self.memory_mb)
-        return Run(log, folder / _LOG, failure, cause, is_accident(log, error))
+        return AccelSimRun(log, folder / _LOG, failure, cause, is_retryable(log, error))
 
 
 class LaunchClock:
@@ -155,7 +156,7 @@ class LaunchClock:
 def diagnosis(
     log: Log, error: processes.CommandFailedError | None, clock: LaunchClock, memory_mb: int
 ) -> tuple[Status, str]:
-    return name_ending(log, error, memory_mb, clock.seconds if clock.ran_out else None)
+    return describe_failure(log, error, memory_mb, clock.seconds if clock.ran_out else None)
 
 
 def with_power(log: Log, folder: Path) -> Log:

@@ -6,12 +6,22 @@ from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 
-from warpmill.simulators.accelsim.admission import Admission, Admitted, UnsupportedError
+from warpmill.models.results import LaunchResult
+from warpmill.simulators.accelsim.admission import (
+    Admission,
+    Admitted,
+    UnsupportedError,
+    admit_native,
+)
 from warpmill.simulators.accelsim.options import limits_of
-from warpmill.simulators.accelsim.runs import Run, Runner
-from warpmill.simulators.accelsim.statistics import Figures, attribute, counters_of, per_launch
-from warpmill.simulators.accelsim.untouched import admit_untouched
-from warpmill.simulators.interface import LaunchResult, TraceFile
+from warpmill.simulators.accelsim.runs import AccelSimRun, Runner
+from warpmill.simulators.accelsim.statistics import (
+    LaunchStatistics,
+    attribute,
+    counters_of,
+    per_launch,
+)
+from warpmill.simulators.interface import TraceFile
 from warpmill.traces import Trace
 
 # What each limit counts, where it counts through a whole run.
@@ -70,7 +80,7 @@ class Sequencer:
         for number, trace in numbered:
             try:
                 if isinstance(trace, TraceFile):
-                    admitted = admit_untouched(self._admission, trace, scratch / f"kernel-{number}")
+                    admitted = admit_native(self._admission, trace, scratch / f"kernel-{number}")
                 else:
                     admitted = self._admission.admit(trace, scratch / f"kernel-{number}.traceg")
             except UnsupportedError as refusal:
@@ -114,7 +124,9 @@ class Sequencer:
         self._processes += 1
         return stopped
 
-    def _result(self, admitted: Admitted, figures: Figures, run: Run) -> LaunchResult:
+    def _result(
+        self, admitted: Admitted, figures: LaunchStatistics, run: AccelSimRun
+    ) -> LaunchResult:
         traced, grid = admitted.kernel.traced_blocks, admitted.kernel.grid_blocks
         is_cut = traced < grid
         return LaunchResult(
@@ -126,12 +138,12 @@ class Sequencer:
             log=str(run.log_file),
         )
 
-    def _failure(self, admitted: Admitted, run: Run) -> LaunchResult:
+    def _failure(self, admitted: Admitted, run: AccelSimRun) -> LaunchResult:
         return LaunchResult(
             run.failure or "crashed",
             run.cause or "Accel-Sim ended without statistics for it",
             substitutions=admitted.substitutions,
             repeat=self._runner.keep_for_repeating(run, admitted.file, self._gpu.options),
             log=str(run.log_file),
-            by_accident=run.by_accident,
+            retryable=run.retryable,
         )

@@ -11,22 +11,21 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from warpmill.errors import WarpmillError
-from warpmill.files import hash_value
+from warpmill._core.errors import WarpmillError
+from warpmill._core.hashes import FileHashes, hash_value, source_hash
+from warpmill.models.results import LaunchResult
 from warpmill.simulators.accelsim.builds import Build
 from warpmill.simulators.accelsim.install import find_install
 from warpmill.simulators.accelsim.isa import read_tables
 from warpmill.simulators.accelsim.options import Options, read_options
 from warpmill.simulators.accelsim.runs import Runner
 from warpmill.simulators.accelsim.statistics import launch_cycles
-from warpmill.simulators.interface import LaunchResult, TraceFile
-from warpmill.sources import source_hash
+from warpmill.simulators.interface import TraceFile
 from warpmill.store import Store
-from warpmill.study.file_hashes import FileHashes
 
 if TYPE_CHECKING:
-    from warpmill.study.config import Config
-    from warpmill.study.gpus import Gpu
+    from warpmill.models.config import Config
+    from warpmill.models.gpu import Gpu
     from warpmill.traces import Trace
 
 _SOURCES = ("simulators/accelsim", "traces/accelsim", "traces/repair.py")
@@ -53,7 +52,7 @@ class AccelSim:
             }
         return self._identity
 
-    def prepare(self) -> None:
+    def prepare(self, example: "Gpu") -> None:
         read_tables(self._build.glob("*.h"))
 
     def launch_cycles(self, gpu: "Gpu") -> int:

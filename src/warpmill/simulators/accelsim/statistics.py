@@ -8,7 +8,7 @@ from warpmill.simulators.accelsim.logs import Block, Log, Statistics
 from warpmill.simulators.accelsim.options import whole_number
 
 if TYPE_CHECKING:
-    from warpmill.study.gpus import Gpu
+    from warpmill.models.gpu import Gpu
 
 _OF_ONE_LAUNCH = ("gpu_sim_cycle", "gpu_sim_insn")
 # Whole numbers that are no counts.
@@ -23,19 +23,19 @@ _SECTOR_BYTES = 32
 _WRAP = 1 << 32
 
 
-class Figures(NamedTuple):
+class LaunchStatistics(NamedTuple):
     """One launch's, under Accel-Sim's names."""
 
     counts: Statistics  # which add up over launches
     others: Statistics
 
 
-def per_launch(blocks: Sequence[Block], kinds: Mapping[str, str]) -> list[Figures]:
+def per_launch(blocks: Sequence[Block], kinds: Mapping[str, str]) -> list[LaunchStatistics]:
     """`kinds` are those of the user's own statistics."""
     before: dict[tuple[str | None, str], float] = {}
     launches = []
     for block in blocks:
-        figures = Figures({}, {})
+        figures = LaunchStatistics({}, {})
         for name, value in block.statistics.items():
             kind = kinds.get(name) or _kind(name, value)
             if kind == "running_total":
@@ -47,14 +47,16 @@ def per_launch(blocks: Sequence[Block], kinds: Mapping[str, str]) -> list[Figure
     return launches
 
 
-def attribute(log: Log, figures: Sequence[Figures], streams: Sequence[str]) -> dict[int, Figures]:
+def attribute(
+    log: Log, figures: Sequence[LaunchStatistics], streams: Sequence[str]
+) -> dict[int, LaunchStatistics]:
     """The figures of each launch that ran, by its place in the list. `streams` are the launches'.
 
     Launches of one stream end in order. With concurrent kernels, Accel-Sim may print one block for
     several launches or for none, and may pass a launch over. Totals stay right all the same.
     """
     unclaimed = [at for at in log.launched or range(len(streams)) if at < len(streams)]
-    found: dict[int, Figures] = {}
+    found: dict[int, LaunchStatistics] = {}
     for block, printed in zip(log.blocks, figures, strict=True):
         if "gpu_sim_cycle" not in printed.counts:
             continue
@@ -67,7 +69,7 @@ def attribute(log: Log, figures: Sequence[Figures], streams: Sequence[str]) -> d
             counts = found[owner].counts
             counts |= {name: counts.get(name, 0) + n for name, n in printed.counts.items()}
     if found and log.launched and log.ended and not log.at_limit:
-        nothing = Figures(dict.fromkeys(found[owner].counts, 0), {})
+        nothing = LaunchStatistics(dict.fromkeys(found[owner].counts, 0), {})
         found = dict.fromkeys(unclaimed, nothing) | found
     return found
 
@@ -85,7 +87,7 @@ def _since(before: float, now: float) -> float:
     return (now - before) % _WRAP if before > _WRAP / 4 else now
 
 
-def counters_of(figures: Figures, gpu: "Gpu", scale: float = 1) -> dict[str, float]:
+def counters_of(figures: LaunchStatistics, gpu: "Gpu", scale: float = 1) -> dict[str, float]:
     """warpmill's counters, then Accel-Sim's. `scale` is the whole grid over the traced blocks."""
     fixed = min(launch_cycles(gpu), figures.counts["gpu_sim_cycle"])
     busy = round((figures.counts["gpu_sim_cycle"] - fixed) * scale)

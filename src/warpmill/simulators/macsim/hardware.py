@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.simulators.macsim.knobs import PREFIX, Knobs
 
 TRANSLATED = ("sms", "clock_mhz", "max_warps_per_sm", "max_blocks_per_sm", "l2_kb", "dram_gb_per_s")

@@ -5,8 +5,8 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from warpmill.errors import WarpmillError
-from warpmill.study.documents import read_text
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_text
 
 PROGRAM, PARAMS, OPCODES = "macsim", "params.in", "trace_read.h"
 

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from warpmill.errors import WarpmillError
-from warpmill.study.documents import read_text
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_text
 
 _FIRST_OF_HOPPER = 163
 _HOPPER = (

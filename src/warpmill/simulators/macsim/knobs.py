@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from warpmill.errors import WarpmillError, unknown
-from warpmill.study.documents import read_text
+from warpmill._core.errors import WarpmillError, unknown
+from warpmill._core.files import read_text
 
 # By name, with the two hyphens of MacSim's command line, which tell them from Accel-Sim's options.
 Knobs = dict[str, str]

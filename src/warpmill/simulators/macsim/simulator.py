@@ -2,40 +2,45 @@
 
 import gzip
 import os
+import re
 import shlex
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from warpmill import processes
-from warpmill.errors import WarpmillError
-from warpmill.files import hash_value, log_lines, move_folder
+from warpmill._core import processes
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import log_lines, move_folder
+from warpmill._core.hashes import FileHashes, hash_value, source_hash
+from warpmill.models.results import LaunchResult
 from warpmill.simulators.accelsim.builds import Build
-from warpmill.simulators.endings import is_accident, name_ending
-from warpmill.simulators.interface import LaunchResult, TraceFile
+from warpmill.simulators.failures import describe_failure, is_retryable
+from warpmill.simulators.interface import TraceFile
 from warpmill.simulators.macsim.hardware import TRACED_OCCUPANCY, Machine
 from warpmill.simulators.macsim.install import OPCODES, PARAMS, PROGRAM, find_install
 from warpmill.simulators.macsim.isa import lower, read_opcodes
 from warpmill.simulators.macsim.knobs import FIXED, format_params
-from warpmill.simulators.macsim.outputs import read_log, read_statistics
-from warpmill.sources import source_hash
 from warpmill.store import Store
-from warpmill.study.file_hashes import FileHashes
 from warpmill.traces.macsim import VERSION, WARPS, unpack_kernel
 
 if TYPE_CHECKING:
-    from warpmill.study.config import Config
-    from warpmill.study.gpus import Gpu
+    from warpmill.models.config import Config
+    from warpmill.models.gpu import Gpu
     from warpmill.traces import Trace
+
 
 _LOG, _KERNEL, _KERNELS = "output.log", "Kernel0", "kernel_config.txt"
 _WALL_TIME = "EXE_TIME"
 # MacSim may leave out a warp's last record, its EXIT.
 _UNEXECUTED = 1
+
+_STATISTIC = re.compile(r"([A-Za-z_]\w*?)(?:_CORE_\d+)?\s+(\d+)\s+\S+\s*")
+_ASSERTION = re.compile(r"(\S+): ASSERT FAILED \(.*?\):\s*(.*)")
 
 
 class MacSim:
@@ -55,7 +60,7 @@ class MacSim:
             }
         return self._identity
 
-    def prepare(self) -> None:
+    def prepare(self, example: "Gpu") -> None:
         read_opcodes(self._build / OPCODES)
 
     def launch_cycles(self, gpu: "Gpu") -> int:
@@ -125,8 +130,8 @@ class MacSim:
                 counts |= read_statistics(log_lines(lines))
         if not (log.ended and "CYC_COUNT_TOT" in counts):
             overdue_after = seconds if isinstance(error, processes.TimeLimitError) else None
-            ending = name_ending(log, error, memory_mb, overdue_after)
-            return LaunchResult(*ending, by_accident=is_accident(log, error))
+            ending = describe_failure(log, error, memory_mb, overdue_after)
+            return LaunchResult(*ending, retryable=is_retryable(log, error))
 
         executed = counts.get("INST_COUNT_TOT", 0)
         if executed < (due := facts["warp_instructions"] - _UNEXECUTED * facts["warps"]):
@@ -167,3 +172,32 @@ def _tidy(folder: Path) -> None:
             with path.open("rb") as plain, gzip.open(f"{path}.gz", "wb", 6) as packed:
                 shutil.copyfileobj(plain, packed)
         path.unlink()
+
+
+@dataclass
+class Log:
+    ended: bool = False
+    deadlocked: bool = False
+    out_of_memory: bool = False
+    complaint: str = ""
+
+
+def read_log(lines: Iterable[str]) -> Log:
+    log = Log()
+    for line in lines:
+        log.ended |= line.strip() == "Done"
+        log.out_of_memory |= "std::bad_alloc" in line
+        if failed := _ASSERTION.match(line):
+            # Its first line has the condition, and a second one the message.
+            log.deadlocked |= "forward_progress" in line
+            log.complaint = f"{failed[1]}: assertion failed: {failed[2].strip()}"[:300]
+    return log
+
+
+def read_statistics(lines: Iterable[str]) -> dict[str, int]:
+    """The counts of a .stat.out file. Those of single cores are summed, under their common name."""
+    counts: Counter[str] = Counter()
+    for line in lines:
+        if statistic := _STATISTIC.fullmatch(line):
+            counts[statistic[1]] += int(statistic[2])
+    return dict(+counts)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces.accelsim import scan
 from warpmill.traces.accelsim.header import NOT_YET, text_grid
 from warpmill.traces.accelsim.source import TextSource

@@ -6,7 +6,7 @@ feed, where every further reader fails too; so a caller checks once, after the l
 
 import numpy as np
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.traces.arrays import Bytes, unsigned
 
 FAILED = 0

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 from warpmill.traces.accelsim.source import open_text
 
 # In order of preference. A .tracez is found only so that it can be refused by name.

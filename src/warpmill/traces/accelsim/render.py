@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.traces.accelsim.fields import COLON, LINE_FEED, MINUS, SPACE
 from warpmill.traces.accelsim.scan import STEPPED, STRIDED
 from warpmill.traces.arrays import Bytes, Table, table

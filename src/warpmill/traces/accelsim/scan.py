@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.traces.accelsim.fields import (
     FAILED,
     LINE_FEED,

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 
 MAX_LINE_BYTES = 1 << 20
 CHUNK_BYTES = 1 << 20

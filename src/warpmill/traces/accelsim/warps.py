@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.jit import compiled
+from warpmill._core.jit import compiled
 from warpmill.traces.kernel import Instruction
 from warpmill.traces.stream import Pieces, Words, after_instruction, index_of, mask_of
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.traces.arrays import Bytes, Row, Table, unsigned, widened
 from warpmill.traces.kernel import Instruction
 from warpmill.traces.stream import (

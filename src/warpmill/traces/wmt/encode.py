@@ -1,10 +1,10 @@
-"""Turning the words of one frame into bytes."""
+"""Turning the words of frames into bytes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.traces.arrays import Bytes, Row, Table, unsigned, widened
 from warpmill.traces.stream import (
     FULL_MASK,
@@ -18,6 +18,7 @@ from warpmill.traces.stream import (
 )
 from warpmill.traces.wmt import predict as p
 from warpmill.traces.wmt.frames import SIZES
+from warpmill.traces.wmt.split import SEQUEL_READY, split
 
 _MOST_BYTES_A_WORD = 12
 MOST_SEQUEL_BYTES = 2 * _MOST_BYTES_A_WORD * PIECE_WORDS
@@ -288,3 +289,36 @@ def encode_frame(
     for byte in range(_SIZES_BYTES):
         content[byte] = sizes >> 8 * byte & 0xFF
     return _SIZES_BYTES + _join(streams, fill, content[_SIZES_BYTES:])
+
+
+@compiled
+def split_and_encode(
+    progress: Table,
+    source: tuple[Words, Words, Words],
+    kept: tuple[Any, Any, Words, Words],
+    workspace: Workspace,
+    bounds: Words,
+    content: Bytes,
+    ends: Words,
+    sequels: Words,
+) -> tuple[int, int]:
+    """Like `split`, but sequels go into `content` while there is room.
+
+    Returns why it stopped, and how many sequels there are. `ends` has where each of them ends.
+    `bounds` is scratch for two words, and then a zero: a sequel lists no sequels of its own.
+    """
+    warp, start, words = source
+    numbers, vectors_seen, buffer, opening_start = kept
+    state = progress[0]
+    count = size = 0
+    while True:
+        status = split(progress, warp, start, words, numbers, vectors_seen, buffer, opening_start)
+        has_room = count < len(ends) and size + MOST_SEQUEL_BYTES <= len(content)
+        if status != SEQUEL_READY or not has_room or state.instructions >= len(workspace.sites):
+            return status, count
+        bounds[0], bounds[1] = state.piece_start, state.end
+        size += encode_frame(buffer, bounds[:2], bounds[2:], workspace, content[size:])
+        ends[count] = size
+        count += 1
+        sequels[state.openings - 1] += 1
+        state.end = state.piece_start

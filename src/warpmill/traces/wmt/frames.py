@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 import zstandard
 
-from warpmill.errors import WarpmillError
+from warpmill._core.errors import WarpmillError
 
 # As in PNG, the odd bytes show up a copy that went through a text conversion.
 MAGIC = b"\x89WMT\r\n"

@@ -4,7 +4,7 @@ A frame stores only what these guesses get wrong. They start afresh in every fra
 frame decodes alone. A change here is a new format version.
 """
 
-from warpmill.jit import inlined
+from warpmill._core.jit import inlined
 from warpmill.traces.arrays import Row, Table, table, widened
 from warpmill.traces.stream import FULL_MASK, MAX_VECTORS, PIECE_WORDS, SCATTERED, Words
 

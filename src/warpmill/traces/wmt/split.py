@@ -7,7 +7,7 @@ follows them. Where anything ends depends on the canonical words alone.
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined
 from warpmill.traces.arrays import Row, Table, table, unsigned, widened
 from warpmill.traces.stream import (
     MAX_VECTORS,

@@ -1,0 +1,1 @@
+"""Plumbing that every part needs: errors, files, hashes, processes, tools and logging."""

@@ -1,1 +1,0 @@
-"""Checking the outside tools, for `warpmill doctor`."""

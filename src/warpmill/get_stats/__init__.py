@@ -1,1 +1,0 @@
-"""Results in the layout of Accel-Sim's get_stats.py, for the scripts that read it."""

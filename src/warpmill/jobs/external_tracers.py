@@ -1,0 +1,134 @@
+"""Tracing and post-processing with the tracer of another simulator."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json, write_json
+from warpmill._core.hashes import hash_value
+from warpmill._core.log import logger
+from warpmill.jobs import site_config
+from warpmill.jobs.build import program_on_gpu
+from warpmill.profiling import read_profile
+from warpmill.sampling import Plan
+from warpmill.store import Store, TraceRecord
+from warpmill.store.histories import with_histories
+from warpmill.traces import import_trace
+from warpmill.tracing.capture import report_gap
+from warpmill.tracing.external import find_tracer
+from warpmill.tracing.external.capture import Capture, Outcome
+from warpmill.tracing.preflight import check_external_tracer
+
+
+def trace_foreign(
+    request: Path,
+    program: Path,
+    build: Path,
+    launches: Path,
+    profile: Path,
+    plan: Path,
+    record: Path,
+    log: Path,
+) -> None:
+    wanted, config, store = read_json(request), site_config(), Store()
+    name, report_hash = wanted["tracer"]["name"], read_json(profile)["report_hash"]
+    # Launch ids mean something only within one profile.
+    key = hash_value([report_hash, wanted["tracer"]])
+    spool, table = store.spool_folder(key), read_profile(launches)
+    planned = Plan.from_json(read_json(plan), plan).traced
+    ids = [i for i in planned if not (store.captured(key, i) or (spool / str(i)).is_dir())]
+
+    outcome = Outcome()
+    tracer = find_tracer(name, config.tools)
+    if ids:
+        runs = record.parent / "runs"
+        capture = Capture(
+            tracer,
+            partial(program_on_gpu, program, build, runs / f"trace-{name}"),
+            spool,
+            runs / f"output-{name}",
+            log,
+            config.time_limits.trace,
+            config.tools.cuda,
+            read_json(program)["environment"],
+            config.tracing.check_disk,
+        )
+        check_external_tracer(capture)
+        outcome = capture.trace(table, ids)
+    tolerated = wanted["allow_partial"] and len(outcome.missing) < len(planned)
+    report_gap(table, outcome.missing, log, tolerated)
+    unseen = table.duration_ns[outcome.unseen].sum() / max(table.total_ns, 1)
+    if outcome.unseen:
+        logger.info(
+            f"{tracer.title} passed over {len(outcome.unseen):,} of the profile's {len(table):,} "
+            f"launches ({unseen:.2%} of GPU time)"
+        )
+    logger.info(
+        f"{record.parent.name}: {tracer.title} traced {len(ids) - len(outcome.missing):,} "
+        f"launches; {len(planned) - len(ids):,} were in the store"
+    )
+    write_json(
+        record,
+        {
+            "capture": key,
+            "report_hash": report_hash,
+            "workload_hash": wanted["workload_hash"],
+            "tracing": {
+                **wanted["tracer"],
+                "runs": outcome.runs,
+                "first_difference": outcome.first_difference,
+            },
+            "launches": [launch for launch in planned if launch not in outcome.missing],
+            "missing": outcome.missing,
+        },
+    )
+
+
+def postprocess_foreign(record: Path, traces: Path, threads: int, log: Path) -> None:
+    captured, config, store = read_json(record), site_config(), Store()
+    tracer, key = find_tracer(captured["tracing"]["name"], config.tools), captured["capture"]
+
+    def stored(launch: int) -> TraceRecord:
+        folder = store.spool_folder(key) / str(launch)
+        trace = store.captured(key, launch)
+        if trace is None:
+            try:
+                if not folder.is_dir():
+                    raise WarpmillError("its raw trace is gone from the store")
+                trace = store.add_file(*tracer.postprocess(folder, log, config.time_limits.trace))
+            except WarpmillError as error:
+                # Then the next run traces this launch again, and no other.
+                faulty = folder.with_name(f"faulty-{launch}")
+                shutil.rmtree(faulty, ignore_errors=True)
+                if folder.is_dir():
+                    folder.rename(faulty)
+                record.unlink(missing_ok=True)
+                cause = str(error).replace(str(folder), str(faulty))
+                raise WarpmillError(f"launch {launch}: {cause}; run again to retrace it") from error
+            store.add_captured(key, launch, trace)
+        for spent in (folder, folder.with_name(f"faulty-{launch}")):
+            shutil.rmtree(spent, ignore_errors=True)
+        return trace
+
+    with ThreadPoolExecutor(threads) as pool:
+        records = dict(
+            zip(captured["launches"], pool.map(stored, captured["launches"]), strict=True)
+        )
+    versions = next(iter(records.values()))["facts"]["versions"]
+    write_json(traces, {**captured, "tracing": captured["tracing"] | versions, "launches": records})
+
+
+def convert_traces(theirs: Path, launches: Path, traces: Path) -> None:
+    listed, store = read_json(theirs), Store()
+    # A capture of their own, which is where `warpmill pack` looks for a workload's traces.
+    key, records = hash_value([listed["capture"], "converted"]), {}
+    for launch, trace in listed["launches"].items():
+        if not (record := store.captured(key, launch)):
+            file = store.existing_trace(trace["digest"], trace["ending"])
+            record = store.add_trace(partial(import_trace, file, scratch=store.folder))
+            store.add_captured(key, launch, record)
+        records[int(launch)] = record
+    records = with_histories(records, read_profile(launches), store)
+    write_json(traces, {**listed, "capture": key, "launches": records})

@@ -1,0 +1,68 @@
+"""Serving a workload from its recording, in place of the GPU stages."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json, write_json
+from warpmill._core.log import logger
+from warpmill.profiling import read_profile
+from warpmill.sampling import Plan
+from warpmill.store import Store, TraceRecord
+from warpmill.store.histories import with_histories
+from warpmill.study.recordings.manifest import LAUNCHES
+from warpmill.study.recordings.unpacking import Recording
+
+_FOR_SAMPLING = (
+    ", which this sampling method needs; choose another method, or set tools.nvbit to collect it"
+)
+_CURES = {
+    "counters.csv": _FOR_SAMPLING,
+    "basic_blocks.json": _FOR_SAMPLING,
+    "hardware.csv": "; to measure it on this machine's GPU, set hardware: {live: true}",
+}
+
+
+def restore_profile(request: Path, launches: Path, profile: Path) -> None:
+    recording = _open(request)
+    facts = recording.manifest.profile
+    logger.info(
+        f"{launches.parent.name}: no tracer is configured (tools.nvbit), so the program is not "
+        f"traced; using its recording, made on {' and '.join(facts['gpus'])}"
+    )
+    recording.extract(LAUNCHES, launches)
+    write_json(profile, {**facts, "source": "recording"})
+
+
+def restore_features(request: Path, features: Path) -> None:
+    recording, name = _open(request), f"{features.name}.xz"
+    if name not in recording.manifest.files:
+        cure = _CURES.get(features.name, "; set tools.nvbit to collect it on a GPU")
+        raise WarpmillError(f"{recording.folder} was made without {features.name}{cure}")
+    recording.extract(name, features)
+
+
+def restore_hardware(request: Path, hardware: Path) -> None:
+    restore_features(request, hardware)
+    logger.info(
+        f"{hardware.parent.name}: {hardware.name} is its recording's, whatever the config says "
+        "under `hardware`; to measure on this machine's GPU, set hardware: {live: true}"
+    )
+
+
+def restore_traces(request: Path, launches: Path, plan: Path, traces: Path) -> None:
+    recording, store = _open(request), Store()
+    planned = Plan.from_json(read_json(plan), plan).traced
+    records = recording.unpack_traces(planned, store)
+    for launch, digest in recording.unpack_histories(planned, store).items():
+        records[launch] = {**records[launch], "history": digest}
+
+    def fetch(ids: Sequence[int]) -> dict[int, TraceRecord]:
+        return recording.unpack_traces(sorted(recording.launches & set(ids)), store)
+
+    records = with_histories(records, read_profile(launches), store, fetch)
+    write_json(traces, {"tracing": recording.manifest.tracing, "launches": records, "missing": {}})
+
+
+def _open(request: Path) -> Recording:
+    return Recording(Path(read_json(request)["folder"]))

@@ -1,0 +1,171 @@
+"""What the rules of the figures ask of a study. `workflow.py` explains requests."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from math import ceil
+from pathlib import Path
+from types import SimpleNamespace
+
+from warpmill._core.errors import WarpmillError
+from warpmill._core.exits import plain_errors
+from warpmill._core.files import read_json
+from warpmill._core.hashes import source_hash
+from warpmill.jobs.rules.workflow import Wildcards, Workflow
+from warpmill.study import paths
+from warpmill.study.figure_settings import CONFIGURATION_NAMES, FigureSettings, load_figure_settings
+from warpmill.study.recordings.manifest import matching_manifest
+
+FOLDER = "results/figures"
+EXHIBIT = FOLDER + "/{name}.{ending}"
+# The exhibits, by what they are made from. Each part is drawn by one job.
+PARTS = {
+    "profiles": ("figure1", "figure7", "figure8", "figure9", "figure10", "figure11", "table3"),
+    "simulations": ("figure12", "table4"),
+    "wall_times": ("table5",),
+}
+ENDINGS = ("pdf", "png", "csv")
+
+OWN = FOLDER + "/workloads/{workload}"
+PLANS = OWN + "/plans.json"
+TRIALS = OWN + "/trials.csv"
+KERNELS = OWN + "/kernels.csv"
+CLUSTERS = OWN + "/clusters.csv"
+CYCLES = OWN + "/cycles.csv"
+ESTIMATES = OWN + "/estimates.csv"
+
+# The run of every launch lies beside the workload's sampled one, and leaves that as it is.
+FULL_PLAN = "results/{workload}/plan-full.json"
+FULL_CAPTURE = "results/{workload}/capture-full.json"
+FULL_TRACES = "results/{workload}/traces-full.json"
+FULL_SHARD = "results/{workload}/{gpu}/full/{round}-{shard}.json"
+
+
+def title_of(exhibit: str) -> str:
+    """With two digits, since Snakemake's report sorts its labels as text."""
+    kind = exhibit.rstrip("0123456789")
+    return f"{kind.title()} {exhibit.removeprefix(kind):0>2}"
+
+
+class FigureInputs:
+    def __init__(self, workflow: Workflow) -> None:
+        self._workflow = workflow
+        # The configurations run side by side already, and each job costs a start-up.
+        self._shards = ceil(workflow.config.simulation.shards / len(CONFIGURATION_NAMES))
+
+    @cached_property
+    def _figures(self) -> FigureSettings:
+        if self._workflow.is_live and not self._workflow.has_own_tracer:
+            raise WarpmillError(
+                f"{paths.CONFIG}: the figures need warpmill's own tracer; set tools.nvbit, and "
+                "take out `tracer`"
+            )
+        return load_figure_settings(self._workflow.study)
+
+    @plain_errors()
+    def exhibits(self, _: Wildcards) -> list[str]:
+        parts = [part for part in PARTS if part != "simulations" or self._figures.simulated]
+        names = (name for part in parts for name in PARTS[part])
+        return [EXHIBIT.format(name=name, ending=ending) for name in names for ending in ENDINGS]
+
+    @plain_errors()
+    def score_request(self, wildcards: Wildcards) -> str:
+        self._check_recording(wildcards.workload, paths.COUNTERS, paths.BASIC_BLOCKS)
+        scoring = (f"reporting/paper/{name}.py" for name in ("scores", "histograms", "csv_files"))
+        content = {
+            **self._figures.sampling,
+            "region": self._workflow.study.workload(wildcards.workload).region,
+            "source": source_hash("sampling", *scoring),
+        }
+        return self._request(wildcards, "score", content)
+
+    @plain_errors()
+    def full_plan_request(self, wildcards: Wildcards) -> str:
+        workload = self._workflow.study.workload(wildcards.workload)
+        if not (self._workflow.is_live or matching_manifest(workload).complete):
+            raise WarpmillError(
+                f"{workload.recording} is a partial recording, and Figure 12 simulates every "
+                "launch; leave it out of figures.simulated, or set tools.nvbit"
+            )
+        content = {"settings": {"method": "all"}, "region": workload.region}
+        return self._request(wildcards, "sample", content)
+
+    @plain_errors()
+    def simulate_request(self, wildcards: Wildcards) -> str:
+        usual = read_json(Path(self._workflow.simulate_request(wildcards)))
+        return self._request(
+            wildcards, f"simulate-{wildcards.gpu}", {**usual, "shards": self._shards}
+        )
+
+    @plain_errors()
+    def runs_request(self, wildcards: Wildcards) -> str:
+        """Each configuration's request to simulate."""
+        runs = {
+            configuration: SimpleNamespace(workload=wildcards.workload, gpu=gpu)
+            for configuration, gpu in self._figures.gpus.items()
+        }
+        # Pairs, because a request's name does not depend on the order of keys.
+        pairs = [(name, self.simulate_request(run)) for name, run in runs.items()]
+        return self._request(wildcards, "runs", pairs)
+
+    @plain_errors()
+    def full_runs(self, wildcards: Wildcards) -> list[str]:
+        return [
+            FULL_SHARD.format(workload=wildcards.workload, gpu=gpu, round=1, shard=shard)
+            for gpu in dict.fromkeys(self._figures.gpus.values())
+            for shard in range(self._shards)
+        ]
+
+    def drawing_request(self, part: str) -> Callable[[Wildcards], str]:
+        @plain_errors()
+        def request(_: Wildcards) -> str:
+            groups = self._figures.groups
+            files = {
+                kind: [(groups[name], name, pattern.format(workload=name)) for name in names]
+                for kind, (pattern, names) in self._sources(part).items()
+            }
+            bounds = {key: self._figures.sampling[key] for key in ("error", "error_bounds")}
+            content = {"files": files, **bounds, "source": source_hash("reporting/paper")}
+            return self._workflow.request(FOLDER, part, content)
+
+        return request
+
+    def drawn_from(self, part: str) -> Callable[[Wildcards], list[str]]:
+        @plain_errors()
+        def files(_: Wildcards) -> list[str]:
+            sources = self._sources(part).values()
+            return [pattern.format(workload=name) for pattern, names in sources for name in names]
+
+        return files
+
+    def _sources(self, part: str) -> dict[str, tuple[str, Iterable[str]]]:
+        """For each kind of file, its pattern and the workloads."""
+        figures = self._figures
+        if part == "simulations":
+            if not figures.simulated:
+                raise WarpmillError(f"{paths.CONFIG}: figures: simulated lists no workload")
+            return {"estimates": (ESTIMATES, figures.simulated)}
+        if part == "wall_times":
+            for workload in figures.groups:
+                self._check_recording(workload, paths.WALL_TIMES)
+            return {"wall_times": (paths.WALL_TIMES, figures.groups)}
+        return {
+            "trials": (TRIALS, figures.groups),
+            "kernels": (KERNELS, figures.groups),
+            "clusters": (CLUSTERS, [figures.clustered]),
+        }
+
+    def _check_recording(self, name: str, *patterns: str) -> None:
+        """Before any job starts, and not after minutes of other workloads' simulation."""
+        if self._workflow.is_live:
+            return
+        workload = self._workflow.study.workload(name)
+        recorded = matching_manifest(workload).files
+        for file in (pattern.rpartition("/")[2] for pattern in patterns):
+            if f"{file}.xz" not in recorded:
+                raise WarpmillError(
+                    f"{workload.recording} was made without {file}, which the figures need; leave "
+                    f"{name} out of figures.workloads, or set tools.nvbit to collect it"
+                )
+
+    def _request(self, wildcards: Wildcards, kind: str, content: object) -> str:
+        return self._workflow.request(OWN.format(workload=wildcards.workload), kind, content)

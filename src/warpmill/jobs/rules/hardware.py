@@ -1,0 +1,150 @@
+"""What the rules for hardware statistics and correlation ask of a study."""
+
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from warpmill._core.errors import WarpmillError
+from warpmill._core.exits import plain_errors
+from warpmill._core.hashes import source_hash
+from warpmill._core.log import logger
+from warpmill.jobs.rules.workflow import Wildcards, Workflow
+from warpmill.simulators import CACHE_STARTS
+from warpmill.study import paths
+from warpmill.study.apps.workloads import Workload
+from warpmill.study.gpus import load_gpu
+from warpmill.study.hardware.settings import load_settings
+from warpmill.study.recordings.manifest import matching_manifest
+
+# Each is followed by .csv, .png, .pdf or _launches.csv.
+CORRELATION = "results/{workload}/{gpu}/correlation"
+OVERALL_CORRELATION = "results/_correlation/{gpu}/correlation"
+
+# These cannot change a measurement.
+_OF_THE_SITE = ("time_limit", "live", "spare_launches")
+
+
+class HardwareInputs:
+    @plain_errors()
+    def __init__(self, workflow: Workflow, snakemake: Any) -> None:
+        self._workflow, self._study, self._snakemake = workflow, workflow.study, snakemake
+        self.settings = load_settings(workflow.config.hardware)
+        self.is_measured = workflow.is_live or self.settings.live
+        self._shown: set[str] = set()
+
+    @plain_errors()
+    def tables(self, _: Wildcards) -> list[str]:
+        if self._snakemake.dryrun:
+            for name in self._study.listed_workloads():
+                if self._study.workload(name).program:
+                    self._show_commands(name)
+        return [paths.HARDWARE.format(workload=self._program(name).name) for name in self._listed]
+
+    @plain_errors()
+    def measure_request(self, wildcards: Wildcards) -> str:
+        workload = self._program(wildcards.workload)
+        if self._snakemake.dryrun and self._snakemake.output_settings.printshellcmds:
+            self._show_commands(workload.name)
+        settings = {k: v for k, v in asdict(self.settings).items() if k not in _OF_THE_SITE}
+        content = {"settings": settings, "region": workload.region}
+        return self._workflow.request(
+            paths.WORKLOAD.format(workload=workload.name), "hardware", content
+        )
+
+    def plan(self, wildcards: Wildcards) -> list[str]:
+        is_sampled = self.settings.launches == "sampled"
+        return [paths.PLAN.format(workload=wildcards.workload)] if is_sampled else []
+
+    @plain_errors()
+    def recording_request(self, wildcards: Wildcards) -> str:
+        self._program(wildcards.workload)
+        return self._workflow.recording_request(wildcards)
+
+    @plain_errors()
+    def correlations(self, _: Wildcards) -> list[str]:
+        if not (gpus := self._study.listed_gpus()):
+            raise WarpmillError(f"{paths.CONFIG}: list gpus, or name a target")
+        stems = [
+            *(CORRELATION.format(workload=name, gpu=gpu) for name in self._listed for gpu in gpus),
+            *(OVERALL_CORRELATION.format(gpu=gpu) for gpu in gpus),
+        ]
+        return [f"{stem}.csv" for stem in stems]
+
+    @plain_errors()
+    def correlate_request(self, wildcards: Wildcards) -> str:
+        simulated = self._study.gpu(self._like_the_hardware(wildcards.gpu))
+        preset = wildcards.gpu.partition("-")[0]
+        folders = [self._study.folder / paths.GPUS]
+        site = replace(self._study.config, simulator=simulated.simulator, cache_start=None)
+        plain = load_gpu(preset, folders, site).parameters
+        content = {
+            "name": wildcards.gpu,
+            "gpu": simulated.to_json(),
+            "changed": [name for name, to in simulated.parameters.items() if plain.get(name) != to],
+            "workloads": self._files(wildcards),
+            "source": source_hash("reporting/correlation"),
+        }
+        pattern = CORRELATION if hasattr(wildcards, "workload") else OVERALL_CORRELATION
+        folder = Path(
+            pattern.format(workload=getattr(wildcards, "workload", ""), gpu=wildcards.gpu)
+        ).parent
+        return self._workflow.request(str(folder), "correlate", content)
+
+    @plain_errors()
+    def compared(self, wildcards: Wildcards) -> list[str]:
+        return [path for files in self._files(wildcards).values() for path in files.values()]
+
+    def _files(self, wildcards: Wildcards) -> dict[str, dict[str, str]]:
+        names = [wildcards.workload] if hasattr(wildcards, "workload") else self._listed
+        gpu = self._like_the_hardware(wildcards.gpu)
+        roles = {"hardware": paths.HARDWARE, "kernels": paths.KERNELS, "launches": paths.LAUNCHES}
+        return {
+            self._program(name).name: {
+                role: pattern.format(workload=name, gpu=gpu) for role, pattern in roles.items()
+            }
+            for name in names
+        }
+
+    def _like_the_hardware(self, name: str) -> str:
+        """The GPU with the measurement's cache state, unless its name asks for another."""
+        gpu, wanted = self._study.gpu(name), self.settings.cache_state
+        is_alike = (gpu.cache_start == "cold") == (wanted == "cold")
+        if is_alike or wanted not in CACHE_STARTS[gpu.simulator]:
+            return name
+        site = replace(self._study.config, cache_start=wanted)
+        is_free = load_gpu(name, [self._study.folder / paths.GPUS], site).cache_start == wanted
+        return f"{name}-{wanted.upper()}" if is_free else name
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        """The config's workloads, less those that nothing can measure while others have tables."""
+        if not (names := self._study.listed_workloads()):
+            raise WarpmillError(f"{paths.CONFIG}: list workloads, or name a target")
+        served = [name for name in names if self._can_have_table(self._study.workload(name))]
+        if served and (others := [name for name in names if name not in served]):
+            logger.info(
+                f"left out, with no recorded hardware.csv or no program to run: {', '.join(others)}"
+            )
+        return served or names
+
+    def _can_have_table(self, workload: Workload) -> bool:
+        if not workload.program or self.is_measured:
+            return bool(workload.program)
+        return f"{Path(paths.HARDWARE).name}.xz" in matching_manifest(workload).files
+
+    def _program(self, name: str) -> Workload:
+        workload = self._study.workload(name)
+        if not workload.program:
+            has = "stages, which only GPGPU-Sim runs" if workload.stages else "only traces"
+            raise WarpmillError(f"{name}: measuring it takes a command to run, and it has {has}")
+        return workload
+
+    def _show_commands(self, name: str) -> None:
+        # Imported late, as it needs pandas.
+        from warpmill.study.hardware.profilers import commands
+
+        if name not in self._shown:
+            self._shown.add(name)
+            lines = commands(self.settings, self._study.config.tools, self._program(name))
+            print(*lines, sep="\n", flush=True)

@@ -1,0 +1,85 @@
+"""What the rules of a sweep ask of a study. `workflow.py` explains requests."""
+
+from dataclasses import asdict
+from functools import cache, partial
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Protocol
+
+from warpmill._core.errors import WarpmillError
+from warpmill._core.exits import plain_errors
+from warpmill._core.hashes import source_hash
+from warpmill.jobs.rules.workflow import Workflow
+from warpmill.study import paths
+from warpmill.study.sweeps import load_sweep
+
+
+class Wildcards(Protocol):
+    sweep: str
+    workload: str
+
+
+class SweepInputs:
+    def __init__(self, workflow: Workflow) -> None:
+        self._workflow = workflow
+        self._sweep = cache(partial(load_sweep, workflow.study))
+
+    @plain_errors()
+    def summaries(self, _: Wildcards) -> list[str]:
+        if not (names := self._workflow.config.sweeps):
+            raise WarpmillError(f"{paths.CONFIG}: it has no sweeps; see docs/sweeps.md")
+        return [paths.SWEEP_SUMMARY.format(sweep=self._sweep(name).name) for name in names]
+
+    @plain_errors()
+    def own_estimates(self, wildcards: Wildcards) -> list[str]:
+        gpus = self._sweep(wildcards.sweep).gpus
+        return [paths.STATS.format(workload=wildcards.workload, gpu=gpu) for gpu in gpus]
+
+    @plain_errors()
+    def runs_request(self, wildcards: Wildcards) -> str:
+        return self._runs_request(wildcards.sweep, wildcards.workload)
+
+    @plain_errors()
+    def summary_request(self, wildcards: Wildcards) -> str:
+        sweep = self._sweep(wildcards.sweep)
+        content = {
+            **asdict(sweep),
+            # Pairs, because a request's name does not depend on the order of keys.
+            "gpus": list(sweep.gpus.items()),
+            "runs": {name: self._runs_request(sweep.name, name) for name in sweep.workloads},
+            "source": source_hash("reporting"),
+        }
+        folder = Path(paths.SWEEP_SUMMARY.format(sweep=sweep.name)).parent
+        return self._workflow.request(str(folder), "summary", content)
+
+    @plain_errors()
+    def shared_samples(self, wildcards: Wildcards) -> list[str]:
+        """Each workload's shared plan, and the records of its simulation on every GPU."""
+        sweep, files = self._sweep(wildcards.sweep), []
+        for name in sweep.workloads:
+            files.append(paths.SWEEP_PLAN.format(sweep=sweep.name, workload=name))
+            # Only `ratio` has rounds, in which one GPU can draw more than another.
+            if self._workflow.study.workload(name).sampling["method"] == "ratio":
+                files += (
+                    paths.SWEEP_SHARD.format(sweep=sweep.name, workload=name, gpu=gpu, shard=shard)
+                    for gpu in sweep.gpus
+                    for shard in range(self._workflow.config.simulation.shards)
+                )
+        return files
+
+    def _runs_request(self, sweep: str, workload: str) -> str:
+        runs = {gpu: SimpleNamespace(workload=workload, gpu=gpu) for gpu in self._sweep(sweep).gpus}
+        shared = paths.SWEEP_PLAN.format(sweep=sweep, workload=workload)
+        content = {
+            "launches": paths.LAUNCHES.format(workload=workload),
+            "plan": paths.PLAN.format(workload=workload),
+            "shared": shared,
+            "gpus": {
+                gpu: {
+                    "request": self._workflow.simulate_request(run),
+                    "traces": self._workflow.traces(run),
+                }
+                for gpu, run in runs.items()
+            },
+        }
+        return self._workflow.request(str(Path(shared).parent), "runs", content)

@@ -1,0 +1,46 @@
+"""Choosing the launches to trace and simulate."""
+
+from pathlib import Path
+from typing import Any
+
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json, write_json
+from warpmill._core.log import logger
+from warpmill.profiling import LaunchTable, ncu, read_profile
+from warpmill.profiling.assembly import say_gaps
+from warpmill.sampling import BASIC_BLOCKS, features_needed, sample
+from warpmill.study.apps.regions import select_region
+from warpmill.tracing.basic_blocks import read_vectors
+
+
+def sample_launches(
+    request: Path, launches: Path, profile: Path, plan: Path, features: Path | None = None
+) -> None:
+    wanted = read_json(request)
+    whole = read_profile(launches)
+    table = select_region(whole, wanted["region"])
+    facts = read_json(profile)
+    say_gaps(plan.parent.name, facts.get("not_covered", ()))
+    settings = wanted["settings"] if facts.get("timed", True) else {"method": "all"}
+    values = read_features(features, settings["method"], whole, table) if features else None
+    chosen = sample(table, features=values, **settings)
+    write_json(plan, chosen.to_json())
+    reserve = len(chosen.traced) - len(chosen.launches)
+    logger.info(
+        f"{plan.parent.name}: {chosen.method} chose {len(chosen.launches):,} of {len(table):,} "
+        f"launches" + (f", with {reserve:,} more in reserve" if reserve else "")
+    )
+
+
+def read_features(
+    path: Path, method: str, whole: LaunchTable, table: LaunchTable
+) -> dict[str, Any]:
+    """What `method` needs of each row of `table`, which is a region of the profile `whole`."""
+    if BASIC_BLOCKS in features_needed(method):
+        vectors = read_vectors(path)
+        if len(vectors) != len(whole):
+            raise WarpmillError(
+                f"{path}: {len(vectors):,} launches, and the profile {len(whole):,}"
+            )
+        return {BASIC_BLOCKS: [vectors[launch] for launch in table.ids]}
+    return {name: column[table.ids] for name, column in ncu.read_counters(path, whole).items()}

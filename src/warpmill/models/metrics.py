@@ -1,0 +1,102 @@
+"""The one table that turns additive counters into the metrics that users read."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from warpmill.models.gpu import Gpu
+
+_SECTOR_BYTES = 32
+
+
+class Metric(NamedTuple):
+    """`counter` times `scale`, over `denominator` if there is one."""
+
+    name: str
+    unit: str
+    counter: str
+    denominator: str | None = None
+    scale: float = 1
+
+
+def with_time(counters: Mapping[str, float], gpu: "Gpu") -> dict[str, float]:
+    """Only a simulator whose clock varies counts the time itself."""
+    if "time" in counters or "cycles" not in counters:
+        return dict(counters)
+    return {**counters, "time": counters["cycles"] * 1000 / gpu.parameters["clock_mhz"]}
+
+
+def _share_of_slots(name: str, counter: str) -> Metric:
+    return Metric(name, "fraction", counter, "issue_slots")
+
+
+METRICS = (
+    Metric("cycles", "cycles", "cycles"),
+    Metric("launch_cycles", "cycles", "launch_cycles"),
+    Metric("time", "ns", "time"),
+    Metric("warp_instructions", "instructions", "warp_instructions"),
+    Metric("thread_instructions", "instructions", "thread_instructions"),
+    Metric("ipc", "instructions/cycle", "thread_instructions", "cycles"),
+    Metric("occupancy", "fraction", "warp_cycles", "warp_slot_cycles"),
+    Metric("l1_hit_rate", "fraction", "l1_read_hits", "l1_read_sectors"),
+    Metric("l2_hit_rate", "fraction", "l2_read_hits", "l2_read_sectors"),
+    Metric("dram_read_bytes", "bytes", "dram_read_sectors", scale=_SECTOR_BYTES),
+    Metric("dram_write_bytes", "bytes", "dram_write_sectors", scale=_SECTOR_BYTES),
+    Metric("l1_read_sectors", "sectors", "l1_read_sectors"),
+    Metric("l1_write_sectors", "sectors", "l1_write_sectors"),
+    Metric("l2_read_sectors", "sectors", "l2_read_sectors"),
+    Metric("l2_write_sectors", "sectors", "l2_write_sectors"),
+    Metric("shared_bank_conflicts", "cycles", "shared_bank_conflicts"),
+    # Where the warp schedulers' cycles went; these seven add up to 1.
+    _share_of_slots("slots_issued", "issued"),
+    _share_of_slots("slots_memory", "stall_memory"),
+    _share_of_slots("slots_dependence", "stall_dependence"),
+    _share_of_slots("slots_pipe", "stall_pipe"),
+    _share_of_slots("slots_barrier", "stall_barrier"),
+    _share_of_slots("slots_fetch", "stall_fetch"),
+    _share_of_slots("slots_idle", "stall_idle"),
+)
+
+
+# Listed only where a simulator has a power model, and it is turned on.
+_POWER = (
+    Metric("energy", "nJ", "energy_nj"),
+    Metric("power", "W", "energy_nj", "time"),
+)
+_NAMED = {
+    name for each in (*METRICS, *_POWER) for name in (each.name, each.counter, each.denominator)
+}
+# With the other rows of stats.csv and columns of kernels.csv.
+RESERVED_NAMES = _NAMED | {
+    *("id", "name", "grid", "block", "weight", "profiled_time", "status", "message"),
+    *("launches", "launches_simulated", "missing_time_share", "cut_time_share"),
+    *("region_time_share", "history_known_share", "model_error", "stage"),
+}
+
+
+def reported_metrics(counters: Collection[str]) -> list[Metric]:
+    return [*METRICS, *(metric for metric in _POWER if metric.counter in counters)]
+
+
+def own_metrics(counters: Collection[str]) -> list[Metric]:
+    """A simulator's other counters, each under its own name."""
+    return [Metric(name, "count", name) for name in counters if name not in RESERVED_NAMES]
+
+
+def metrics_of(
+    counters: Mapping[str, float], gpu: "Gpu", metrics: Sequence[Metric] | None = None
+) -> dict[str, float | None]:
+    """Every metric by name; None where a counter is missing or a denominator is zero."""
+    values: dict[str, float | None] = {}
+    counters = with_time(counters, gpu)
+    for metric in reported_metrics(counters) if metrics is None else metrics:
+        if metric.counter not in counters:
+            values[metric.name] = None
+            continue
+        value = counters[metric.counter] * metric.scale
+        if metric.denominator is None:
+            values[metric.name] = value
+        else:
+            whole = counters.get(metric.denominator)
+            values[metric.name] = value / whole if whole else None
+    return values

@@ -1,0 +1,1 @@
+"""GPGPU-Sim, which runs the program itself in place of the CUDA runtime."""

@@ -1,0 +1,90 @@
+"""A region of interest: the launches of a profile that an estimate is to cover."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpmill._core.errors import WarpmillError, unknown
+from warpmill._core.hashes import hash_value
+from warpmill._core.privacy import without_folders
+from warpmill.profiling.table import Labels, LaunchTable
+
+Region = Mapping[str, Any]
+
+
+def check_region(region: Region, place: str) -> None:
+    try:
+        re.compile(region.get("kernels", ""))
+    except re.error as error:
+        raise WarpmillError(f"{place}.kernels: not a regular expression: {error}") from error
+
+
+def select_region(table: LaunchTable, region: Region) -> LaunchTable:
+    """The launches that meet every condition of `region`."""
+    inside = np.ones(len(table), bool)
+    for key, value in region.items():
+        inside &= _CONDITIONS[key](table, value)
+        if not inside.any():
+            raise WarpmillError(f"region: no launch is left after '{key}: {value}'")
+    return table.select(inside)
+
+
+def without_paths(table: LaunchTable, region: Region) -> LaunchTable:
+    """For a recording. NVTX texts lose their secrets and folders, and `region` stays as it is."""
+    if not table.nvtx_ranges:
+        return table
+
+    @cache
+    def public(name: str) -> str:
+        short = without_folders(name)
+        return _stand_in(name) if name == region.get("nvtx") and short != name else short
+
+    texts = ["\n".join(map(public, text.split("\n"))) for text in table.nvtx_ranges.strings]
+    return replace(table, nvtx_ranges=Labels(tuple(texts), table.nvtx_ranges.codes))
+
+
+def _stand_in(name: str) -> str:
+    """Unlike the name without its folders, this is no other range's."""
+    return f"range {hash_value(name)[:12]}"
+
+
+def _where(labels: Labels, test: Callable[[str], object]) -> NDArray[np.bool_]:
+    return np.array([bool(test(text)) for text in labels.strings])[labels.codes]
+
+
+def _kernels(table: LaunchTable, pattern: str) -> NDArray[np.bool_]:
+    return _where(table.name, re.compile(pattern).search)
+
+
+def _launches(table: LaunchTable, span: str) -> NDArray[np.bool_]:
+    first, dash, last = (part.strip() for part in span.partition("-"))
+    end = int(last) if last else np.inf if dash else int(first)
+    return (table.ids >= int(first)) & (table.ids <= end)
+
+
+def _nvtx(table: LaunchTable, name: str) -> NDArray[np.bool_]:
+    ranges = table.nvtx_ranges
+    names = {each for text in (ranges.strings if ranges else ()) for each in text.splitlines()}
+    name = _stand_in(name) if _stand_in(name) in names else name
+    if ranges is None or name not in names:
+        raise WarpmillError(f"region: {unknown('NVTX range', name, names)}")
+    return _where(ranges, lambda text: name in text.splitlines())
+
+
+def _profiler_range(table: LaunchTable, wanted: bool) -> NDArray[np.bool_]:
+    if wanted and table.profiler_on is not None:
+        return table.profiler_on
+    return np.full(len(table), not wanted)
+
+
+_CONDITIONS: dict[str, Callable[[LaunchTable, Any], NDArray[np.bool_]]] = {
+    "kernels": _kernels,
+    "launches": _launches,
+    "nvtx": _nvtx,
+    "profiler_range": _profiler_range,
+}

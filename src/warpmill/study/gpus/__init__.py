@@ -1,0 +1,244 @@
+"""GPUs as data: a preset, then overlays, as in SM90_H100-L2_DOUBLE."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from warpmill._core.errors import WarpmillError, unknown
+from warpmill._core.hashes import hash_file
+from warpmill.models.config import Config
+from warpmill.models.gpu import Gpu
+from warpmill.simulators import CACHE_STARTS, SIMULATORS
+from warpmill.simulators.accelsim.for_builtin import BuiltinOptions
+from warpmill.simulators.accelsim.hardware import read_hardware, with_parameters
+from warpmill.simulators.accelsim.install import TRACE_CONFIG, find_install
+from warpmill.simulators.accelsim.options import Options, limits_of, respelled, whole_number
+from warpmill.simulators.gpgpusim.install import tested_configs
+from warpmill.simulators.macsim.install import find_install as find_macsim
+from warpmill.simulators.macsim.knobs import PREFIX
+from warpmill.study.gpus.files import SHIPPED as SHIPPED
+from warpmill.study.gpus.files import GpuFiles, Layer
+from warpmill.study.gpus.outside_simulators import (
+    execution_settings,
+    refuse_execution_settings,
+    resolve_for_macsim,
+)
+from warpmill.study.yaml_files import check_schema, schema
+from warpmill.traces.kernel import HISTORY_BYTES
+
+_OUTSIDE_A_STUDY = Config(cache_start="cold")
+# It gives the built-in model what a gpgpusim.config does not say.
+_LIKE_ACCELSIM = "SM7_QV100"
+# AccelWattch opens these without an option having to name them.
+_POWER_FILES = ("*.xml", "*.csv")
+_HISTORY_KB = HISTORY_BYTES // 1024
+
+
+def load_gpu(name: str, folders: Sequence[Path] = (), config: Config = _OUTSIDE_A_STUDY) -> Gpu:
+    """Resolve `name` from the files in `folders`, the shipped ones and those of Accel-Sim."""
+    files = GpuFiles(folders, config.tools.accelsim, config.tools.gpgpusim)
+    layers = files.layers(name, for_accelsim=False)
+    simulator = _last([config.simulator, *(layer.simulator for layer in layers)])
+    if simulator not in SIMULATORS:
+        raise WarpmillError(unknown("simulator", simulator, SIMULATORS))
+    for layer in layers if simulator != "macsim" else ():
+        if knob := next((option for option in layer.options if option.startswith(PREFIX)), None):
+            raise WarpmillError(f"{layer.source}: {knob} is MacSim's; ask for {name}-MACSIM")
+    starts = CACHE_STARTS[simulator]
+    start = _last([starts[0], config.cache_start, *(layer.cache_start for layer in layers)])
+    if start not in starts:
+        raise WarpmillError(
+            f"GPU {name}: {simulator} cannot honour cache_start: {start}, "
+            f"only {' or '.join(starts)}"
+        )
+    gpu = Gpu(name, simulator, {}, start)
+    if gpu.is_executed:
+        return _for_gpgpusim(gpu, folders, config)
+    refuse_execution_settings(name, layers)
+    if simulator == "accelsim":
+        return _for_accelsim(gpu, files.layers(name, for_accelsim=True), config)
+    if simulator == "macsim":
+        install = find_macsim(config.tools.macsim)
+        options, parameters, ignored = resolve_for_macsim(name, layers, install, _changes)
+        return replace(gpu, parameters=parameters, options=options, ignored=ignored)
+    return _for_builtin(gpu, layers)
+
+
+def names_model(product: str, preset: str) -> bool:
+    """SM7_QV100 is a Quadro GV100 or a Tesla V100, and SM7_TITANV a TITAN V."""
+    model = re.sub(r"^SM\d+_|_", "", preset.upper()).replace("QV100", "V100")
+    letters = r"[\W_]*".join(map(re.escape, model))
+    return bool(re.search(rf"(?<![A-Z0-9])G?{letters}(?![A-Z0-9])", product.upper()))
+
+
+def preset_of_product(product: str) -> Gpu | None:
+    """The shipped one for a card, by the name that the driver gives it."""
+    names = (path.stem for path in sorted(SHIPPED.glob("SM[0-9]*.yaml")))
+    return next((load_gpu(name) for name in names if names_model(product, name)), None)
+
+
+def _last(settings: Sequence[str | None]) -> str:
+    return [*filter(None, settings)][-1]
+
+
+def _for_builtin(gpu: Gpu, layers: Sequence[Layer]) -> Gpu:
+    parameters: dict[str, Any] = {}
+    options = BuiltinOptions()
+    for layer in layers:
+        if layer.is_config:
+            read = options.start_from(layer.options, layer.source)
+            _require_hardware(read, layer)
+            parameters = parameters or dict(load_gpu(_LIKE_ACCELSIM).parameters)
+        else:
+            read = options.append(layer.options, layer.source) if layer.options else {}
+        if read:
+            check_schema(read, "parameters", f"{layer.source}, as parameters")
+        parameters |= {key: value for key, value in _implied(read).items() if value} | read
+        parameters |= _changes(layer, parameters)
+        parameters = _defaults() | _implied(parameters) | parameters
+        if missing := [key for key in _parameter_schemas() if key not in parameters]:
+            raise WarpmillError(
+                f"{layer.source}: parameters: {len(missing)} are missing, first {missing[0]}; "
+                "give them all, or start from another preset with 'base: SM90_H100'"
+            )
+    if max(parameters["shared_carveouts_kb"]) > parameters["l1_and_shared_kb"]:
+        raise WarpmillError(
+            f"GPU {gpu.name}: shared_carveouts_kb goes up to "
+            f"{max(parameters['shared_carveouts_kb'])}, "
+            f"but l1_and_shared_kb is {parameters['l1_and_shared_kb']}"
+        )
+    if gpu.cache_start == "history" and parameters["l2_kb"] > _HISTORY_KB:
+        raise WarpmillError(
+            f"GPU {gpu.name}: a history fills at most {_HISTORY_KB} KB of L2, and l2_kb is "
+            f"{parameters['l2_kb']}; ask for {gpu.name}-SEQUENCE, with every launch traced"
+        )
+    in_order = {key: parameters[key] for key in _parameter_schemas()}
+    error = [layer.model_error for layer in layers if layer.kind == "preset"][-1]
+    spelled = _in_one_spelling(in_order)
+    return replace(gpu, parameters=spelled, ignored=options.ignored, model_error=error)
+
+
+def _defaults() -> dict[str, Any]:
+    return {key: rule["default"] for key, rule in _parameter_schemas().items() if "default" in rule}
+
+
+def _implied(preset: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults that follow from a preset's other parameters."""
+    return {
+        "l2_clock_mhz": preset.get("clock_mhz", 0),
+        "fp64_tensor_fma_per_cycle": preset.get("tensor_fma_per_cycle", 0) / 16,
+    }
+
+
+def _require_hardware(parameters: Mapping[str, Any], layer: Layer) -> None:
+    if not {"sms", "clock_mhz"} <= parameters.keys():
+        raise WarpmillError(
+            f"{layer.source}: not a whole GPU: it needs values for -gpgpu_n_clusters, "
+            "-gpgpu_n_cores_per_cluster and -gpgpu_clock_domains"
+        )
+
+
+def _for_accelsim(gpu: Gpu, layers: Sequence[Layer], config: Config) -> Gpu:
+    tested = find_install(config.tools.accelsim).tested_configs()
+    whole, *rest = _from_whole_config(gpu, layers, "Accel-Sim", tested)
+    if not any(name.startswith("-trace_opcode") for name in whole.options):
+        raise WarpmillError(f"{whole.source}: Accel-Sim needs a {TRACE_CONFIG} beside it")
+    return _with_options(gpu, whole, rest)
+
+
+def _for_gpgpusim(gpu: Gpu, folders: Sequence[Path], config: Config) -> Gpu:
+    tools = config.tools
+    files = GpuFiles(folders, tools.accelsim, tools.gpgpusim, is_executed=True)
+    layers = files.layers(gpu.name, for_accelsim=True)
+    whole, *rest = _from_whole_config(gpu, layers, "GPGPU-Sim", tested_configs(tools.gpgpusim))
+    return replace(_with_options(gpu, whole, rest), **execution_settings(layers))
+
+
+def _from_whole_config(
+    gpu: Gpu, layers: Sequence[Layer], simulator: str, tested: Iterable[str]
+) -> Sequence[Layer]:
+    """Below a whole config, a base serves the built-in model alone."""
+    first = max((at for at, layer in enumerate(layers) if layer.is_config), default=None)
+    if first is None:
+        raise WarpmillError(
+            f"GPU {gpu.name}: {layers[0].source} describes {layers[0].name} for the built-in model "
+            f"alone; for {simulator}, start from a gpgpusim.config or one of {', '.join(tested)}"
+        )
+    return layers[first:]
+
+
+def _with_options(gpu: Gpu, whole: Layer, rest: Sequence[Layer]) -> Gpu:
+    options = _translated(whole, whole.options)
+    for layer in rest:
+        options = _translated(layer, options)
+        options |= respelled(layer.options, options)
+    if (limits := limits_of(options)) and gpu.cache_start != "sequence":
+        raise WarpmillError(
+            f"GPU {gpu.name}: {next(iter(limits))} limits a whole run, so launches must run in "
+            f"sequence: ask for {gpu.name}-SEQUENCE, or set cache_start: sequence"
+        )
+    parameters = read_hardware(options).parameters
+    _require_hardware(parameters, whole)
+    options, files = _side_files(options, [layer.folder for layer in (*reversed(rest), whole)])
+    return replace(gpu, parameters=parameters, options=options, files=files)
+
+
+def _translated(layer: Layer, options: Options) -> Options:
+    changes = _changes(layer, read_hardware(options).parameters)
+    return with_parameters(options, changes, layer.source)
+
+
+def _side_files(
+    options: Options, folders: Sequence[Path]
+) -> tuple[Options, dict[str, dict[str, str]]]:
+    """Find the files that options name. They will be in Accel-Sim's working folder."""
+    found: dict[str, Path] = {}
+    if whole_number(options, "-power_simulation_enabled"):
+        found = {path.name: path for ending in _POWER_FILES for path in folders[-1].glob(ending)}
+    renamed = dict(options)
+    for name, value in options.items():
+        places = (folder / value for folder in folders if "file" in name)
+        if path := next(filter(Path.is_file, places), None):
+            renamed[name], found[path.name] = path.name, path
+    return renamed, {
+        name: {"path": str(path), "sha256": hash_file(path)} for name, path in sorted(found.items())
+    }
+
+
+def _changes(layer: Layer, before: Mapping[str, Any]) -> dict[str, Any]:
+    """The parameters that a layer sets or scales."""
+    changes = dict(layer.parameters)
+    numeric = _numeric_parameters()
+    for key, factor in layer.scale.items():
+        if key not in numeric:
+            raise WarpmillError(
+                f"{layer.source}: scale: {unknown('numeric parameter', str(key), numeric)}"
+            )
+        if key not in changes and key not in before:
+            raise WarpmillError(f"{layer.source}: scale: this GPU has no {key} to scale")
+        changes[key] = {**before, **changes}[key] * factor
+    changes = _in_one_spelling(changes)
+    if layer.scale:
+        check_schema(changes, "parameters", f"{layer.source}, after scaling", within=["parameters"])
+    return changes
+
+
+def _in_one_spelling(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """2 and 2.0 must give one GPU, because results are stored under a hash of the parameters."""
+    forms: dict[str, Callable[[Any], Any]] = {
+        **_numeric_parameters(),
+        "shared_carveouts_kb": lambda sizes: sorted({round(size) for size in sizes}),
+    }
+    return {key: forms[key](each) if key in forms else each for key, each in parameters.items()}
+
+
+def _parameter_schemas() -> dict[str, Any]:
+    return dict(schema("parameters")["properties"])
+
+
+def _numeric_parameters() -> dict[str, Callable[[float], float]]:
+    types: dict[str, Callable[[float], float]] = {"integer": round, "number": float}
+    rules = _parameter_schemas().items()
+    return {key: types[rule["type"]] for key, rule in rules if rule.get("type") in types}

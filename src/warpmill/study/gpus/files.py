@@ -1,0 +1,268 @@
+"""The files that the parts of a GPU's name stand for: warpmill's YAML, and the simulators' own."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from warpmill._core.errors import WarpmillError, unknown
+from warpmill.simulators import SIMULATORS
+from warpmill.simulators.accelsim.install import (
+    CONFIG,
+    TRACE_CONFIG,
+    expand_variables,
+    find_install,
+)
+from warpmill.simulators.accelsim.options import Options, parse_options, read_options
+from warpmill.simulators.gpgpusim.install import tested_configs
+from warpmill.simulators.macsim.install import PARAMS
+from warpmill.simulators.macsim.knobs import are_knobs, parse_knobs, read_params
+from warpmill.sources import PROJECT
+from warpmill.study.gpus.inline_overlays import read_overlay
+from warpmill.study.yaml_files import read_yaml, validate
+
+SHIPPED = PROJECT / "config" / "gpus"
+
+_PART = re.compile(r"[A-Za-z0-9_]+")
+_GENERATION = re.compile(r"^SM\d+_")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A preset or an overlay."""
+
+    name: str
+    source: str  # its file, for messages
+    kind: str
+    folder: Path  # where the files are that its options name
+    base: str | None = None
+    is_config: bool = False  # whether `options` describe a whole GPU
+    options: Options = field(default_factory=dict)
+    parameters: Mapping[str, Any] = field(default_factory=dict)
+    scale: Mapping[str, float] = field(default_factory=dict)
+    simulator: str | None = None
+    cache_start: str | None = None
+    model_error: float | None = None
+    environment: Mapping[str, str] = field(default_factory=dict)
+    ptx: tuple[Path, ...] = ()
+
+
+_Shelf = dict[str, Callable[[], Layer]]
+
+
+class GpuFiles:
+    """Only the files that a name needs are read, so a fault in another one does no harm."""
+
+    def __init__(
+        self,
+        folders: Sequence[Path],
+        accelsim: str | None,
+        gpgpusim: str | None = None,
+        is_executed: bool = False,
+    ) -> None:
+        self._folders = [folder for folder in folders if folder.resolve() != SHIPPED]
+        self._all_folders = folders
+        self._accelsim = accelsim
+        self._gpgpusim = gpgpusim
+        self._is_executed = is_executed  # GPGPU-Sim alone knows no option of a trace.config
+
+    def layers(self, name: str, for_accelsim: bool, derived: Sequence[str] = ()) -> list[Layer]:
+        """From the first preset on. `derived` are the files of presets that build on `name`."""
+        asker = f"{derived[-1]}: base: " if derived else ""
+        layers: list[Layer] = []
+        for position, part in enumerate(split_name(name)):
+            layer = self._find(part, for_accelsim, "GPU overlay" if position else "GPU", asker)
+            if layer.source in derived:
+                raise WarpmillError(f"{asker}{part} is built on itself")
+            if layer.kind != ("overlay" if position else "preset"):
+                raise WarpmillError(
+                    f"{asker}GPU {name}: {part} has kind {layer.kind}; a GPU is one preset and "
+                    "then any overlays, as in SM90_H100-L2_DOUBLE"
+                )
+            if layer.base:
+                layers += self.layers(layer.base, for_accelsim, (*derived, layer.source))
+            layers.append(layer)
+        return layers
+
+    def simulators(self) -> dict[str, str]:
+        """By each part that chooses one. A broken file is reported when it is asked for."""
+        own, shipped = self._listed(self._folders), self._listed([SHIPPED])
+        chosen: dict[str, str] = {}
+        for name, make in (_aliases(shipped) | _aliases(own) | shipped | own).items():
+            with suppress(WarpmillError):
+                last = make()
+                layers = self.layers(name, for_accelsim=False) if last.base else [last]
+                chosen.update((name, layer.simulator) for layer in layers if layer.simulator)
+        return chosen
+
+    def _find(self, part: str, for_accelsim: bool, kind: str, asker: str) -> Layer:
+        if not _PART.fullmatch(part) and (config := _config_at(Path(part))):
+            return self._config_layer(part, config)
+        if "/" in part or part.endswith(".config"):
+            raise WarpmillError(f"{asker}unknown GPU {part!r}: there is no {CONFIG} at that path")
+        known: list[str] = []
+        for shelf in self._shelves(for_accelsim):
+            if part in shelf:
+                return shelf[part]()
+            known += shelf
+        if spelled := read_overlay(part):
+            return Layer(part, f"overlay {part}", "overlay", Path(), **spelled)
+        hint = "" if self._accelsim else " (for Accel-Sim's own names, set tools.accelsim)"
+        raise WarpmillError(asker + unknown(kind, part, known) + hint)
+
+    def _shelves(self, for_accelsim: bool) -> Iterator[_Shelf]:
+        """In order of precedence. Each simulator's own description of a GPU comes first."""
+        own, shipped = self._listed(self._folders), self._listed([SHIPPED])
+        yield own
+        if not for_accelsim:
+            yield from (shipped, _aliases(own), _aliases(shipped))
+        for folder in self._all_folders:
+            yield from map(self._defined, sorted(folder.glob("define-*.yml")))
+        if for_accelsim:
+            yield _aliases(own)
+        if self._is_executed:
+            yield from self._gpgpusim_shelves()
+        if self._accelsim:
+            install = find_install(self._accelsim)
+            yield from map(self._defined, install.definitions())
+            tested: _Shelf = {
+                name: partial(self._config_layer, name, path)
+                for name, path in install.tested_configs().items()
+            }
+            yield from (tested, _aliases(tested))
+        yield from (shipped, _aliases(shipped))
+        if self._gpgpusim:
+            yield from self._gpgpusim_shelves()
+
+    def _gpgpusim_shelves(self) -> tuple[_Shelf, _Shelf]:
+        configs = tested_configs(self._gpgpusim).items()
+        tested: _Shelf = {name: partial(self._config_layer, name, path) for name, path in configs}
+        return tested, _aliases(tested)
+
+    def _listed(self, folders: Sequence[Path]) -> _Shelf:
+        shelf: _Shelf = {}
+        for folder in folders:
+            for path in [*sorted(folder.glob("*.yaml")), *sorted(folder.glob("*.yml"))]:
+                if folder == SHIPPED or not _is_copy_of_shipped(path):
+                    shelf.setdefault(path.stem, partial(self._yaml_layer, path))
+            for path in sorted(folder.glob(f"*/{CONFIG}")):
+                name = path.parent.name
+                shelf.setdefault(name, partial(self._config_layer, name, path))
+            for path in sorted(folder.glob(f"*/{PARAMS}")):
+                shelf.setdefault(path.parent.name, partial(_params_layer, path))
+        return {name: make for name, make in shelf.items() if _PART.fullmatch(name)}
+
+    def _defined(self, path: Path) -> _Shelf:
+        """One of Accel-Sim's define-*.yml files. Those of its apps have neither key."""
+        return {
+            str(name): partial(self._defined_layer, str(name), entry, path)
+            for name, entry in read_yaml(path, last_key_wins=True).items()
+            if isinstance(entry, dict) and entry.keys() & {"base_file", "extra_params"}
+        }
+
+    def _defined_layer(self, name: str, entry: Mapping[str, Any], path: Path) -> Layer:
+        source = f"{path}: {name}"
+        key = "base_file" if "base_file" in entry else "extra_params"
+        text = entry[key] or ""
+        if not isinstance(text, str):
+            raise WarpmillError(f"{source}.{key}: expected text")
+        if key == "base_file":
+            return self._config_layer(name, self._named_file(text, path, f"{source}.{key}"))
+        options = parse_options(text, f"{source}.{key}", path.parent)
+        return Layer(name, source, "overlay", path.parent, options=options)
+
+    def _config_layer(self, name: str, config: Path, trace_config: Path | None = None) -> Layer:
+        beside = config.with_name(TRACE_CONFIG)
+        if not trace_config and beside.is_file():
+            trace_config = beside
+        if not trace_config and self._accelsim:
+            trace_config = find_install(self._accelsim).trace_config(config.resolve())
+        options = read_options(config)
+        if trace_config and not self._is_executed:
+            options |= read_options(trace_config)
+        return Layer(name, str(config), "preset", config.parent, is_config=True, options=options)
+
+    def _yaml_layer(self, path: Path) -> Layer:
+        document = _read_document(path)
+        folder, options = path.parent, {}
+        files = [
+            self._named_file(document[key], path, f"{path}: {key}")
+            for key in ("gpgpusim_config", "trace_config")
+            if key in document
+        ]
+        if files:
+            whole = self._config_layer(path.stem, *files)
+            folder, options = whole.folder, whole.options
+        texts = document.get("options", [])
+        text = texts if isinstance(texts, str) else "\n".join(texts)
+        if are_knobs(text):
+            options |= parse_knobs(text, f"{path}: options")
+        else:
+            options |= parse_options(text, f"{path}: options", path.parent)
+        ptx = document.get("ptx", [])
+        ptx = [ptx] if isinstance(ptx, str) else ptx
+        copied = ("base", "parameters", "scale", "simulator", "cache_start", "environment")
+        return Layer(
+            path.stem,
+            str(path),
+            document["kind"],
+            folder,
+            model_error=document.get("model_error"),
+            is_config=bool(files),
+            options=options,
+            ptx=tuple(self._named_file(text, path, f"{path}: ptx") for text in ptx),
+            **{key: document[key] for key in copied if key in document},
+        )
+
+    def _named_file(self, text: str, within: Path, source: str) -> Path:
+        path = within.parent / expand_variables(text, self._accelsim, source)
+        if "\0" in text or not path.is_file():
+            raise WarpmillError(f"{source}: there is no file {path}")
+        return path
+
+
+def split_name(name: str) -> list[str]:
+    """The preset, which may be the path of a gpgpusim.config or its folder, and the overlays."""
+    parts = name.split("-")
+    for count in range(len(parts), 1, -1):
+        path = "-".join(parts[:count])
+        if ("/" in path or "." in path) and _config_at(Path(path)):
+            return [path, *parts[count:]]
+    return [name] if any("/" in part for part in parts[1:]) else parts
+
+
+def _params_layer(path: Path) -> Layer:
+    name, knobs = path.parent.name, read_params(path)
+    return Layer(
+        name, str(path), "preset", path.parent, is_config=True, options=knobs, simulator="macsim"
+    )
+
+
+def _config_at(path: Path) -> Path | None:
+    candidates = [path / CONFIG, path] if path.suffix == ".config" else [path / CONFIG]
+    return next((each for each in candidates if path.name and each.is_file()), None)
+
+
+def _aliases(shelf: _Shelf) -> _Shelf:
+    """SM7_QV100 also answers to QV100."""
+    return {_GENERATION.sub("", name): shelf[name] for name in reversed(shelf)}
+
+
+def _is_copy_of_shipped(path: Path) -> bool:
+    original = SHIPPED / path.name
+    return original.is_file() and path.is_file() and path.read_bytes() == original.read_bytes()
+
+
+def _read_document(path: Path) -> dict[str, Any]:
+    document = validate(read_yaml(path, as_typed=True), "gpu", path)
+    parameters = document.get("parameters", {})
+    document["parameters"] = validate(parameters, "parameters", path, within=["parameters"])
+    for key in ("base", "gpgpusim_config"):
+        if key in document and document["kind"] == "overlay":
+            raise WarpmillError(f"{path}: {key}: only a preset can have one")
+    if document.get("simulator", SIMULATORS[0]) not in SIMULATORS:
+        raise WarpmillError(f"{path}: {unknown('simulator', document['simulator'], SIMULATORS)}")
+    return document

@@ -1,0 +1,1 @@
+"""Measuring a workload's launches on a real GPU."""

@@ -1,0 +1,79 @@
+"""Making again the traces that the store has lost."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import move_folder, read_json
+from warpmill._core.hashes import hash_file, hash_value
+from warpmill._core.log import logger
+from warpmill.store import LostTraceError, Store, TraceRecord, ending_of
+
+# Of a list of traces that is no longer true. It still keeps its other traces from `warpmill gc`.
+WITHDRAWN = ".withdrawn"
+
+
+def withdraw_broken_lists(store: Store) -> None:
+    """Before the graph is built: take away each traces*.json that names a lost trace.
+
+    Snakemake then makes it again, but only for a target that has something left to simulate.
+    """
+    for listing in store.folder.parent.glob("[!_]*/traces*.json"):
+        with suppress(OSError, WarpmillError):
+            records: dict[str, TraceRecord] = read_json(listing)["launches"]
+            distinct = {(each["digest"], each.get("history")): each for each in records.values()}
+            if lost := sum(not store.is_whole(each) for each in distinct.values()):
+                logger.info(
+                    f"{listing}: {lost:,} traces are gone from the store, and will be made again"
+                )
+                # Tracing is what notices launches that have no trace.
+                listing.with_name(listing.name.replace("traces", "capture")).unlink(missing_ok=True)
+                listing.replace(listing.with_suffix(WITHDRAWN))
+            else:
+                listing.with_suffix(WITHDRAWN).unlink(missing_ok=True)
+
+
+def sound_trace(store: Store, listing: Path, records: dict[int, TraceRecord], launch: int) -> Path:
+    """The launch's trace. If it is lost, it is taken again from where `listing` got it."""
+    record = records[launch]
+    digest, ending = record["digest"], ending_of(record)
+    if store.has_trace(digest, ending):
+        return store.record_path(record)
+    for source in _fetch_again(store, listing.parent, launch):
+        if store.has_trace(digest, ending):
+            logger.info(f"took the trace of launch {launch} from {source} again")
+            return store.record_path(record)
+    # So that one run of the program serves for all that are damaged.
+    lost = sum(not store.has_trace(each["digest"], ending_of(each)) for each in records.values())
+    raise LostTraceError(
+        f"{listing}: the store has lost the traces of {lost:,} launches; run again to retrace them"
+    )
+
+
+def discard_damaged_build(store: Store, simulator: str, build_hash: str) -> None:
+    """The copy of an outside simulator is named by its files, and is made again if it is absent."""
+    folder = store.simulator_folder(simulator) / "builds" / build_hash
+    with suppress(FileNotFoundError):
+        hashes = {path.name: hash_file(path) for path in folder.iterdir()}
+        if not hash_value(hashes).startswith(build_hash):
+            logger.info(f"{folder} is damaged, and will be copied again")
+            move_folder(folder, store.damaged_folder / build_hash)
+
+
+def _fetch_again(store: Store, results: Path, launch: int) -> Iterator[Path]:
+    """Try each place that the workload was ever served from. The digest tells the right one."""
+    from warpmill.study.imported_traces import imported
+    from warpmill.study.recordings.unpacking import Recording
+    from warpmill.traces import list_trace_folder
+
+    for request in results.glob("requests/recording/*.json"):
+        with suppress(WarpmillError):
+            folder = Path(read_json(request)["folder"])
+            Recording(folder).unpack_traces([launch], store)
+            yield folder
+    for request in results.glob("requests/import/*.json"):
+        with suppress(WarpmillError, IndexError):
+            file = list_trace_folder(Path(read_json(request)["traces"]))[launch]
+            imported(file)
+            yield file

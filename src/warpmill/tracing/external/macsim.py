@@ -1,0 +1,114 @@
+"""MacSim's tracer."""
+
+import re
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json, write_json
+from warpmill._core.kernel_names import demangle
+from warpmill.profiling.signatures import Signature
+from warpmill.traces.macsim import ENDING, pack_kernel, read_warps
+from warpmill.tracing.external.interface import Pass, Processed, Seen
+
+if TYPE_CHECKING:
+    from warpmill.models.config import Tools
+
+_IN_CHECKOUT = "tools/CUDA_trace_generator"
+_PLACES = ("", "main.so", "tools/main/main.so")
+_SELECTOR = "SAMPLED_KERNEL_INFO"
+_KEPT, _KERNEL = "launch.json", "kernel"
+_DIM = r"\((\d+), (\d+), (\d+)\)"
+_ROW = re.compile(rf"^Kernel(\d+) name: (.*)\n +Grid size: {_DIM}, Block size: {_DIM}", re.M)
+
+
+@dataclass(frozen=True)
+class MacSimTracer:
+    library: Path
+    title: str = "MacSim's tracer"
+    selector: str = _SELECTOR
+    takes_lists: bool = True
+    first_number: int = 0
+    bulk: float = 13
+    missed_calls: tuple[str, ...] = ("Cooperative",)
+
+    @property
+    def programs(self) -> dict[str, Path]:
+        return {"tracer": self.library}
+
+    def spell(self, mangled: str) -> str:
+        return _without_spaces(demangle(mangled))
+
+    def surveys(
+        self, names: Collection[str], environment: Mapping[str, str], output: Path
+    ) -> list[Pass]:
+        return []
+
+    def settings(self, numbers: Sequence[int] | None, output: Path) -> dict[str, str]:
+        # One cluster, after two lines that it skips. Without any id it traces everything.
+        cluster = f"{len(numbers)} {len(numbers)} {' '.join(map(str, numbers))}" if numbers else ""
+        sample = output / "launches.txt"
+        sample.write_text(f"warpmill's plan\nwhose weights apply after simulation\n{cluster}\n")
+        # Its own compressor would gzip each warp's file, only for post-processing to undo that.
+        compressor = output.parent / "compress"
+        compressor.symlink_to(shutil.which("true") or "/bin/true")
+        return {
+            _SELECTOR: str(sample),
+            "TRACE_PATH": str(output),
+            "COMPRESSOR_PATH": str(compressor),
+            "KERNEL_BEGIN": "0",
+            "KERNEL_END": str(2**31 - 1),
+            "OVERWRITE": "0",
+            "DEBUG_TRACE": "0",
+        }
+
+    def seen(self, output: Path) -> list[Seen]:
+        table = output / "kernel_names.txt"
+        launches = []
+        for number, name, *sizes in _ROW.findall(
+            table.read_text(errors="replace") if table.is_file() else ""
+        ):
+            extents = tuple(map(int, sizes))
+            signature = Signature(_without_spaces(name), extents[:3], extents[3:])
+            launches.append(Seen(int(number), signature, output / f"Kernel{number}"))
+        return launches
+
+    def check_early(self, launch: Seen) -> None:
+        """Nothing is whole before the program ends."""
+
+    def keep(self, launch: Seen, folder: Path) -> None:
+        _, grid, block = launch.signature
+        read_warps(launch.output, grid, block)
+        write_json(folder / _KEPT, {"grid": grid, "block": block})
+        shutil.move(launch.output, folder / _KERNEL)
+
+    def postprocess(self, folder: Path, log: Path, time_limit: float) -> Processed:
+        packed = folder / f"{_KERNEL}{ENDING}"
+        facts = pack_kernel(folder / _KERNEL, packed, **read_json(folder / _KEPT))
+        return Processed(packed, ENDING, facts["warp_instructions"], facts)
+
+
+def find_macsim_tracer(tools: "Tools") -> MacSimTracer:
+    if tools.macsim_tracer:
+        key, folder = "tools.macsim_tracer", Path(tools.macsim_tracer)
+    elif tools.macsim:
+        key, folder = "tools.macsim", Path(tools.macsim, _IN_CHECKOUT)
+    else:
+        raise WarpmillError("MacSim's tracer is needed: set tools.macsim or tools.macsim_tracer")
+    library = next(filter(Path.is_file, (folder / place for place in _PLACES)), None)
+    if library is None:
+        raise WarpmillError(
+            f"{key}: there is no {folder / _PLACES[-1]}; build MacSim's tracer there, or set "
+            "tools.macsim_tracer to where it is"
+        )
+    if _SELECTOR.encode() not in library.read_bytes():
+        raise WarpmillError(f"{key}: {library} is not MacSim's tracer: it reads no {_SELECTOR}")
+    return MacSimTracer(library)
+
+
+def _without_spaces(name: str) -> str:
+    """Releases of the C++ runtime differ in these."""
+    return name.replace(" ", "")

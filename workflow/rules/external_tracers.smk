@@ -1,0 +1,53 @@
+# The tracers of other simulators, whose files go to those simulators as they are.
+
+
+rule trace_foreign:
+    """Trace the planned launches with Accel-Sim's or MacSim's own tracer."""
+    input:
+        request=STUDY.external_request,
+        program=STUDY.program_request,
+        build=STUDY.build,
+        launches=paths.LAUNCHES,
+        profile=paths.PROFILE,
+        plan=paths.PLAN,
+    output:
+        record=paths.EXTERNAL_CAPTURE,
+    log:
+        "results/{workload}/logs/trace-{tracer}.log",
+    wildcard_constraints:
+        workload=PROGRAM,
+    conda:
+        ENVIRONMENT
+    resources:
+        **RESOURCES.on_gpu(STUDY.config.time_limits.trace),
+    shell:
+        STAGE
+        + (
+            "external_tracers.trace_foreign --request={input.request:q}"
+            " --program={input.program:q} --build={input.build:q}"
+            " --launches={input.launches:q} --profile={input.profile:q}"
+            " --plan={input.plan:q} --record={output.record:q} --log={log:q}"
+        )
+
+
+rule postprocess_foreign:
+    """Check that tracer's files and put them in the store, Accel-Sim's grouped by its own tool."""
+    input:
+        record=paths.EXTERNAL_CAPTURE,
+    output:
+        traces=paths.EXTERNAL_TRACES,
+    log:
+        "results/{workload}/logs/postprocess-{tracer}.log",
+    wildcard_constraints:
+        workload=PROGRAM,
+    conda:
+        ENVIRONMENT
+    threads: 8
+    resources:
+        **RESOURCES.on_cpu(minutes=120, mem_mb=16000),
+    shell:
+        STAGE
+        + (
+            "external_tracers.postprocess_foreign --record={input.record:q}"
+            " --traces={output.traces:q} --threads={threads:q} --log={log:q}"
+        )
