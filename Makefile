@@ -6,7 +6,7 @@ EXAMPLE := results/torch_mm/SM7_QV100/stats.csv
 # The tests start Python over a thousand times, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: compile-checked example test test-install test-slurm lint
+.PHONY: compile-checked example reference test test-install test-slurm lint
 
 example: $(INSTALLED)
 	$(BIN)/snakemake --cores 8 $(EXAMPLE)
@@ -31,6 +31,10 @@ test-slurm:
 	.venv/slurm/bin/pip install --quiet --disable-pip-version-check \
 		pytest hypothesis snakemake-executor-plugin-cluster-generic
 	.venv/slurm/bin/python tests/slurm/one_node.py .venv/slurm/bin/pytest tests/slurm
+
+# The schemas and the manual's tables of keys, after a change to a model's fields.
+reference: $(INSTALLED)
+	$(BIN)/python docs/generate.py
 
 # The workflow is linted twice, because a configured tracer selects other rules.
 lint: $(INSTALLED)

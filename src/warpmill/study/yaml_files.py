@@ -12,6 +12,7 @@ import yaml
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill._core.files import MAX_DOCUMENT_BYTES, read_bytes, read_text
+from warpmill.models.base import Null, is_null, spacing_hint
 from warpmill.sources import PROJECT
 
 # With aliases spelt out: a few lines of them can stand for more than any memory holds.
@@ -49,17 +50,13 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-class _Null(str):
-    """`null`, `~` or nothing, as typed. Only a schema can tell whether it is a word or no value."""
-
-
 class _TextLoader(_Loader):
     """Leaves scalars as typed. YAML would turn 010 into 8, 1.10 into 1.1 and `off` into False."""
 
     def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
         kind = node.tag.rpartition(":")[2]
         if isinstance(node, yaml.ScalarNode) and kind in _SCALARS:
-            return _Null(node.value) if kind == "null" else _with_lines_joined(node)
+            return Null(node.value) if kind == "null" else _with_lines_joined(node)
         return super().construct_object(node, deep)
 
 
@@ -102,10 +99,10 @@ def read_yaml(path: Path, as_typed: bool = False, last_key_wins: bool = False) -
         raise WarpmillError(f"{path}: nested beyond the limit of {MAX_DEPTH} levels") from error
     except ValueError as error:  # also of a date or a number that cannot be
         raise WarpmillError(f"{path}: {error}") from error
-    if document is None or isinstance(document, _Null):
+    if document is None or isinstance(document, Null):
         return {}
     if not isinstance(document, dict):
-        hint = _spacing_fault(document) if isinstance(document, str) else ""
+        hint = spacing_hint(document) if isinstance(document, str) else ""
         raise WarpmillError(f"{path}: expected lines of the form 'key: value'{hint}")
     return document
 
@@ -116,20 +113,9 @@ def _syntax_fault(path: Path, error: yaml.MarkedYAMLError) -> str:
     number = error.problem_mark.line + 1
     # A key that runs into its value shows only on a later line.
     for place, line in reversed(list(enumerate(read_text(path).splitlines()[:number], 1))[-2:]):
-        if hint := _spacing_fault(line.partition("#")[0]):
+        if hint := spacing_hint(line.partition("#")[0]):
             return f"{path}, line {place}: not valid YAML{hint}"
     return f"{path}, line {number}: not valid YAML: {error.problem}"
-
-
-def _spacing_fault(text: str) -> str:
-    """The slips of spacing that an editor does not show, or that other formats allow."""
-    if "\t" in text:
-        return "; it has a tab, where YAML allows only spaces"
-    if "\xa0" in text:
-        return "; it has a no-break space, as text from a web page may; type a plain one"
-    if key := re.match(r"\s*([\w.-]+)(?::\S|\s*=)", text):
-        return f"; write '{key[1]}: ', with a colon and then a space"
-    return ""
 
 
 @cache
@@ -153,12 +139,12 @@ def check_schema(
         known = fault.schema.get("properties", {})
         assert isinstance(fault.instance, dict)
         key = next(str(k) for k in fault.instance if k not in known)
-        hint = _spacing_fault(key)
+        hint = spacing_hint(key)
         cause = f"unknown key {key!r}{hint}" if hint else unknown("key", key, known)
     elif fault.validator == "enum" and isinstance(fault.validator_value, list):
         cause = unknown("value", str(fault.instance), fault.validator_value)
     elif fault.validator == "type" and isinstance(fault.instance, str):
-        cause += _spacing_fault(fault.instance)
+        cause += spacing_hint(fault.instance)
     elif fault.validator in ("minimum", "maximum") and isinstance(fault.schema, dict):
         # A value far out of range is most often in another unit.
         cause += f" ({about})" if (about := fault.schema.get("description")) else ""
@@ -186,11 +172,11 @@ def _converted(value: Any, rule: Any) -> Any:
         return {
             _converted(key, {"type": "string"}): _converted(item, known.get(key, others))
             for key, item in value.items()
-            if not (_is_null(item) and key in known) or "null" in known[key].get("type", ())
+            if not (is_null(item) and key in known) or "null" in known[key].get("type", ())
         }
     if isinstance(value, list):
         return [_converted(item, rule.get("items")) for item in value]
-    if _is_null(value):
+    if is_null(value):
         if kinds == ["string"]:
             return str(value or "")
         return "" if "string" in kinds and "null" not in kinds else None
@@ -205,7 +191,3 @@ def _converted(value: Any, rule: Any) -> Any:
             if isfinite(number := float(value)):
                 return int(number) if number.is_integer() else number
     return [_converted(value, rule.get("items"))] if kinds == ["array"] else value
-
-
-def _is_null(value: Any) -> bool:
-    return value is None or isinstance(value, _Null)
