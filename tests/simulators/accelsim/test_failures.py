@@ -15,9 +15,11 @@ from warpmill.models.config import PrintedStatistic, Simulation, TimeLimits
 from warpmill.models.metrics import metrics_of
 from warpmill.simulators import get_simulator
 from warpmill.study.gpus import load_gpu
+from warpmill.traces.kernel import Cut
 
 FOLDER = "results/three/QV100-ACCELSIM/"
 STARTS = "echo Processing kernel; "
+ENDS = f"tail -3 '{LOGS}/normal.log'"
 SECOND_IS_KILLED = "if grep -q 'grid dim = (2' kernel-1.traceg; then kill -KILL $$; fi; "
 GREEDY = f"{STARTS}exec '{sys.executable}' -c 'import time; a = b\"a\" * 10**8; time.sleep(60)'"
 
@@ -62,6 +64,22 @@ def test_a_normal_end_counts_whatever_the_exit_status(made_up):
     behave(made_up, replay("normal") + "exit 1")  # as release 1.2 ends
     results = made_up.sequence([copy_kernel(stream=stream) for stream in (1, 2, 1)])
     assert [each.counters["cycles"] for each in results] == [647, 498, 656]
+
+
+@pytest.mark.parametrize(
+    ("work", "scale"),
+    [
+        ((), 8),
+        (((64, 8), (448, 8)), 8),
+        (((64, 56), (448, 8)), 2),  # the traced blocks are the heavy ones
+        (((64, 8), (448, 24)), 22),
+    ],
+)
+def test_a_cut_launch_is_scaled_by_its_work(made_up, work, scale):
+    behave(made_up, replay("normal").replace("; ", " | sed '/gpgpu_simulation_time/q'; ") + ENDS)
+    counters = made_up.simulate(copy_kernel(blocks=512, cut=Cut(64, 512, work=work))).counters
+    assert counters["warp_instructions"] == pytest.approx(16 * scale)
+    assert counters["cycles"] == 100 + 547 * scale
 
 
 def test_a_config_that_is_refused_is_no_fault_of_a_launch(made_up):

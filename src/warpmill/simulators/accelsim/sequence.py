@@ -23,6 +23,7 @@ from warpmill.simulators.accelsim.statistics import (
 )
 from warpmill.simulators.interface import TraceFile
 from warpmill.traces import Trace
+from warpmill.traces.geometry import traced_share
 
 # What each limit counts, where it counts through a whole run.
 _COUNTED = {
@@ -132,7 +133,7 @@ class Sequencer:
         return LaunchResult(
             "cut" if is_cut else "ok",
             f"extrapolated from {traced} of {grid} blocks" if is_cut else "",
-            counters_of(figures, self._gpu, grid / traced if is_cut else 1),
+            counters_of(figures, self._gpu, 1 / traced_share(admitted.kernel)),
             admitted.substitutions,
             figures.others,
             log=str(run.log_file),

@@ -88,7 +88,7 @@ def _since(before: float, now: float) -> float:
 
 
 def counters_of(figures: LaunchStatistics, gpu: "Gpu", scale: float = 1) -> dict[str, float]:
-    """warpmill's counters, then Accel-Sim's. `scale` is the whole grid over the traced blocks."""
+    """warpmill's counters, then Accel-Sim's. `scale` is all work over the traced work."""
     fixed = min(launch_cycles(gpu), figures.counts["gpu_sim_cycle"])
     busy = round((figures.counts["gpu_sim_cycle"] - fixed) * scale)
     own = {name: count * scale for name, count in figures.counts.items()}
