@@ -1,7 +1,6 @@
 """Each reader refuses what is past its limit. Those of profiles and traces have further tests."""
 
 import gzip
-import io
 import os
 import struct
 from pathlib import Path
@@ -98,7 +97,8 @@ def test_a_compressed_database_is_refused_by_its_header(place):
 
 
 @pytest.mark.parametrize("more", [-1, 0, 1, 3 * files.MAX_LOG_LINE])
-def test_an_endless_line_of_a_log_is_cut_and_the_rest_is_read(more):
-    log = io.StringIO("first\n" + "x" * (files.MAX_LOG_LINE + more) + "\nlast")
+def test_an_endless_line_of_a_log_is_cut_and_the_rest_is_read(tmp_path, more):
+    log = tmp_path / "log"
+    log.write_text("first\n" + "x" * (files.MAX_LOG_LINE + more) + "\nlast")
     kept = "x" * (files.MAX_LOG_LINE + min(more, 0))
     assert list(files.log_lines(log)) == ["first\n", kept + "\n", "last"]

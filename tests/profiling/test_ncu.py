@@ -66,10 +66,10 @@ def profile_of(tmp_path, *launches):
 def test_the_csv_is_tidy_and_the_clocks_are_left_alone(collected, tmp_path):
     assert collected(PAGE).read_text().splitlines() == [
         f"Counted (v1),Process,GridXYZ,BlockXYZ,Mangled Name,{COUNT},{RATIO}",
-        '0,1,2 3 1,128 1 1,"_Za",4000,32',
-        '1,0,2 3 1,128 1 1,"_Zb",117344,31.88',
-        '2,0,2 3 1,128 1 1,"_Za",1000,',
-        '3,0,2 3 1,128 1 1,"_Za",300,1.5',
+        "0,1,2 3 1,128 1 1,_Za,4000,32",
+        "1,0,2 3 1,128 1 1,_Zb,117344,31.88",
+        "2,0,2 3 1,128 1 1,_Za,1000,",
+        "3,0,2 3 1,128 1 1,_Za,300,1.5",
     ]
     assert "--clock-control none" in " ".join(json.loads((tmp_path / "ncu.json").read_text()))
     assert {"program output", PAGE.split("\n")[0]} <= set(

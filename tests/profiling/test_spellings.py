@@ -144,7 +144,7 @@ DAMAGE = {
     "cut xz": (lzma.compress(CLEAN.encode())[:-20], "damaged or cut short"),
     "workbook": (b"PK\3\4" + bytes(40), "save the table as CSV"),
     "ncu report": (b"NVR\0" + bytes(40), "ncu --import"),
-    "binary": (bytes(range(256)), "not a profile"),
+    "binary": (bytes(range(256)), "not UTF-8 or UTF-16 text"),
     "endless line": ("x" * (csv_tables.LONGEST_LINE + 1), "line 1: .*longer than 1 MB"),
 }
 

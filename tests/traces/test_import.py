@@ -208,7 +208,7 @@ def test_a_fault_is_named_with_its_line(load, text, fault):
         (b"x" * (3 << 20), "line 1: not a trace"),
         (b"PK\x03\x04", "a zip file"),
         (SAVED["xz"](GROUPED)[:-20], "cut short"),
-        (SAVED["xz"](GROUPED)[:60] + bytes(400), "corrupt"),
+        (SAVED["xz"](GROUPED)[:60] + bytes(400), "damaged"),
         (GROUPED.replace("(2,1,1)", "(3,1,1)"), r"\(2,0,0\) should follow; .* lacks thread blocks"),
         (RAW.replace("(2,1,1)", "(2000000000,60000,1)"), r"block \(2,0,0\) is missing"),
         (re.sub("(?m)^0 0 0 1 .*\n", "", RAW), r"warp 1 of thread block \(0,0,0\) is missing"),
@@ -241,7 +241,7 @@ def test_a_damaged_byte_is_refused_in_one_line_or_changes_no_count(load, text):
         try:
             assert load(bytes(damaged)).counts[:3] == (2, 4, 12)
         except WarpmillError as error:
-            assert re.fullmatch(r".*kernel, line \d+: .+", str(error))
+            assert re.fullmatch(r".*kernel(, line \d+: |: not UTF-8).+", str(error))
             refused += 1
     assert refused > 100
 

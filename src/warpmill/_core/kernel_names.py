@@ -82,7 +82,7 @@ def demangle(name: str) -> str:
     if not (address := text(name.encode(), None, None, None)):
         return name
     try:
-        return ctypes.string_at(address).decode(errors="replace")
+        return ctypes.string_at(address).decode()
     finally:
         runtime.free(ctypes.c_void_p(address))
 

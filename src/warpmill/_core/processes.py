@@ -22,7 +22,7 @@ from types import FrameType
 from typing import IO, Any
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import naming
+from warpmill._core.files import log_lines, naming
 from warpmill._core.privacy import Placeholders
 
 _SUPERVISOR = Path(__file__).with_name("supervisor.py")
@@ -259,6 +259,4 @@ def _termination_as_exit() -> Iterator[None]:
 
 
 def _tail(log: Path, start: int) -> str:
-    with log.open("rb") as stream:
-        stream.seek(max(start, log.stat().st_size - _TAIL_BYTES))
-        return stream.read().decode(errors="replace")
+    return "".join(log_lines(log, max(start, log.stat().st_size - _TAIL_BYTES)))

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_text
 
 # Folders that hold bin/ and the Nsight tools' own folders, as a CUDA or conda install does.
 _PREFIX_VARIABLES = ("CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX")
@@ -109,7 +110,7 @@ def find_nvbit_core(nvbit: Path) -> Path:
 
 
 def nvbit_version(core: Path) -> str:
-    header = (core / "nvbit.h").read_text(errors="replace")
+    header = read_text(core / "nvbit.h")
     found = re.search(r'#define\s+NVBIT_VERSION\s+"([^"]+)"', header)
     return found[1] if found else "unknown"
 

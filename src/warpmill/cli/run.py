@@ -1,6 +1,5 @@
 """`warpmill run`: from a command line to its simulated performance."""
 
-import csv
 import json
 import os
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from typing import Any
 import click
 import yaml
 
+from warpmill._core.csv_files import read_rows
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json
 from warpmill._core.log import logger
@@ -151,14 +151,13 @@ def command(
 
 
 def _result(gpu: str, stats: Path) -> dict[str, Any]:
-    with stats.open(newline="", encoding="utf-8") as stream:
-        metrics = {
-            row["metric"]: {
-                **{key: json.loads(row[key] or "null") for key in ("value", "ci_low", "ci_high")},
-                "unit": row["unit"],
-            }
-            for row in csv.DictReader(stream)
+    metrics = {
+        row["metric"]: {
+            **{key: json.loads(row[key] or "null") for key in ("value", "ci_low", "ci_high")},
+            "unit": row["unit"],
         }
+        for _, row in read_rows(stats)
+    }
     caveats = read_json(stats.with_name(Path(paths.PROVENANCE).name)).get("caveats", [])
     return {"gpu": gpu, "folder": str(stats.parent), "metrics": metrics, "caveats": caveats}
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from warpmill._core.csv_files import cell_text, text_cell, write_rows
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import replacing
+from warpmill._core.files import open_text
 from warpmill.profiling.assembly import build_table, check_count, no_launches, ordinals
 from warpmill.profiling.csv_tables import CsvTable
-from warpmill.profiling.decompression import as_text, open_content
-from warpmill.profiling.launch_csv import FORMAT, cell_text, check_format, shape_cells, text_cell
+from warpmill.profiling.launch_csv import FORMAT, check_format, shape_cells
 from warpmill.profiling.layouts import NCU_RAW, Layout
 from warpmill.profiling.ncu_pages import Page
 from warpmill.profiling.numerals import is_number
@@ -48,10 +48,10 @@ class Counted(NamedTuple):
 def _read(path: Path, layout: Layout, metrics: Sequence[str] | None = None) -> Rows:
     """The table with a role for those of `metrics` that it has, or for every metric."""
     pieces: list[Rows] = []
-    with open_content(path) as stream:
-        sheet = CsvTable(path, as_text(path, stream), [layout])
+    with open_text(path) as text:
+        sheet = CsvTable(path, text, [layout])
         for header in sheet.headers():
-            columns = {text.strip(): at for at, text in enumerate(header.headings) if "__" in text}
+            columns = {name.strip(): at for at, name in enumerate(header.headings) if "__" in name}
             wanted = {metric: columns[metric] for metric in metrics or columns if metric in columns}
             for rows in sheet.rows(replace(header, columns={**header.columns, **wanted})):
                 pieces.append(rows)
@@ -89,9 +89,7 @@ def tidy_counters(page_path: Path, metrics: Sequence[str], csv_path: Path) -> No
         if np.isnan(values).all():
             raise WarpmillError(f"ncu has no value of {metric} on this GPU")
         columns[metric] = map(_number_cell, values.tolist())
-    with replacing(csv_path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-        stream.write(",".join(columns) + "\n")
-        stream.writelines(",".join(row) + "\n" for row in zip(*columns.values(), strict=True))
+    write_rows(csv_path, [columns.keys(), *zip(*columns.values(), strict=True)])
 
 
 def read_raw_page(page_path: Path, metrics: Sequence[str]) -> Counted:

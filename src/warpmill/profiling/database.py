@@ -43,7 +43,6 @@ def read_database(database: Path, path: Path) -> Profile:
     address = f"{database.resolve().as_uri()}?immutable=1"
     try:
         with closing(sqlite3.connect(address, uri=True)) as connection:
-            connection.text_factory = lambda text: text.decode(errors="replace")
             return _Export(connection, path).profile()
     except WarpmillError:
         raise

@@ -1,14 +1,13 @@
 """warpmill's own CSV of a launch table: all its columns, and nothing that names a machine."""
 
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from warpmill._core.csv_files import cell_text, text_cell, write_rows
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import replacing
 from warpmill.profiling.assembly import Columns, build_table, concatenate
 from warpmill.profiling.layouts import WARPMILL
 from warpmill.profiling.rows import Rows
@@ -27,35 +26,22 @@ _TEXT_COLUMNS = {
 _ROWS_AT_ONCE = 50_000
 
 
-def text_cell(text: str) -> str:
-    """Text as a quoted cell on one line, which no spreadsheet takes for a formula."""
-    text = re.sub(r"[\\\x00-\x1f]", lambda match: repr(match[0])[1:-1], text)
-    text = re.sub(r" $", r"\\x20", text)
-    guard = "'" if re.match(r"[-=+@'\s]", text) else ""
-    return '"' + guard + text.replace('"', '""') + '"' if text else ""
-
-
-def cell_text(cell: str) -> str:
-    """Undo `text_cell`, once the CSV parser has taken off the quotation marks."""
-    escape = r"\\(?:[\\nrt]|x[0-2][0-9a-f])"
-    cell = cell.strip(" ")
-    return re.sub(escape, lambda m: m[0].encode().decode("unicode_escape"), cell.removeprefix("'"))
-
-
 def shape_cells(shapes: Integers) -> list[str]:
     return [f"{x} {y} {z}" for x, y, z in shapes.tolist()]
 
 
 def write_launch_table(table: LaunchTable, path: Path) -> None:
     """Write `table` so that `read_profile` gives it back. Equal tables give equal bytes."""
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-        for start in range(0, max(len(table), 1), _ROWS_AT_ONCE):
-            columns = dict(
-                _cells(table.select(np.arange(start, min(start + _ROWS_AT_ONCE, len(table)))))
-            )
-            if start == 0:
-                stream.write(",".join(columns) + "\n")
-            stream.writelines(",".join(row) + "\n" for row in zip(*columns.values(), strict=True))
+    write_rows(path, _rows(table))
+
+
+def _rows(table: LaunchTable) -> Iterator[Iterable[str]]:
+    for start in range(0, max(len(table), 1), _ROWS_AT_ONCE):
+        rows = np.arange(start, min(start + _ROWS_AT_ONCE, len(table)))
+        columns = dict(_cells(table.select(rows)))
+        if start == 0:
+            yield columns.keys()
+        yield from zip(*columns.values(), strict=True)
 
 
 def _cells(table: LaunchTable) -> Iterator[tuple[str, list[str]]]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import replacing
+from warpmill._core.files import write_text
 from warpmill.profiling.table import LaunchTable
 
 _GRAPH = "GraphLaunch"
@@ -57,5 +57,4 @@ def write_sample_file(
     """Two lines that the tracer only prints, then each cluster's size, draws and their numbers."""
     lines = [" ".join(text.split()) for text in (title, settings)]
     lines += [" ".join(map(str, [size, len(drawn), *drawn])) for size, drawn in clusters]
-    with replacing(path) as draft:
-        draft.write_text("\n".join(lines) + "\n", encoding="utf-8", errors="replace")
+    write_text(path, "\n".join(lines) + "\n")

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import log_lines, read_bytes
+from warpmill._core.files import log_lines, read_text
 from warpmill._core.processes import Command, CommandFailedError, run
 from warpmill._core.tools import find_profiler
 from warpmill.profiling.counters import read_counters, tidy_counters
@@ -97,7 +97,7 @@ def offered_metrics(
     except CommandFailedError:
         _raise_from_notices(listing, log, program_failed=False)
         raise
-    text = read_bytes(listing, MOST_BYTES).decode(errors="replace")
+    text = read_text(listing, MOST_BYTES)
     if not (known := re.findall(r"^\w+__\w+\.[\w.]+", text, re.MULTILINE)):
         _raise_from_notices(listing, log, program_failed=False)
         raise WarpmillError(f"ncu lists no counters for this GPU; see {log}")
@@ -112,10 +112,7 @@ def offered_metrics(
 def _raise_from_notices(page: Path, log: Path, program_failed: bool) -> None:
     """Move ncu's notices from its table to the log, and report one that tells of a failure."""
     page.touch()
-    with page.open(encoding="utf-8", errors="replace") as stream:
-        notices = [
-            line.strip() for line in log_lines(stream) if not line.startswith('"') and line.strip()
-        ]
+    notices = [line.strip() for line in log_lines(page) if line[0] != '"' and line.strip()]
     with log.open("a", encoding="utf-8") as stream:
         stream.writelines(f"{notice}\n" for notice in notices)
     if program_failed:

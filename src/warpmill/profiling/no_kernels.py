@@ -102,12 +102,11 @@ def by_log(log: Path) -> Iterator[None]:
     except NoLaunchesError as error:
         if not log.is_file():
             raise
-        with log.open(encoding="utf-8", errors="replace") as stream:
-            telling = {
-                line.removeprefix("warpmill: ").strip()[:200]: None
-                for line in log_lines(stream)
-                if not line.startswith("$ ") and _TELLING.search(line[:1000])
-            }
+        telling = {
+            line.removeprefix("warpmill: ").strip()[:200]: None
+            for line in log_lines(log)
+            if not line.startswith("$ ") and _TELLING.search(line[:1000])
+        }
         quoted = " and ".join(f'"{line}"' for line in list(telling)[:_MOST_QUOTED])
         evidence = f"{log} says {quoted}" if quoted else f"the program's output is in {log}"
         raise WarpmillError(f"{error}; {evidence}") from error

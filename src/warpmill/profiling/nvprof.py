@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import log_lines, read_bytes
+from warpmill._core.files import log_lines, open_text, read_text
 from warpmill.profiling import read_profile
 from warpmill.profiling.assembly import no_launches, ordinals
 from warpmill.profiling.counters import Counted
-from warpmill.profiling.decompression import as_text, open_content
 from warpmill.profiling.ncu import MOST_BYTES, NO_PERMISSION
 from warpmill.profiling.runner import Profiling
 from warpmill.profiling.table import UNKNOWN, Labels, LaunchTable
@@ -55,12 +54,11 @@ def profile(profiling: Profiling, options: Sequence[str]) -> Path:
 def _gather(scratch: Path, log: Path) -> str:
     """Join the processes' files, and report a notice that tells of a failure."""
     parts = sorted(scratch.glob("nvprof-*.csv"))
-    text = "".join(read_bytes(part, MOST_BYTES).decode(errors="replace") + "\n" for part in parts)
-    with log.open("a+", encoding="utf-8", errors="replace") as stream:
+    text = "".join(read_text(part, MOST_BYTES) + "\n" for part in parts)
+    with log.open("a", encoding="utf-8") as stream:
         stream.writelines(f"{line}\n" for line in text.splitlines() if _NOTICE.match(line))
-        # What concerns no one process is in the log already.
-        stream.seek(0)
-        notices = [line.strip() for line in log_lines(stream) if _NOTICE.match(line)]
+    # What concerns no one process is in the log already.
+    notices = [line.strip() for line in log_lines(log) if _NOTICE.match(line)]
     for sign, explanation in _EXPLANATIONS.items():
         if any(sign in notice for notice in notices):
             raise WarpmillError(f"{explanation}; see {log}")
@@ -110,8 +108,8 @@ def read_counts(path: Path) -> Counted:
 
 
 def _lines(path: Path) -> Iterator[str]:
-    with open_content(path) as stream:
-        yield from as_text(path, stream)
+    with open_text(path) as text:
+        yield from text
 
 
 def _number(cell: str) -> float:

@@ -9,13 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import naming, too_large
+from warpmill._core.files import as_text, naming, open_bytes, too_large
 from warpmill._core.processes import CommandFailedError
 from warpmill.profiling import layouts, nsys
 from warpmill.profiling.assembly import Profile, say_gaps
 from warpmill.profiling.csv_tables import CsvTable, Header
 from warpmill.profiling.database import read_database
-from warpmill.profiling.decompression import as_text, head, open_content
 from warpmill.profiling.gaps import without_calls
 from warpmill.profiling.launch_csv import read_launch_csv
 from warpmill.profiling.ncu_pages import read_page
@@ -53,20 +52,25 @@ def read_launches(path: Path) -> Profile:
 
 
 def read_export(path: Path) -> Profile | Summary:
-    with open_content(path) as stream:
-        if head(stream).startswith((_SQLITE, _NSYS_REPORT)):
-            return _read_binary(path, stream)
-        return _read_text(CsvTable(path, as_text(path, stream)))
+    with open_bytes(path) as stream:
+        start = stream.peek(_PAGES.size)
+        if start.startswith((_SQLITE, _NSYS_REPORT)):
+            return _read_binary(path, stream, start)
+        if start.startswith(b"PK\3\4"):
+            raise WarpmillError(f"{path}: a workbook or a zip archive; save the table as CSV")
+        if start.startswith(b"NVR\0"):
+            raise WarpmillError(f"{path}: export it with `ncu --import {path} --csv --page raw`")
+        with as_text(stream, path) as text:
+            return _read_text(CsvTable(path, text))
 
 
-def _read_binary(path: Path, stream: io.BufferedReader) -> Profile:
-    is_database = head(stream).startswith(_SQLITE)
+def _read_binary(path: Path, stream: io.BufferedReader, start: bytes) -> Profile:
     with TemporaryDirectory(prefix="warpmill-") as folder:
         scratch, plain = Path(folder), path
         if not isinstance(stream, io.BufferedReader) or not stream.seekable():
             plain = scratch / "unpacked"
             _unpack(path, stream, plain)
-        if is_database:
+        if start.startswith(_SQLITE):
             return read_database(plain, path)
         try:
             program = nsys.find_nsys(None)
@@ -80,7 +84,7 @@ def _read_binary(path: Path, stream: io.BufferedReader) -> Profile:
 
 
 def _unpack(path: Path, stream: io.BufferedReader, plain: Path) -> None:
-    start = head(stream).ljust(_PAGES.size, b"\0")
+    start = stream.peek(_PAGES.size).ljust(_PAGES.size, b"\0")
     page_bytes, pages = _PAGES.unpack_from(start) if start.startswith(_SQLITE) else (0, 0)
     with naming(plain), plain.open("wb") as copy:
         while chunk := stream.read(1 << 20):

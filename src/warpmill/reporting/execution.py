@@ -7,14 +7,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from warpmill._core.files import replacing, write_rows
+from warpmill._core.csv_files import AS_PRINTED, number_cell, text_cell, write_rows
+from warpmill._core.files import write_text
 from warpmill._core.kernel_names import short_name
 from warpmill._core.privacy import for_sharing
 from warpmill.models.gpu import Gpu
 from warpmill.models.metrics import metrics_of, own_metrics, reported_metrics
-from warpmill.profiling.launch_csv import text_cell
 from warpmill.reporting.estimates import Statistic
-from warpmill.reporting.result_csv import AS_PRINTED, number_cell
 from warpmill.simulators.gpgpusim.logs import FUNCTIONAL_INSTRUCTIONS
 from warpmill.study.execution import StageRecord
 
@@ -106,8 +105,7 @@ def write_page(
         stages=[(stage, _by_kernel(stage)) for stage in stages],
         figures=[figure for figure in figures if figure.value is not None],
     )
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace")
+    write_text(path, text)
 
 
 def _by_kernel(stage: StageRecord) -> list[tuple[str, int, float | None, float]]:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from warpmill._core.files import replacing
+from warpmill._core.files import write_text
 from warpmill._core.kernel_names import short_name, short_names
 from warpmill.profiling.table import Integers
 from warpmill.reporting.breakdown import by_kernel, covered_launches
@@ -71,8 +71,7 @@ def write_page(
         slots=_SLOTS if all(stats[name].value is not None for name in _SLOTS) else {},
         histogram=histogram(table.duration_ns, simulated_rows) if results.is_timed else None,
     )
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace")
+    write_text(path, text)
 
 
 def _caveats(provenance: Mapping[str, Any], stats: Mapping[str, Statistic]) -> Iterator[str]:

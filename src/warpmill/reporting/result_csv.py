@@ -3,17 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from warpmill._core.files import write_rows
+from warpmill._core.csv_files import number_cell, text_cell, write_rows
 from warpmill._core.privacy import for_sharing
 from warpmill.models.metrics import metrics_of
-from warpmill.profiling.launch_csv import shape_cells, text_cell
+from warpmill.profiling.launch_csv import shape_cells
 from warpmill.reporting.estimates import Statistic
 from warpmill.reporting.results import Results
-
-_WHOLE_UNITS = ("cycles", "instructions", "bytes", "sectors", "launches")
-_DIGITS = 6
-# The unit of a figure that the program printed, which may be far below one millionth.
-AS_PRINTED = "printed"
 
 
 def write_stats(path: Path, results: Results, figures: Sequence[Statistic]) -> None:
@@ -65,13 +60,3 @@ def write_kernels(path: Path, results: Results) -> None:
             ]
         )
     write_rows(path, lines)
-
-
-def number_cell(value: float | None, unit: str = "") -> str:
-    if value is None:
-        return ""
-    if unit == AS_PRINTED:
-        return f"{value:.15g}"
-    digits = 0 if unit in _WHOLE_UNITS else 1 if unit in ("ns", "nJ") else _DIGITS
-    rounded = round(value, digits)
-    return str(int(rounded)) if rounded == int(rounded) else f"{rounded:.{digits}f}".rstrip("0")

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from warpmill._core.csv_files import read_rows
 from warpmill._core.files import replacing
 from warpmill.study.sweeps import FIGURE_COLUMNS, SCALE_SUFFIX, SUBJECT_COLUMNS
 from warpmill.study.yaml_files import schema
@@ -55,7 +56,7 @@ _MOST_PIXELS = 50_000_000
 
 def draw_speedups(summary: Path) -> Figure:
     """A panel for each workload: curves along a numeric axis, or else a row for each GPU."""
-    table = pd.read_csv(summary, dtype=str, keep_default_na=False)
+    table = pd.DataFrame([row for _, row in read_rows(summary, _SPEEDUPS)])
     table[_SPEEDUPS] = table[_SPEEDUPS].apply(pd.to_numeric)
     axes = list(table.columns[len(SUBJECT_COLUMNS) : list(table).index(FIGURE_COLUMNS[0])])
     baseline = table["baseline"].iloc[0]

@@ -5,14 +5,13 @@ from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
 
+from warpmill._core.csv_files import number_cell, write_rows
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import write_rows
 from warpmill._core.log import logger
 from warpmill.models.config import Config
 from warpmill.models.metrics import own_metrics, reported_metrics
 from warpmill.profiling import read_profile
 from warpmill.reporting.estimates import estimate_metric
-from warpmill.reporting.result_csv import number_cell
 from warpmill.reporting.results import refusal
 from warpmill.sampling import Plan
 from warpmill.sampling.plan import Estimate

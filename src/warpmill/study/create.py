@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import read_text, replacing
+from warpmill._core.files import replacing
 from warpmill._core.privacy import from_home
 from warpmill.models.config import Config
 from warpmill.sources import PROJECT
@@ -99,7 +99,7 @@ def is_study(folder: Path) -> bool:
 
 def _has_our_rules(folder: Path) -> bool:
     files = (folder / "Snakefile", folder / "workflow" / "rules" / "common.smk")
-    return any(path.is_file() and "warpmill" in read_text(path) for path in files)
+    return any(path.is_file() and b"warpmill" in path.read_bytes() for path in files)
 
 
 def _contents(folder: Path, config: str | None) -> Iterator[tuple[str | Path, bytes]]:

@@ -6,7 +6,6 @@ The key covers all that a run starts from, the outputs of the range before it in
 complete once it has its run.json.
 """
 
-import gzip
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -18,7 +17,7 @@ from typing import IO, Any, TypedDict
 from filelock import FileLock
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import is_whole_gzip, log_lines, read_json, write_json
+from warpmill._core.files import is_whole_gzip, log_lines, open_bytes, read_json, write_json
 from warpmill._core.hashes import FileHashes, hash_value
 from warpmill._core.log import logger
 from warpmill.models.config import Config
@@ -137,7 +136,7 @@ class StageJob:
                 command = for_epochs(command, first, last)
             if self._is_whole(run):
                 logger.debug(f"found {run.label} in the store")
-                with gzip.open(run.folder / LOG) as log:
+                with open_bytes(run.folder / LOG) as log:
                     shutil.copyfileobj(log, self._followed)
                 self._followed.flush()
                 return run
@@ -216,8 +215,7 @@ class StageJob:
     def _read(self, run: StageRun) -> Output:
         statistics = self._request.get("statistics", {})
         patterns = {name: each["pattern"] for name, each in statistics.items()}
-        with gzip.open(run.folder / LOG, "rt", errors="replace") as lines:
-            output = read_output(log_lines(lines), patterns, self._stage.metrics)
+        output = read_output(log_lines(run.folder / LOG), patterns, self._stage.metrics)
         with_power(output.log, run.folder / FILES)
         return output
 

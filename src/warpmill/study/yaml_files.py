@@ -11,7 +11,7 @@ from typing import Any
 import yaml
 
 from warpmill._core.errors import WarpmillError, unknown
-from warpmill._core.files import MAX_DOCUMENT_BYTES, read_bytes, read_text
+from warpmill._core.files import read_text
 from warpmill.models.base import Null, is_null, spacing_hint
 from warpmill.sources import PROJECT
 
@@ -83,17 +83,13 @@ def read_yaml(path: Path, as_typed: bool = False, last_key_wins: bool = False) -
     With `last_key_wins`, the file is read as Accel-Sim's scripts read it, repeated keys and all.
     """
     loader = _LenientLoader if last_key_wins else _TextLoader if as_typed else _Loader
-    content = read_bytes(path, MAX_DOCUMENT_BYTES)
+    text = read_text(path)
     try:
-        # Given bytes, PyYAML takes the encoding from a byte-order mark.
-        document = yaml.load(content, loader)
+        document = yaml.load(text, loader)
     except yaml.MarkedYAMLError as error:
         raise WarpmillError(_syntax_fault(path, error)) from error
     except yaml.reader.ReaderError as error:
-        if error.encoding == "unicode" and error.character:
-            cause = f"has the control character {chr(error.character)!r}; delete it"
-        else:
-            cause = "not UTF-8 or UTF-16 text; save it as UTF-8"
+        cause = f"has the control character {chr(error.character)!r}; delete it"
         raise WarpmillError(f"{path}: {cause}") from error
     except RecursionError as error:
         raise WarpmillError(f"{path}: nested beyond the limit of {MAX_DEPTH} levels") from error

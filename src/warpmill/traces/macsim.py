@@ -18,6 +18,7 @@ import numpy as np
 import zstandard
 
 from warpmill._core.errors import WarpmillError
+from warpmill._core.files import MAX_DATA_BYTES, read_text
 from warpmill.traces.kernel import WARP_SIZE
 
 ENDING = ".macsim.tar.zst"
@@ -43,7 +44,7 @@ def read_warps(folder: Path, grid: Sequence[int], block: Sequence[int]) -> dict[
         raise WarpmillError(
             f"{folder} has no list of warps, which the tracer writes only at the program's end"
         )
-    words = (folder / WARPS).read_text(errors="replace").split()
+    words = read_text(folder / WARPS, MAX_DATA_BYTES).split()
     if words[:2] != ["nvbit", VERSION]:
         raise WarpmillError(
             f"{folder / WARPS} begins {' '.join(words[:2])[:40]!r}; warpmill and MacSim read "
@@ -87,7 +88,7 @@ def pack_kernel(
         "versions": {"trace_version": VERSION},
         "warps_per_block": len(lengths) // prod(grid),
         "warps": len(lengths),
-        "blocks_per_sm": int((folder / WARPS).read_text().split()[2]),
+        "blocks_per_sm": int(read_text(folder / WARPS, MAX_DATA_BYTES).split()[2]),
         "warp_instructions": int(opcodes.sum()),
         "thread_instructions": threads,
         "opcodes": {str(number): int(opcodes[number]) for number in np.flatnonzero(opcodes)},

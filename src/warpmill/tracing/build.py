@@ -7,7 +7,7 @@ from pathlib import Path
 
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import replacing
+from warpmill._core.files import read_text, replacing
 from warpmill._core.log import progress
 from warpmill._core.processes import Command, CommandFailedError
 from warpmill._core.tools import TESTED_NVBIT, find_cuda_program, find_nvbit_core, nvbit_version
@@ -72,7 +72,7 @@ def _compile(command: Command, log: Path) -> None:
 
 
 def check_api(core: Path) -> None:
-    header = (core / "nvbit.h").read_text(errors="replace")
+    header = read_text(core / "nvbit.h")
     for call in _NEEDED_CALLS:
         if call not in header:
             raise WarpmillError(

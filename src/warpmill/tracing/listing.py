@@ -11,6 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from warpmill._core.errors import WarpmillError
+from warpmill._core.files import MAX_DATA_BYTES, read_text
 from warpmill.traces.kernel import Instruction
 from warpmill.traces.sass import registers
 
@@ -53,7 +54,7 @@ def read_listing(path: Path, function: int) -> Listing:
     lengths: list[int] = []
     basic_blocks: list[int] = []
     start = 0
-    for number, line in enumerate(path.read_text(errors="replace").splitlines()):
+    for number, line in enumerate(read_text(path, MAX_DATA_BYTES).splitlines()):
         try:
             pc, starts, width, control, values, sass = line.split("\t", 5)
             instruction = parse_sass(sass, int(pc))._replace(

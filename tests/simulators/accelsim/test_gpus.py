@@ -54,7 +54,6 @@ def test_written_options_are_read_back(options):
         codecs.BOM_UTF8 + CONFIG.encode(),
         CONFIG.replace("\n", "\r\n").encode("utf-16"),
         CONFIG.replace("\n", "\r").replace(" ", "\t").encode(),
-        CONFIG.replace("a comment", "\xe9\x85 b").encode("latin-1"),
         CONFIG.replace("a comment", "a\u2028b\fc").encode(),
     ],
 )

@@ -10,18 +10,18 @@ from pathlib import Path
 from statistics import StatisticsError, correlation, fmean
 from typing import Any, NamedTuple
 
+from warpmill._core.csv_files import cell_number, cell_text, read_rows
 from warpmill._core.errors import WarpmillError
 from warpmill._core.kernel_names import demangle
 from warpmill.models.gpu import Gpu
 from warpmill.models.metrics import METRICS
 from warpmill.profiling import read_profile
 from warpmill.profiling.counters import launch_keys
-from warpmill.profiling.launch_csv import cell_text
 from warpmill.profiling.signatures import Signature
 from warpmill.reporting.correlation.quantities import Figures, Quantity, quantities
 from warpmill.simulators import CACHE_STARTS
 from warpmill.study.gpus import names_model
-from warpmill.study.hardware.hardware_csv import Measurement, number, read_rows, read_table
+from warpmill.study.hardware.hardware_csv import Measurement, read_table
 from warpmill.study.hardware.metrics import SMS
 
 _FINISHED = ("ok", "cut")
@@ -151,13 +151,13 @@ def _launches(workload: str, files: Mapping[str, str], gpu: Gpu) -> Iterator[Lau
         }
     seen: Counter[Signature] = Counter()
     for place, row in read_rows(Path(files["kernels"]), ("id", "name", "grid", "block", "status")):
-        launch, name = int(number(row, "id", place, whole=True)), cell_text(row["name"])
+        launch, name = int(cell_number(row, "id", place, whole=True)), cell_text(row["name"])
         if gpu.is_executed:
             shapes = (tuple(map(int, re.findall(r"\d+", row[key]))) for key in ("grid", "block"))
             signature = Signature(name, *shapes)
             launch = ids.get((signature, seen[signature]), -1)
             seen[signature] += 1
-        figures = {m.name: number(row, m.name, place) for m in METRICS if row.get(m.name)}
+        figures = {m.name: cell_number(row, m.name, place) for m in METRICS if row.get(m.name)}
         yield Launch(workload, launch, name, row["status"], figures)
 
 

@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from warpmill._core.files import write_rows
+from warpmill._core.csv_files import number_cell, text_cell, write_rows
 from warpmill._core.kernel_names import short_name
-from warpmill.profiling.launch_csv import text_cell
 from warpmill.reporting.correlation import Comparison, Correlation, Pair
-from warpmill.reporting.result_csv import number_cell
 
 _OUTLIERS = 3
 # Below this an error rounds to nothing.

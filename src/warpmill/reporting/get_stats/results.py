@@ -1,6 +1,5 @@
 """One workload's results on one GPU, read back from its folder and grouped by kernel."""
 
-import csv
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from warpmill._core.errors import WarpmillError
+from warpmill._core.csv_files import read_rows
 from warpmill._core.files import read_json
 from warpmill.reporting.get_stats.statistics import Figures
 from warpmill.study import paths
@@ -34,13 +33,13 @@ class Job:
         return self.study / pattern.format(workload=self.workload, gpu=self.gpu)
 
     def totals(self) -> Figures:
-        rows = _rows(self.file(paths.STATS), ("metric", "value"))
-        return _numbers({row["metric"]: row["value"] for row in rows})
+        rows = read_rows(self.file(paths.STATS), ("metric", "value"))
+        return _numbers({row["metric"]: row["value"] for _, row in rows})
 
     def launches(self) -> dict[int, Figures]:
         """Those that were simulated to their end."""
         launches: dict[int, Figures] = {}
-        for row in _rows(self.file(paths.KERNELS), ("id", "status")):
+        for _, row in read_rows(self.file(paths.KERNELS), ("id", "status")):
             if row["status"] in _COMPLETE and row["id"].isdecimal():
                 cells = {key: cell for key, cell in row.items() if key not in _NOT_FIGURES}
                 launches[int(row["id"])] = {**_numbers(cells), "launches": 1}
@@ -94,20 +93,9 @@ def _plain(name: str) -> str:
     return re.sub(r'[,"\x00-\x1f]|(?<=-)-|^-|-$', "_", name)
 
 
-def _rows(path: Path, needed: Sequence[str]) -> Iterator[dict[str, str]]:
-    with path.open(newline="", encoding="utf-8-sig", errors="replace") as stream:
-        reader = csv.DictReader(stream, restval="")
-        try:
-            if missing := [name for name in needed if name not in (reader.fieldnames or ())]:
-                raise WarpmillError(f"{path}: no column {missing[0]}; delete it and run snakemake")
-            yield from reader
-        except csv.Error as error:
-            raise WarpmillError(f"{path}, line {reader.line_num}: {error}") from error
-
-
 def _numbers(cells: Mapping[str, str]) -> dict[str, float]:
     numbers = {}
     for name, cell in cells.items():
-        with suppress(ValueError, TypeError):
+        with suppress(ValueError):
             numbers[name] = float(cell)
     return numbers

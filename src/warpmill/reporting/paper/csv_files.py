@@ -1,16 +1,14 @@
 """The evaluation's CSV files."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
-from warpmill._core.files import write_rows
-from warpmill.profiling.launch_csv import cell_text, text_cell
-from warpmill.reporting.result_csv import number_cell
+from warpmill._core.csv_files import cell_text, number_cell, read_rows, text_cell, write_rows
 
 # Names, which stay text even if they read as 007 or NA. Only a kernel's can hold any character.
-_NAMES = ("group", "workload", "gpu")
+_NAMES = ["group", "workload", "gpu"]
 _KERNEL = "kernel"
 
 
@@ -24,5 +22,9 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
 
 
 def read_csv(path: Path) -> pd.DataFrame:
-    readers: dict[str, Callable[[str], str]] = {**dict.fromkeys(_NAMES, str), _KERNEL: cell_text}
-    return pd.read_csv(path, converters=readers, keep_default_na=False, na_values=[""])
+    table = pd.DataFrame([row for _, row in read_rows(path)])
+    for column in table.columns.difference(_NAMES):
+        with suppress(ValueError):  # a column of words
+            cells = table[column]
+            table[column] = cells.map(cell_text) if column == _KERNEL else pd.to_numeric(cells)
+    return table

@@ -4,13 +4,11 @@ It runs whatever files it is given. A run that ends well is kept, under the hash
 read, so that new patterns or a new parser need no new simulation.
 """
 
-import gzip
 import os
 import shlex
 import shutil
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
@@ -19,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import is_whole_gzip, log_lines, move_folder
+from warpmill._core.files import GrowingFile, compress, is_whole_gzip, log_lines, move_folder
 from warpmill._core.hashes import hash_file, hash_value
 from warpmill.models.results import Status
 from warpmill.simulators.accelsim.builds import PROGRAM
@@ -78,10 +76,8 @@ class Runner:
                 _tidy(folder, [_LIST, *self.gpu.files, *(path.name for path in kernels)])
                 if not is_whole_gzip(kept / _KEPT_LOG):
                     move_folder(folder, kept)
-        with gzip.open(kept / _KEPT_LOG, "rt", errors="replace") as lines:
-            return AccelSimRun(
-                with_power(read_log(log_lines(lines), self.patterns), kept), kept / _KEPT_LOG
-            )
+        log = read_log(log_lines(kept / _KEPT_LOG), self.patterns)
+        return AccelSimRun(with_power(log, kept), kept / _KEPT_LOG)
 
     def keep_for_repeating(self, run: AccelSimRun, kernel: Path, options: Mapping[str, str]) -> str:
         """Leave what it takes to run this one kernel again, and give the command."""
@@ -125,8 +121,7 @@ class Runner:
             processes.run(command, PROGRAM, folder / _LOG, inf, clock.is_overdue, self.memory_mb)
         except processes.CommandFailedError as failed:
             error = failed
-        with (folder / _LOG).open(errors="replace") as lines:
-            log = with_power(read_log(log_lines(lines), self.patterns), folder)
+        log = with_power(read_log(log_lines(folder / _LOG), self.patterns), folder)
         if log.ended and log.blocks:
             return AccelSimRun(log, folder / _LOG)
         failure, cause = diagnosis(log, error, clock, self.memory_mb)
@@ -137,18 +132,15 @@ class LaunchClock:
     """The time limit, which starts again with each launch that the log announces."""
 
     def __init__(self, log: Path, seconds: float, announcement: str = LAUNCHING) -> None:
-        self._log, self.seconds, self._announcement = log, seconds, announcement.encode()
-        self._read_to = 0
+        self._log = GrowingFile(log)
+        self.seconds, self._announcement = seconds, announcement.encode()
         self._since = time.monotonic()
         self.ran_out = False
 
     def is_overdue(self) -> bool:
-        with self._log.open("rb") as stream:
-            stream.seek(self._read_to)
-            lines = stream.read().rpartition(b"\n")[0]
-        self._read_to += len(lines)
-        if self._announcement in lines:
-            self._since = time.monotonic()
+        for lines in self._log.new_lines():
+            if self._announcement in lines:
+                self._since = time.monotonic()
         self.ran_out = time.monotonic() - self._since > self.seconds
         return self.ran_out
 
@@ -160,15 +152,14 @@ def diagnosis(
 
 
 def with_power(log: Log, folder: Path) -> Log:
-    with suppress(FileNotFoundError), (folder / _POWER_REPORT).open(errors="replace") as lines:
-        for block, power in zip(log.blocks, read_power_report(log_lines(lines)), strict=False):
+    if (report := folder / _POWER_REPORT).is_file():
+        for block, power in zip(log.blocks, read_power_report(log_lines(report)), strict=False):
             block.statistics |= {name: float(value) for name, value in power.items()}
     return log
 
 
 def _tidy(folder: Path, inputs: Sequence[str]) -> None:
     """Leave the config and whatever the simulator wrote."""
-    with (folder / _LOG).open("rb") as plain, gzip.open(folder / _KEPT_LOG, "wb", 6) as packed:
-        shutil.copyfileobj(plain, packed)
-    for name in (_LOG, *inputs):
+    compress(folder / _LOG)
+    for name in inputs:
         (folder / name).unlink(missing_ok=True)

@@ -63,7 +63,7 @@ class RunFolder:
         """GPGPU-Sim takes PTX only out of a binary, since it ignores PTX_SIM_KERNELFILE."""
         images, copies = [], []
         for number, file in enumerate(files):
-            text = read_text(file).replace("\r\n", "\n")
+            text = read_text(file)
             if not (target := _TARGET.search(text)):
                 raise WarpmillError(f"{file}: not PTX: it has no line such as .target sm_70")
             copies.append(self.path / f"{REPLACEMENT}_{number}.ptx")

@@ -4,10 +4,10 @@ import gzip
 import os
 import shlex
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from gzip import GzipFile
+from itertools import chain
 from math import inf
 from pathlib import Path
 from tempfile import mkdtemp
@@ -15,7 +15,7 @@ from typing import IO
 
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import log_lines
+from warpmill._core.files import GrowingFile, log_lines
 from warpmill._core.invocations import Invocation
 from warpmill._core.processes import Command, CommandFailedError
 from warpmill.models.config import Config
@@ -41,8 +41,6 @@ FILES, LOG = "files", "output.log.gz"
 
 _FUNCTIONAL = "PTX_SIM_MODE_FUNC"
 _LIBRARY_PATH = "LD_LIBRARY_PATH"
-
-_CHUNK_BYTES = 1 << 22
 
 
 def settings_of(stage: Stage, gpu: Gpu | None) -> dict[str, str]:
@@ -114,8 +112,7 @@ class Runner:
         stdout = command.stdout or home / "stdout"
         clock = LaunchClock(stdout, self.config.time_limits.simulate, LAUNCH)
         error = self._start(command, home, inf, clock)
-        with gzip.open(home / LOG, "rt", errors="replace") as lines:
-            output = read_output(log_lines(lines), {}, {})
+        output = read_output(log_lines(home / LOG), {}, {})
         # A script may have started programs that its command does not name.
         loaded = [each for path in sorted(output.programs) for each in examine(path, setting)]
         partial += self._weighed(loaded, folder.path)
@@ -147,14 +144,21 @@ class Runner:
     ) -> CommandFailedError | None:
         stdout, stderr = command.stdout or home / "stdout", home / "stderr"
         # What a host's command redirects is its product, and no log.
-        streams = [stderr] if command.stdout and not clock else [stderr, stdout]
+        logs = [stderr] if command.stdout and not clock else [stderr, stdout]
+        # They are kept apart at the source, since their half-written lines would mix.
+        streams = [GrowingFile(path) for path in logs]
         command = replace(command, stdout=stdout)
         with gzip.open(home / LOG, "wb", 6) as kept:
-            follower = Follower(streams, [kept, self.followed])
+
+            def pass_on(to_the_end: bool = False) -> None:
+                for lines in chain.from_iterable(each.new_lines(to_the_end) for each in streams):
+                    for log in (kept, self.followed):
+                        log.write(lines if lines.endswith(b"\n") else lines + b"\n")
+                        log.flush()
 
             def is_overdue() -> bool:
-                follower.pass_on()
-                return bool(clock and stdout.is_file() and clock.is_overdue())
+                pass_on()
+                return bool(clock and clock.is_overdue())
 
             try:
                 memory_mb = self.memory_mb if clock else inf
@@ -162,7 +166,7 @@ class Runner:
             except CommandFailedError as error:
                 return error
             finally:
-                follower.pass_on(to_the_end=True)
+                pass_on(to_the_end=True)
                 for name in ("stdout", "stderr"):
                     (home / name).unlink(missing_ok=True)
         return None
@@ -268,30 +272,3 @@ def _plain_folder(target: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
         raise
     scratch.rmdir()
-
-
-class Follower:
-    """The streams are kept apart at the source, since their half-written lines would mix."""
-
-    def __init__(self, streams: Sequence[Path], logs: Sequence[IO[bytes] | GzipFile]) -> None:
-        self._read_to = dict.fromkeys(streams, 0)
-        self._logs = logs
-
-    def pass_on(self, to_the_end: bool = False) -> None:
-        for path in filter(Path.is_file, self._read_to):
-            with path.open("rb") as stream:
-                while True:
-                    stream.seek(self._read_to[path])
-                    chunk = stream.read(_CHUNK_BYTES)
-                    lines = chunk[: chunk.rfind(b"\n") + 1]
-                    if not lines and (to_the_end or len(chunk) == _CHUNK_BYTES):
-                        lines = chunk
-                    self._read_to[path] += len(lines)
-                    self._write(lines)
-                    if not lines or (len(chunk) < _CHUNK_BYTES and not to_the_end):
-                        break
-
-    def _write(self, lines: bytes) -> None:
-        for log in self._logs if lines else ():
-            log.write(lines if lines.endswith(b"\n") else lines + b"\n")
-            log.flush()

@@ -1,6 +1,5 @@
 """MacSim behind the simulator interface: a process for each launch."""
 
-import gzip
 import os
 import re
 import shlex
@@ -15,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import log_lines, move_folder
+from warpmill._core.files import compress, log_lines, move_folder
 from warpmill._core.hashes import FileHashes, hash_value, source_hash
 from warpmill.models.results import LaunchResult
 from warpmill.simulators.accelsim.builds import Build
@@ -122,12 +121,10 @@ class MacSim:
             processes.run(command, PROGRAM, folder / _LOG, seconds, memory_mb=memory_mb)
         except processes.CommandFailedError as failed:
             error = failed
-        with (folder / _LOG).open(errors="replace") as lines:
-            log = read_log(log_lines(lines))
+        log = read_log(log_lines(folder / _LOG))
         counts: dict[str, int] = {}
         for path in sorted(folder.glob("*.stat.out")):
-            with path.open(errors="replace") as lines:
-                counts |= read_statistics(log_lines(lines))
+            counts |= read_statistics(log_lines(path))
         if not (log.ended and "CYC_COUNT_TOT" in counts):
             overdue_after = seconds if isinstance(error, processes.TimeLimitError) else None
             ending = describe_failure(log, error, memory_mb, overdue_after)
@@ -169,9 +166,9 @@ def _tidy(folder: Path) -> None:
         if path.name == PARAMS:
             continue
         if path.suffix in (".out", ".log") and path.stat().st_size:
-            with path.open("rb") as plain, gzip.open(f"{path}.gz", "wb", 6) as packed:
-                shutil.copyfileobj(plain, packed)
-        path.unlink()
+            compress(path)
+        else:
+            path.unlink()
 
 
 @dataclass

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import MAX_JSON_BYTES, replacing, too_large
+from warpmill._core.files import MAX_DATA_BYTES, replacing, too_large
 from warpmill.store import Store, TraceRecord
 from warpmill.study.recordings.manifest import HISTORIES, INDEX, PLAN, read_manifest
 from warpmill.traces import transcode
@@ -24,7 +24,7 @@ from warpmill.traces import transcode
 MAX_TABLE_BYTES = 64 << 30
 MAX_PACK_BYTES = 1024 << 30
 
-_LIMITS = {".json": MAX_JSON_BYTES, ".wmt": MAX_PACK_BYTES}
+_LIMITS = {".json": MAX_DATA_BYTES, ".wmt": MAX_PACK_BYTES}
 _DIGEST = re.compile(r"[0-9a-f]{64}")
 
 _FOOTER = struct.Struct("<4xI2x2s")  # the index's length in words, less one, and a signature

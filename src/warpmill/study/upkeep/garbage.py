@@ -14,7 +14,7 @@ from fnmatch import fnmatch
 from math import inf
 from pathlib import Path
 
-from warpmill._core.files import MAX_JSON_BYTES, read_bytes, read_json
+from warpmill._core.files import MAX_DATA_BYTES, read_bytes, read_json
 from warpmill.models.gpu import Gpu
 from warpmill.store import IMPORTS, Store, capture_key
 from warpmill.study.simulation import keys_under_limits, result_keys
@@ -153,4 +153,4 @@ def _name(entry: Path) -> str:
 
 
 def _hashes_in(path: Path) -> set[str]:
-    return set(map(bytes.decode, _HASH.findall(read_bytes(path, MAX_JSON_BYTES))))
+    return set(map(bytes.decode, _HASH.findall(read_bytes(path, MAX_DATA_BYTES))))

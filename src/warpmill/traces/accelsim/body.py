@@ -99,7 +99,7 @@ class Body:
         rows = self._keys.rows[len(self.code) : self._state["keys"]]
         columns = ["pc", "source_line", "start", "end", "first_line"]
         for pc, source_line, start, end, line in rows[columns].tolist():
-            fields = self._keys.text[start:end].tobytes().decode(errors="replace").split()
+            fields = self._keys.text[start:end].tobytes().decode().split()
             try:
                 instruction = self._parse(pc, source_line if self.line_info else None, fields)
             except ValueError as error:
@@ -144,7 +144,7 @@ class Body:
         return int(tail[0]) if tail else None
 
     def _explain(self, fault: int, line: bytes) -> WarpmillError:
-        found = line.decode(errors="replace").strip()
+        found = line.decode().strip()
         number = self._state["line"]
         if fault == scan.TOO_MUCH_CODE:
             cause = f"more than the limit of {scan.MAX_STATIC_LINES} distinct instructions"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import read_json, write_json
+from warpmill._core.files import MAX_DATA_BYTES, read_json, read_text, write_json
 from warpmill._core.tools import find_accelsim_root
 from warpmill.profiling.signatures import Signature
 from warpmill.tracing.external.accelsim_checks import check_grouped, read_facts, survey_raw
@@ -163,7 +163,7 @@ def _ranges(numbers: Sequence[int]) -> Iterator[str]:
 
 
 def _rows(table: Path) -> Iterator[Seen]:
-    for row in _ROW.finditer(table.read_text(errors="replace")):
+    for row in _ROW.finditer(read_text(table, MAX_DATA_BYTES)):
         file, number, name, sizes, lines = row.groups()
         extents = tuple(map(int, sizes.split(",")[:-1]))
         signature = Signature(name, extents[:3], extents[4:7])

@@ -4,7 +4,6 @@ Its tools end with status 0 whatever they have lost. Only what all generations w
 here: the header, and each line's mask and opcode.
 """
 
-import lzma
 import re
 from collections import Counter
 from collections.abc import Generator
@@ -15,13 +14,14 @@ from pathlib import Path
 from typing import Any
 
 from warpmill._core.errors import WarpmillError
+from warpmill._core.files import decode, open_bytes
 from warpmill.profiling.signatures import Signature
 from warpmill.traces.geometry import impossible_field
 from warpmill.traces.kernel import Kernel
 
 _CHUNK_BYTES = 1 << 22
 _HEADER_BYTES = 1 << 16
-_FIELD = re.compile(rb"^-([^=\n]+?) = ([^\n]*)$", re.MULTILINE)
+_FIELD = re.compile(r"^-([^=\n]+?) = ([^\n]*)$", re.MULTILINE)
 _NUMBERS = {"shared_bytes": "shmem", "registers": "nregs", "binary_version": "binary version"}
 _VERSIONS = {"nvbit": "nvbit version", "trace_version": "accelsim tracer version"}
 _INSTRUCTION = re.compile(rb" ([0-9a-f]{8}) \d (?:U?R\d+ )*([A-Z]\w*)")
@@ -43,7 +43,7 @@ def read_facts(raw: Path, launch: Signature) -> dict[str, Any]:
     """The header of the trace of `launch`."""
     with closing(_chunks(raw, _HEADER_BYTES)) as chunks:
         start = next(chunks, b"").partition(b"\n#")[0]
-    fields = {key.decode(): text.decode(errors="replace") for key, text in _FIELD.findall(start)}
+    fields = dict(_FIELD.findall(decode(start, raw)))
     try:
         grid, block = (_dim(fields[key]) for key in ("grid dim", "block dim"))
         numbers: dict[str, Any] = {name: int(fields[key]) for name, key in _NUMBERS.items()}
@@ -117,9 +117,6 @@ def _dim(text: str) -> tuple[int, int, int]:
 
 def _chunks(path: Path, size: int) -> Generator[bytes, None, None]:
     """Each ends with a whole line."""
-    try:
-        with lzma.open(path) if path.suffix == ".xz" else path.open("rb") as stream:
-            while chunk := stream.read(size):
-                yield chunk + stream.readline()
-    except (EOFError, lzma.LZMAError) as error:
-        raise WarpmillError(f"{path} is cut short or damaged: {error}") from error
+    with open_bytes(path) as stream:
+        while chunk := stream.read(size):
+            yield chunk + stream.readline()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import read_json, write_json
+from warpmill._core.files import MAX_DATA_BYTES, read_json, read_text, write_json
 from warpmill._core.kernel_names import demangle
 from warpmill.profiling.signatures import Signature
 from warpmill.traces.macsim import ENDING, pack_kernel, read_warps
@@ -69,7 +69,7 @@ class MacSimTracer:
         table = output / "kernel_names.txt"
         launches = []
         for number, name, *sizes in _ROW.findall(
-            table.read_text(errors="replace") if table.is_file() else ""
+            read_text(table, MAX_DATA_BYTES) if table.is_file() else ""
         ):
             extents = tuple(map(int, sizes))
             signature = Signature(_without_spaces(name), extents[:3], extents[3:])
