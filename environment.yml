@@ -1,4 +1,4 @@
-# conda env create -f environment.yml, in this folder. docs/install.md adds the CUDA tools.
+# conda env create -f environment.yml, in this folder. docs/apps.md adds the CUDA tools.
 name: warpmill
 channels:
   - conda-forge

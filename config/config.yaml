@@ -6,14 +6,14 @@
 workloads: [torch_mm@*, heat]
 gpus: [SM7_QV100, SM90_H100]
 
-# Grids of GPUs, each compared with a baseline. `snakemake sweeps` runs all. See docs/sweeps.md.
+# Grids of GPUs, each compared with a baseline. `snakemake sweeps` runs all. See docs/gpus.md.
 sweeps:
   sms:
     workloads: [heat, cnn_train]
     baseline: SM90_H100
     parameters: {sms: [16, 32, 64]}
 
-# `snakemake figures` redraws the STEM+ROOT paper's evaluation on these. See docs/figures.md.
+# `snakemake figures` redraws the STEM+ROOT paper's evaluation on these. See docs/sampling.md.
 figures:
   workloads: # one list, or a list for each group that is to have its own mean
     CUDA: [bfs, gaussian, multigrid]
@@ -42,7 +42,7 @@ suites:
   # traces: []       # hw_run trees, whose traces serve in place of a GPU
 
 # Another simulator's tracer in place of warpmill's. Programs then run on a GPU, as with
-# tools.nvbit. See docs/accelsim-tracer.md and docs/macsim.md.
+# tools.nvbit. See docs/simulators.md.
 # tracer: builtin     # or accelsim, or macsim
 
 # For GPUs whose overlays do not say otherwise. See docs/gpus.md.
@@ -69,7 +69,7 @@ simulation:
   # shards: 4           # jobs that share each round of simulations
   # memory_mb: 4096     # for one process of an outside simulator, unless the app states its own
 
-# Figures that your own build of Accel-Sim prints. See docs/accelsim.md.
+# Figures that your own build of Accel-Sim prints. See docs/simulators.md.
 statistics:
   # prefetches: {pattern: 'prefetches issued: (\d+)'}
 
@@ -104,7 +104,7 @@ tools:
   # accelsim_tracer: ~/tracer_tool
   # macsim_tracer: ~/Macsim_tracer
 
-  # A checkout of GPGPU-Sim that you have built. See docs/gpgpusim.md.
+  # A checkout of GPGPU-Sim that you have built. See docs/simulators.md.
   # gpgpusim: ~/gpgpu-sim_distribution
   # The toolkit that it was built with, if not $CUDA_INSTALL_PATH or the usual one.
   # gpgpusim_cuda: /usr/local/cuda-11.8

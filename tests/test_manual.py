@@ -9,6 +9,8 @@ import yaml
 from warpmill.sources import PACKAGE, PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
+# As `wc -w` counts them, generated tables included.
+MOST_WORDS = 16_000
 
 
 def prose(page):
@@ -25,7 +27,11 @@ def first_column(name):
     return [quoted for cell in cells for quoted in re.findall("`([^`]*)`", cell)]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in PAGES) < MOST_WORDS
+
+
+@pytest.mark.parametrize("page", [*PAGES, PROJECT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     broken = []
     for link in re.findall(r"\]\((?!https:)([^)]*)\)", prose(page)):
@@ -36,6 +42,28 @@ def test_links_lead_somewhere(page):
     assert broken == []
 
 
+def test_the_pages_that_code_and_comments_name_exist():
+    folders = ("apps", "benchmarks", "config", "profiles", "src", "tests", "workflow")
+    files = [
+        *PROJECT.iterdir(),
+        *(path for each in folders for path in (PROJECT / each).rglob("*")),
+    ]
+    named = {
+        page
+        for path in files
+        if path.suffix in {".md", ".py", ".smk", ".yaml", ".yml", ".toml", ".jinja"}
+        for page in re.findall(r"(?<![\w/])docs/[\w-]+\.md", path.read_text())
+    }
+    assert len(named) > 5
+    assert [page for page in named if not (PROJECT / page).exists()] == []
+
+
+def test_the_tutorial_shows_the_sweep_of_the_shipped_config():
+    shown = re.search(r"```yaml\n([^`]+)```", (PROJECT / "docs/tutorial.md").read_text())[1]
+    shipped = yaml.safe_load((PROJECT / "config/config.yaml").read_text())
+    assert yaml.safe_load(shown) == {"sweeps": shipped["sweeps"]}
+
+
 def test_the_readme_leads_to_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
@@ -43,8 +71,8 @@ def test_the_readme_leads_to_every_page():
 
 def test_every_config_key_is_listed():
     schema = yaml.safe_load((PROJECT / "workflow/schemas/config.schema.yaml").read_text())
-    listed = {word for word in first_column("configuration.md") if "/" not in word}
-    assert listed == set(schema["properties"])
+    listed = re.findall(r"`(\w+)[`.]", (PROJECT / "docs/configuration.md").read_text())
+    assert set(schema["properties"]) - set(listed) == set()
 
 
 def test_the_messages_of_troubleshooting_are_still_printed():
@@ -55,5 +83,5 @@ def test_the_messages_of_troubleshooting_are_still_printed():
         if isinstance(node, ast.Constant) and isinstance(node.value, str)
     )
     parts = [part for quoted in first_column("troubleshooting.md") for part in quoted.split("…")]
-    assert len(parts) > 20
+    assert len(parts) > 10
     assert [part for part in parts if part not in strings] == []

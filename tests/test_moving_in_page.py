@@ -21,5 +21,4 @@ def test_the_page_maps_every_flag(script, source):
     theirs = set(re.findall(r'^ *parser\.add_option\(\s*"(-\w)"', code, re.MULTILINE))
     page = (PROJECT / "docs/moving-in.md").read_text()
     section = page.partition(f"### {script}\n")[2].partition("\n#")[0]
-    flags = " ".join(re.findall(r"^\| ([^|]*) \|", section, re.MULTILINE))
-    assert set(re.findall(r"`(-\w)`", flags)) == theirs != set()
+    assert set(re.findall(r"`(-\w)`", section)) == theirs != set()

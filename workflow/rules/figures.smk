@@ -1,4 +1,4 @@
-# The evaluation of sampling methods in the STEM+ROOT paper. See docs/figures.md.
+# The evaluation of sampling methods in the STEM+ROOT paper. See docs/sampling.md.
 from warpmill.jobs.rules import figures as figure_paths
 
 FIGURES = figure_paths.FigureInputs(STUDY)

@@ -1,4 +1,4 @@
-# apps/<app>/app.yaml. docs/apps.md says what each key means.
+# apps/<app>/app.yaml. docs/apps.md is the guide.
 $schema: https://json-schema.org/draft/2020-12/schema
 type: object
 additionalProperties: false

@@ -1,4 +1,4 @@
-# The config's `figures` section. See docs/figures.md.
+# The config's `figures` section. See docs/sampling.md.
 type: object
 properties:
   figures:

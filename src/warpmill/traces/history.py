@@ -1,6 +1,6 @@
 """A launch's history: the memory that was touched before it, in order of last use.
 
-Replaying it fills a cache of any size up to the limit. docs/trace-format.md has the file's layout.
+Replaying it fills a cache of any size up to the limit. docs/formats.md has the file's layout.
 """
 
 import struct

@@ -27,7 +27,7 @@ class SweepInputs:
     @plain_errors()
     def summaries(self, _: Wildcards) -> list[str]:
         if not (names := self._workflow.config.sweeps):
-            raise WarpmillError(f"{paths.CONFIG}: it has no sweeps; see docs/sweeps.md")
+            raise WarpmillError(f"{paths.CONFIG}: it has no sweeps; see docs/gpus.md")
         return [paths.SWEEP_SUMMARY.format(sweep=self._sweep(name).name) for name in names]
 
     @plain_errors()

@@ -214,6 +214,6 @@ def _check_possible(
             )
             cause += (
                 f"; under CUDA 13, Accel-Sim's tracer writes garbage for all of {values}: copy the "
-                "right values from a profile, or patch the tracer as in docs/accelsim-tracer.md"
+                "right values from a profile, or patch the tracer as in docs/simulators.md"
             )
         raise source.error(line, cause)

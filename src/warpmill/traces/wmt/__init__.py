@@ -1,1 +1,1 @@
-"""The parts of a .wmt file. docs/trace-format.md gives the layout."""
+"""The parts of a .wmt file. docs/formats.md gives the layout."""

@@ -56,7 +56,7 @@ def read_facts(raw: Path, launch: Signature) -> dict[str, Any]:
         values = ", ".join(f"{key} = {fields[key]}" for key in _NUMBERS.values())
         raise WarpmillError(
             f"{raw}: the tracer wrote an impossible header ({values}), as it does with CUDA 13 "
-            "until it is patched: see docs/accelsim-tracer.md"
+            "until it is patched: see docs/simulators.md"
         )
     return {
         "kernel": {"name": kernel.name, "grid": grid, "block": block, **numbers},
