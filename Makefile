@@ -6,7 +6,7 @@ EXAMPLE := results/torch_mm/SM7_QV100/stats.csv
 # The tests start Python over a thousand times, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: compile-checked example reference test test-install test-slurm lint
+.PHONY: compile-checked example reference test test-quick test-install test-slurm lint
 
 example: $(INSTALLED)
 	$(BIN)/snakemake --cores 8 $(EXAMPLE)
@@ -14,6 +14,11 @@ example: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --dist worksteal
+
+# Without the outside tools and the corpus, whose tests are slow.
+test-quick: $(INSTALLED)
+	WARPMILL_CORPUS= $(BIN)/pytest --quick --quiet -rfE --numprocesses auto --dist worksteal \
+		-m 'not (accelsim or macsim or gpgpusim)'
 
 # The model with bounds checks, as the tests use it. Each of their workers would compile it too.
 compile-checked: $(INSTALLED)

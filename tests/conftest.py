@@ -13,6 +13,26 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="skip slow tests; see CONTRIBUTING.md")
+
+
+def pytest_configure(config):
+    if config.option.quick:
+        sys.addaudithook(_skip_at_a_new_python)
+
+
+def pytest_runtest_setup(item):
+    if item.config.option.quick and item.get_closest_marker("slow"):
+        pytest.skip("slow")
+
+
+def _skip_at_a_new_python(event, arguments):
+    """Snakemake and warpmill each take about a second to start, and so end a quick test."""
+    if event == "subprocess.Popen" and {"snakemake", "warpmill"} & {*map(str, arguments[1])}:
+        pytest.skip("starts Snakemake or warpmill")
+
+
 @pytest.fixture(scope="session")
 def corpus():
     """The folder of real traces and profiles, which is not part of the project."""

@@ -48,6 +48,7 @@ class ScratchStudy:
             log.unlink()
         settings = [f"{key}={json.dumps(value)}" for key, value in config.items()]
         command = ["snakemake", "--snakefile", self.project / "Snakefile", "--cores", "2"]
+        command.append("--logger-warpmill-full")  # which names the jobs
         done = self._python(*command, *arguments, *(["--config", *settings] if settings else []))
         jobs = Counter(re.findall(r"^(?:local)?rule (\w+):$", done.stdout, re.MULTILINE))
         simulated = [

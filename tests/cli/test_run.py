@@ -18,7 +18,7 @@ from click.testing import CliRunner
 
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
-from warpmill.cli import _run_snakemake, run
+from warpmill.cli import run
 from warpmill.jobs.build import build_app, program_on_gpu
 from warpmill.jobs.rules.workflow import Workflow
 from warpmill.sources import PROJECT
@@ -66,7 +66,9 @@ def test_a_script_comes_to_a_printed_result_and_a_second_call_runs_nothing(cli):
     command = ["--gpu", "SM90_H100", "--", "python", "torch_mm.py"]
     first = cli("run", "--json", *command)
     assert first.returncode == 0, first.stderr
-    assert "warpmill: simulating\n" in first.stderr and "localrule" not in first.stderr
+    assert "warpmill: torch_mm: random chose" in first.stderr and "rule " not in first.stderr
+    log = (STUDY / "results/torch_mm/logs/run.log").read_text()
+    assert "random chose" in log and "localrule simulate_shard:" in log
     printed = json.loads(first.stdout)
     assert printed["seconds"]["simulate_shard"] > 0
     (result,) = printed["results"]
@@ -82,13 +84,7 @@ def test_a_script_comes_to_a_printed_result_and_a_second_call_runs_nothing(cli):
 def test_a_failure_names_the_job_and_its_log_as_seen_from_here():
     write(STUDY / "Snakefile", "rule a:\n    output: 'x'\n    log: 'a.log'\n    shell: 'false'\n")
     with pytest.raises(WarpmillError, match=f"^no result: a failed; see {STUDY}/a.log$"):
-        _run_snakemake.build(STUDY, ["x"], ["--cores", "1"], Path("run.log"))
-
-
-def test_the_interval_is_printed_in_the_unit_of_its_value():
-    time = {"value": 2_500_000.0, "ci_low": 950_000.0, "ci_high": 4_050_000.0, "unit": "ns"}
-    text = run._describe("a", {"gpu": "G", "folder": "f", "metrics": {"time": time}})
-    assert text.splitlines()[1].split() == ["time", "2.50", "ms", "0.95", "to", "4.05"]
+        run._build(STUDY, ["x", "--cores", "1"], Path("run.log"), {})
 
 
 def test_the_program_runs_where_it_was_typed_with_its_arguments_unchanged(project):
@@ -148,8 +144,8 @@ def call(project, monkeypatch):
     write("../nvbit/libnvbit.a")
     done = {}
 
-    def build(study, targets, options, log, verbose, environment):
-        name = Path(targets[0]).parts[1]
+    def build(study, arguments, log, environment):
+        name = Path(arguments[-1]).parts[1]
         with chdir(study), patch.dict(os.environ, environment):
             rules, wildcards = Workflow({}), SimpleNamespace(app=name, workload=name)
             requests = [
@@ -175,8 +171,8 @@ def call(project, monkeypatch):
         return bool(json.loads(result.stdout)["seconds"])
 
     during_simulation = None
-    monkeypatch.setattr(_run_snakemake, "build", build)
-    monkeypatch.setattr(run, "_result", lambda *_: {"caveats": []})
+    monkeypatch.setattr(run, "_build", build)
+    monkeypatch.setattr(run, "read_result", lambda _: {})
     return call
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from warpmill._core.exits import plain_errors
 from warpmill._core.files import write_json
-from warpmill._core.log import logger
+from warpmill._core.log import RESULT, logger
 from warpmill.jobs import site_config
 from warpmill.reporting.estimates import estimate_statistics, lacking_intervals
 from warpmill.reporting.page import write_page
@@ -26,7 +26,9 @@ with plain_errors(Path(snakemake.log[0])), with_checksums([*snakemake.input, *sn
     write_json(Path(snakemake.output.provenance), record)
     write_page(Path(snakemake.output.page), results, figures, record)
 
-    logger.info(summary(results, figures))
-    logger.info(headline(results, figures))
-    for caveat in (*record["caveats"], *lacking_intervals(results.plan, figures)):
-        logger.info(f"note: {caveat}")
+    logger.log(RESULT, summary(results, figures))
+    logger.log(RESULT, headline(results, figures))
+    for caveat in record["caveats"]:
+        logger.log(RESULT, f"note: {caveat}")
+    for note in lacking_intervals(results.plan, figures):
+        logger.info(f"note: {note}")

@@ -45,6 +45,7 @@ class Command:
     environment: Mapping[str, str] = field(default_factory=dict)  # on top of this process's
     stdin: Path | None = None
     stdout: Path | None = None  # the log, unless given
+    is_shown: bool = False  # its standard output then goes to this process's standard error
 
     def __str__(self) -> str:
         """For logs and messages."""
@@ -144,10 +145,11 @@ class _Program:
         )
         with their_orders, their_reports, Path(command.stdin or os.devnull).open("rb") as stdin:
             pipes = their_orders.fileno(), their_reports.fileno()
+            stdout = stack.enter_context(command.stdout.open("wb")) if command.stdout else output
             self._supervisor = subprocess.Popen(
                 [sys.executable, "-I", "-S", _SUPERVISOR, *map(str, pipes)],
                 stdin=stdin,
-                stdout=stack.enter_context(command.stdout.open("wb")) if command.stdout else output,
+                stdout=sys.__stderr__ if command.is_shown else stdout,
                 stderr=output,
                 # So that it survives a kill of the job's whole process group.
                 start_new_session=True,

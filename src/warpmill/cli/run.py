@@ -1,20 +1,24 @@
 """`warpmill run`: from a command line to its simulated performance."""
 
 import json
+import math
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any
 
 import click
 import yaml
 
-from warpmill._core.csv_files import read_rows
+from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import read_json
 from warpmill._core.log import logger
+from warpmill._core.processes import Command, CommandFailedError
 from warpmill._core.tools import find_nvbit_core
-from warpmill.cli import _run_snakemake
+from warpmill.reporting.terminal import describe_results, read_result
+from warpmill.sources import SNAKEFILE
 from warpmill.study import paths
 from warpmill.study.apps import RECORDINGS, load_app
 from warpmill.study.apps.registration import CommandLine, register
@@ -33,15 +37,6 @@ from warpmill.study.gpus import load_gpu
 # A sample has some tens of launches, so more jobs than this would mostly start and end.
 _MOST_SHARDS = 16
 _MOST_NAMED = 3
-_SHOWN = (
-    *("time", "profiled_time", "model_error", "cycles", "ipc", "occupancy", "l1_hit_rate"),
-    *("l2_hit_rate", "dram_read_bytes", "dram_write_bytes", "launches", "launches_simulated"),
-)
-_SCALES = {
-    "ns": (("ns", 1), ("us", 1e3), ("ms", 1e6), ("s", 1e9)),
-    "bytes": (("B", 1), ("kB", 1e3), ("MB", 1e6), ("GB", 1e9), ("TB", 1e12)),
-    "fraction": (("%", 0.01),),
-}
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -124,7 +119,7 @@ def command(
         create_study(study, yaml.safe_dump(own))
         logger.info(f"results will be kept in {study}")
     targets = [paths.STATS.format(workload=app, gpu=gpu.name) for gpu in gpus]
-    options = ["--cores", str(cores or "all")]
+    options = ["--cores", str(cores or "all"), *["--logger-warpmill-full"] * verbose]
     if settings:
         options += ["--config", *(f"{key}={json.dumps(each)}" for key, each in settings.items())]
     log = study / paths.WORKLOAD.format(workload=app) / "logs" / "run.log"
@@ -135,49 +130,36 @@ def command(
                 "it runs again" if can_capture else "with no tracer, its recording still serves"
             )
             logger.info(f"changed around {app}: {', '.join(changed[:_MOST_NAMED])}{more}; {effect}")
-        seconds = _run_snakemake.build(study, targets, options, log, verbose, line.concealed()[1])
+        seconds = _build(study, [*options, "--", *targets], log, line.concealed()[1])
 
-    results = [_result(gpu.name, study / path) for gpu, path in zip(gpus, targets, strict=True)]
-    if not seconds:
-        if not changed:
-            logger.info(f"{app} is up to date")
-        # The job that made each result would have said these.
-        for caveat in dict.fromkeys(each for result in results for each in result["caveats"]):
-            logger.info(f"note: {caveat}")
+    if not (seconds or changed):
+        logger.info(f"{app} is up to date")
+    folders = [(study / target).parent for target in targets]
     if as_json:
+        results = [read_result(folder) for folder in folders]
         click.echo(json.dumps({"workload": app, "seconds": seconds, "results": results}, indent=1))
     else:
-        click.echo("\n".join(_describe(app, result) for result in results))
+        click.echo(describe_results(folders))
 
 
-def _result(gpu: str, stats: Path) -> dict[str, Any]:
-    metrics = {
-        row["metric"]: {
-            **{key: json.loads(row[key] or "null") for key in ("value", "ci_low", "ci_high")},
-            "unit": row["unit"],
-        }
-        for _, row in read_rows(stats)
-    }
-    caveats = read_json(stats.with_name(Path(paths.PROVENANCE).name)).get("caveats", [])
-    return {"gpu": gpu, "folder": str(stats.parent), "metrics": metrics, "caveats": caveats}
-
-
-def _describe(app: str, result: Mapping[str, Any]) -> str:
-    lines = [f"{f'{app} on ' + result['gpu']:<42} sampling interval"]
-    for name in _SHOWN:
-        metric = result["metrics"].get(name)
-        if metric and metric["value"] is not None:
-            unit, (value, *ends) = _in_handy_unit(metric)
-            interval = " to ".join(ends) if len(set(ends)) > 1 else ""
-            lines.append(f"  {name:<20}{value:>16} {unit:<3} {interval}".rstrip())
-    page = Path(result["folder"], "report.html")
-    return "\n".join([*lines, f"The intervals leave out the model's own error. More in {page}"])
-
-
-def _in_handy_unit(metric: Mapping[str, Any]) -> tuple[str, list[str]]:
-    """The value, and the interval's ends if it has any."""
-    numbers = [metric[key] for key in ("value", "ci_low", "ci_high") if metric[key] is not None]
-    scales = _SCALES.get(metric["unit"], (("", 1),))
-    unit, size = next((each for each in scales[::-1] if each[1] <= numbers[0]), scales[0])
-    digits = 0 if size == 1 and isinstance(numbers[0], int) else 2
-    return unit, [f"{number / size:,.{digits}f}" for number in numbers]
+def _build(
+    study: Path, arguments: list[str], log: Path, environment: Mapping[str, str]
+) -> dict[str, float]:
+    """Run Snakemake. Returns, by rule, the seconds for which any job of it ran."""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    log.write_bytes(b"")
+    rules = [] if (study / "Snakefile").is_file() else ["--snakefile", SNAKEFILE]
+    with NamedTemporaryFile() as outcome:
+        plugin = ["--logger=warpmill", f"--logger-warpmill-outcome={outcome.name}"]
+        snakemake = [sys.executable, "-m", "snakemake", *rules, *plugin, *arguments]
+        try:
+            shown = Command(snakemake, study, environment, is_shown=True)
+            processes.run(shown, "Snakemake", log, math.inf)
+        except CommandFailedError as error:
+            if not (written := outcome.read()):
+                raise
+            for rule, logs in json.loads(written)["failures"]:
+                place = study / logs[0] if logs else log
+                raise WarpmillError(f"no result: {rule} failed; see {place}") from error
+            raise WarpmillError(f"no result; see {log}") from error
+        return dict(json.load(outcome)["seconds"])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from warpmill import __version__
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
-from warpmill._core.log import logger
+from warpmill._core.log import RESULT, logger
 from warpmill._core.privacy import for_sharing
 from warpmill.jobs import site_config
 from warpmill.models.gpu import Gpu
@@ -81,7 +81,7 @@ def report_execution(
     parts.append(f"{figures['launches_simulated']:,} launches executed by GPGPU-Sim")
     logger.info(f"{wanted['workload']} on {wanted['gpu']['name']}: {'; '.join(parts)}")
     for caveat in caveats:
-        logger.info(f"note: {caveat}")
+        logger.log(RESULT, f"note: {caveat}")
 
 
 def _write_tables(

@@ -52,12 +52,13 @@ def simulate_share(simulation: Simulation, launches: list[int], shard: int, reco
     if new and simulation.in_sequence:
         new = own  # it runs whole, and any launch of it may meet an accident
     _forecast(simulation, new, record)
+    what = f"simulating {simulation.folder.name} on {simulation.gpu.name}"
     if new and simulation.in_sequence:
         # An outside simulator gives a sequence's results all at once, so they show no progress.
         costs = _costs(simulation, new) if simulation.gpu.simulator == "builtin" else {}
-        _follow(simulation.simulate_sequence(), costs, record)
+        _follow(simulation.simulate_sequence(), costs, what)
     else:
-        _follow(((i, simulation.simulate(i)) for i in new), _costs(simulation, new), record)
+        _follow(((i, simulation.simulate(i)) for i in new), _costs(simulation, new), what)
     if unsettled := [launch for launch in new if not simulation.is_settled(launch)]:
         # So that the next run repeats this job, and a cluster retries it with more memory.
         raise _accident(simulation, unsettled)
@@ -88,10 +89,8 @@ def _accident(simulation: Simulation, launches: list[int]) -> WarpmillError:
     )
 
 
-def _follow(
-    results: Iterator[tuple[int, LaunchResult]], costs: dict[int, int], record: Path
-) -> None:
-    with progress(f"simulating {record}", len(costs), sum(costs.values())) as done:
+def _follow(results: Iterator[tuple[int, LaunchResult]], costs: dict[int, int], what: str) -> None:
+    with progress(what, len(costs), sum(costs.values())) as done:
         for launch, result in results:
             logger.debug(f"simulated launch {launch}: {result.status} {result.message}".rstrip())
             done(costs.get(launch, 0))
