@@ -33,7 +33,7 @@ CHANGES = {
 
 def total_time(study, records, run):
     (start, changes), store = run, Store(study)
-    gpu = replace(H100, cache_start=start, parameters={**H100.parameters, **changes})
+    gpu = replace(H100, cache_start=start, parameters=H100.parameters.changed(**changes))
 
     def traces():
         for record in records:

@@ -75,14 +75,14 @@ def cut_trace(trace, limit):
 
 def part_of_h100(share):
     gpu = load_gpu("SM90_H100")
-    whole = gpu.parameters
+    whole = gpu.parameters.model_dump()
     part = {key: type(whole[key])(whole[key] * share) for key in DIVIDED}
-    return replace(gpu, parameters={**whole, **part})
+    return replace(gpu, parameters=gpu.parameters.changed(**part))
 
 
 def cut_errors(trace, gpu, limit=None):
     """None unless the limit leaves out a third or more."""
-    wave = gpu.parameters["sms"] * occupancy(trace.kernel, gpu.parameters).blocks_per_sm
+    wave = gpu.parameters.sms * occupancy(trace.kernel, gpu.parameters).blocks_per_sm
     limit = limit or sufficient_limit(wave)
     if trace.kernel.grid_blocks < 1.5 * limit:
         return None

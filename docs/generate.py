@@ -21,7 +21,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 PROJECT = Path(__file__).resolve().parents[1]
 # Each becomes workflow/schemas/<name>.schema.yaml.
-SCHEMAS: dict[str, str] = {}
+SCHEMAS = {"gpu": "warpmill.models.gpu_file.GpuFile"}
 
 _TABLE = re.compile(r"(<!-- keys: (.+?) -->\n).*?(<!-- end of keys -->)", re.DOTALL)
 
@@ -64,6 +64,7 @@ def table(model: str, *names: str) -> str:
 def _rows(name: str, key: Schema, sections: Schema) -> Iterator[tuple[str, str, str]]:
     kind = key.get("anyOf", [key])[0]
     if meaning := key.get("description"):
+        meaning += f" Unit: {unit}." if (unit := key.get("unit")) else ""
         choices = ", ".join(f"`{choice}`" for choice in kind.get("enum", ()))
         meaning += f" One of {choices}." if choices else ""
         yield name, _default(key.get("default")), meaning.replace("|", r"\|")

@@ -4,14 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from warpmill._core.errors import WarpmillError
     from warpmill.profiling import read_profile
     from warpmill.sampling import sample
+    from warpmill.study.interface import load_gpu, read_results, simulate
 
-__all__ = ["__version__", "read_profile", "sample"]
+__all__ = [
+    "WarpmillError",
+    "__version__",
+    "load_gpu",
+    "read_profile",
+    "read_results",
+    "sample",
+    "simulate",
+]
 __version__ = "0.1.0"
 
 # Loaded on first use: every workflow job imports this package, and few of them need pandas.
-_HOMES = {"read_profile": "warpmill.profiling", "sample": "warpmill.sampling"}
+_HOMES = {
+    "WarpmillError": "warpmill._core.errors",
+    "load_gpu": "warpmill.study.interface",
+    "read_profile": "warpmill.profiling",
+    "read_results": "warpmill.study.interface",
+    "sample": "warpmill.sampling",
+    "simulate": "warpmill.study.interface",
+}
 
 
 def __getattr__(name: str) -> Any:

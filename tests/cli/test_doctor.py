@@ -95,7 +95,7 @@ def test_with_no_gpu_the_trials_are_skipped_and_the_model_still_runs(machine, tm
 
 def test_simulate_says_that_gpgpusim_takes_no_traces(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(WarpmillError, match="GPGPU-Sim runs programs, and this command takes"):
+    with pytest.raises(WarpmillError, match="GPGPU-Sim runs programs, and not traces"):
         CliRunner().invoke(
             simulate.command, ["a.wmt", "--gpu", "H100-GPGPUSIM"], catch_exceptions=False
         )

@@ -27,8 +27,8 @@ def test_the_models_identity_has_what_it_imports_and_nothing_that_only_uses_it()
 
 @pytest.mark.parametrize("compiled", ["timing", "traces"])
 def test_settings_commands_and_reports_do_not_decide_what_is_compiled(compiled):
-    parts = {name.partition("/")[0] for name in names(compiled)}
-    assert parts <= {"timing", "traces", "_core", "sources"}
+    files = names(compiled) - {"models/parameters.py", "models/base.py"}
+    assert {name.partition("/")[0] for name in files} <= {"timing", "traces", "_core", "sources"}
 
 
 def test_the_imports_that_are_found_are_those_that_python_finds():

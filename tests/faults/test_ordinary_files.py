@@ -47,7 +47,7 @@ def in_a_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_any_saving_gives_the_same_study(saving):
     config, workload, gpu = clean = read({})
-    assert (config.sampling["error"], gpu.parameters["sms"]) == (0.02, 40)
+    assert (config.sampling["error"], gpu.parameters.sms) == (0.02, 40)
     assert workload.program.invocation.arguments == ("./a", "é", "-n", "9")
     assert read({name: SAVINGS[saving](text) for name, text in CLEAN.items()}) == clean
 
@@ -61,8 +61,8 @@ def test_a_number_is_read_one_way_in_every_file(typed):
             GPU: f"{CLEAN[GPU]}  l2_kb: {typed}\nscale:\n  l2_latency: {typed}",
         }
     )
-    assert config.simulation.shards == workload.block_limit == gpu.parameters["l2_kb"] == 100
-    assert gpu.parameters["l2_latency"] == 100 * read({})[2].parameters["l2_latency"]
+    assert config.simulation.shards == workload.block_limit == gpu.parameters.l2_kb == 100
+    assert gpu.parameters.l2_latency == 100 * read({})[2].parameters.l2_latency
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", " \n"])
@@ -100,7 +100,7 @@ def test_truth_values_and_methods_may_have_any_case():
         (CONFIG, "error", "Error", "'Error'; did you mean error?"),
         (APP, "command", "Command", "unknown key 'Command'; did you mean command?"),
         (GPU, "preset", "Preset", "kind: unknown value 'Preset'; did you mean preset?"),
-        (GPU, "sms", "SMs", "parameters: unknown key 'SMs'; did you mean sms"),
+        (GPU, "sms", "SMs", "parameters: unknown parameter 'SMs'; did you mean sms"),
         (GPU, "QV100", "qv100", "unknown GPU 'qv100'; did you mean QV100"),
         (CONFIG, "  error", "\terror", "line 5: not valid YAML; it has a tab"),
         (GPU, "base: ", "base:\t", "line 2: not valid YAML; it has a tab"),
@@ -110,8 +110,8 @@ def test_truth_values_and_methods_may_have_any_case():
         (APP, "command: ", "command:\xa0", "line 1: not valid YAML; it has a no-break space"),
         (APP, "  N", "\xa0\xa0N", "no-break space"),
         (APP, "big", "\x1bbig", "has the control character '\\x1b'"),
-        (GPU, "40", "1:30", "parameters.sms: '1:30' is not of type 'integer'"),
-        (GPU, "40", "40.5", "parameters.sms: 40.5 is not of type 'integer'"),
+        (GPU, "40", "1:30", "parameters.sms: '1:30' is not an integer"),
+        (GPU, "40", "40.5", "parameters.sms: 40.5 is not an integer"),
     ],
 )
 def test_otherwise_the_message_names_the_file_and_the_cause(name, old, new, cause):

@@ -59,7 +59,7 @@ def test_an_interval_of_0_is_one_of_1(tmp_path):
 def test_an_extra_is_appended_to_the_config():
     folders = [CASES / "extras-on-builtin/config/gpus"]
     assert load_gpu("LRU-FOUR", folders).parameters == load_gpu("LRU-sms_4", folders).parameters
-    assert load_gpu("LRU", folders).parameters["sms"] != 4
+    assert load_gpu("LRU", folders).parameters.sms != 4
 
 
 def test_a_policy_that_is_not_modelled_is_said(run):

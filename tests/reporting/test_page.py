@@ -148,7 +148,7 @@ def test_every_caveat_is_on_the_page():
 def test_a_simulator_that_gives_only_cycles_for_traces_with_no_profile():
     profile = {"source": "imported traces", "gpus": [], "timed": False}
     results = stored(table_of([0, 0]), lambda _: took(0, own_counter=2), profile=profile)
-    parameters = {"clock_mhz": 1000, "l2_clock_mhz": 1000, "launch_cycles": LAUNCH_CYCLES}
+    parameters = gpu_of().parameters
     results.simulation.gpu = replace(gpu_of(), simulator="macsim", parameters=parameters)
     page = Page(results)
     assert "no stall breakdown: MacSim gave none" in page.text["stalls"]

@@ -59,7 +59,7 @@ def test_a_kernel_that_cannot_fit_is_unsupported():
 
 def test_a_cut_trace_stands_for_its_grid_only_with_two_waves():
     trace = make_trace(STEPS, blocks=640, cut=Cut(8, 80))
-    small = replace(QV100, parameters=QV100.parameters | {"sms": 1})
+    small = replace(QV100, parameters=QV100.parameters.changed(sms=1))
     result = BUILTIN.simulate(trace, small)
     assert (result.status, result.counters["warp_instructions"]) == ("cut", 3 * 640)
     assert BUILTIN.simulate(trace, QV100).status == "unsupported"
@@ -78,7 +78,7 @@ def test_a_warm_start_finds_its_data_in_l2_but_not_in_l1():
 
 @pytest.mark.parametrize("gpu", [QV100, H100], ids=["one partition", "two"])
 def test_a_warm_start_preloads_no_more_than_fits(gpu):
-    small = replace(gpu, cache_start="warm", parameters=gpu.parameters | {"l2_kb": 96})
+    small = replace(gpu, cache_start="warm", parameters=gpu.parameters.changed(l2_kb=96))
     trace = make_trace([stream_in(128 * line) for line in range(3 * 768)])
     hits = BUILTIN.simulate(trace, small).counters["l2_read_hits"]
     assert 0.5 * 96 * 32 < hits <= 96 * 32
@@ -93,7 +93,7 @@ def test_a_sequence_carries_l2_over_and_past_a_refusal():
 
 
 def test_a_sequence_evicts_the_oldest_launchs_lines_first():
-    tiny = replace(QV100, parameters=QV100.parameters | {"l2_kb": 1, "l2_ways": 8})
+    tiny = replace(QV100, parameters=QV100.parameters.changed(l2_kb=1, l2_ways=8))
     a, b, c = (make_trace([load(4096 * n + 128 * line) for line in range(4)]) for n in range(3))
     assert dram_reads(BUILTIN.simulate_sequence([a, b, a, c, a, b], tiny)) == [16, 16, 0, 16, 0, 16]
 

@@ -41,25 +41,25 @@ def test_a_preset_says_what_it_was_validated_against_and_has_an_alias(name):
 def test_a_shipped_overlay_changes_one_parameter_of_some_preset(name):
     def changes(preset):
         before, after = load_gpu(preset).parameters, load_gpu(f"{preset}-{name}").parameters
-        return sum(before[key] != after[key] for key in before)
+        return len(set(before) - set(after))
 
     assert max(map(changes, PRESETS)) == 1
 
 
 def test_overlays_apply_from_left_to_right(study):
     small = "kind: overlay\nparameters: {l2_kb: 1000}"
-    assert study("H100-SMALL-L2_DOUBLE", SMALL=small).parameters["l2_kb"] == 2000
-    assert study("H100-L2_DOUBLE-SMALL").parameters["l2_kb"] == 1000
+    assert study("H100-SMALL-L2_DOUBLE", SMALL=small).parameters.l2_kb == 2000
+    assert study("H100-L2_DOUBLE-SMALL").parameters.l2_kb == 1000
 
 
 def test_a_preset_can_build_on_another_with_overlays(study):
     gpu = study("MINE", MINE="kind: preset\nbase: QV100-SMS_DOUBLE\nparameters: {clock_mhz: 1500}")
-    assert gpu.parameters == load_gpu("QV100").parameters | {"sms": 160, "clock_mhz": 1500}
+    assert gpu.parameters == load_gpu("QV100").parameters.changed(sms=160, clock_mhz=1500)
 
 
 def test_the_study_comes_before_the_shipped_files(study):
     gpu = study("QV100-L2_DOUBLE", L2_DOUBLE="kind: overlay\nscale: {l2_kb: 3}")
-    assert gpu.parameters["l2_kb"] == 3 * 6144
+    assert gpu.parameters.l2_kb == 3 * 6144
 
 
 def test_a_broken_file_harms_only_the_gpus_that_use_it(study):
@@ -73,6 +73,12 @@ def test_the_spelling_of_a_number_does_not_change_the_stored_form(study):
     assert json.dumps(study("QV100-SAME", SAME=same).to_json()["parameters"]) == json.dumps(
         load_gpu("QV100").to_json()["parameters"]
     )
+
+
+def test_a_stored_gpu_keeps_the_parameters_that_it_gave_and_no_others():
+    stored = load_gpu("QV100").to_json()
+    for given in ({"sms": 4, "clock_mhz": 9.5, "l2_ways": 0}, {**stored["parameters"], "gone": 1}):
+        assert Gpu.from_json(stored | {"parameters": given}).setting[0] == given
 
 
 def test_a_gpu_survives_json():
@@ -89,7 +95,7 @@ def test_a_gpu_survives_json():
         ("../gpus/SM90_H100", "", "unknown GPU"),
         ("L2_DOUBLE", "", "L2_DOUBLE has kind overlay"),
         ("H100-QV100", "", "QV100 has kind preset"),
-        ("H100-X", "parameters: {sms: 4}", "'kind' is a required"),
+        ("H100-X", "parameters: {sms: 4}", "kind: it is required"),
         ("H100-X", "kind: overlay\nparameters: {l2_kib: 4}", "X.yaml: parameters: .*mean l2_kb"),
         ("H100-X", "kind: overlay\nparameters: {sms: 0}", "parameters.sms: 0 is less"),
         ("H100-X", "kind: overlay\nparameters: {clock_mhz: 1.98}", "1.98 is less .* in MHz"),
@@ -99,6 +105,9 @@ def test_a_gpu_survives_json():
         ("H100-X", "kind: overlay\nscale: {warp_scheduler: 2}", "unknown numeric parameter"),
         ("H100-X", "kind: overlay\nscale: {sms: 100}", "after scaling: parameters.sms: 13200"),
         ("H100-X", "kind: overlay\nsimulator: gem5", "X.yaml: unknown simulator 'gem5'"),
+        ("H100-X", "kind: overlay\nparameters: {shared_carveouts_kb: []}", "needs at least 1"),
+        ("H100-X", "kind: overlay\nscale: {dram_fetch_bytes: 1.5}", "unknown value '96'"),
+        ("X", "kind: preset\ntrace_config: a", "needs a gpgpusim_config"),
         ("H100-X", "kind: overlay\nbase: H100", "only a preset"),
         ("X", "kind: preset\nparameters: {sms: 4}", "are missing"),
         ("X", "kind: preset\nbase: X", "X is built on itself"),
@@ -134,5 +143,5 @@ def test_a_preset_that_lacks_the_newer_parameters_keeps_its_timing(tmp_path):
         del own[key]
     (tmp_path / "OWN.yaml").write_text(json.dumps({"kind": "preset", "parameters": own}))
     found = load_gpu("OWN-clock_mhz_750", [tmp_path]).parameters
-    assert (found["l2_clock_mhz"], found["fp64_tensor_fma_per_cycle"]) == (1500, 16)
-    assert (found["fixed_clock"], found["l2_dirty_share"]) == (True, 1)
+    assert (found.l2_clock_mhz, found.fp64_tensor_fma_per_cycle) == (1500, 16)
+    assert (found.fixed_clock, found.l2_dirty_share) == (True, 1)

@@ -41,7 +41,7 @@ def test_words_and_truth_values(tmp_path):
     grid = "parameters: {warp_scheduler: lrr, control_bits: [False]}"
     assert sweep_of(tmp_path, f"baseline: H100, {grid}").gpus["H100"][1] == "true"
     parameters = load_gpu("H100-warp_scheduler_lrr-control_bits_false").parameters
-    assert (parameters["warp_scheduler"], parameters["control_bits"]) == ("lrr", False)
+    assert (parameters.warp_scheduler, parameters.control_bits) == ("lrr", False)
 
 
 def test_a_spelled_overlay_is_the_same_gpu_as_a_files():
@@ -53,10 +53,10 @@ def test_a_spelled_overlay_is_the_same_gpu_as_a_files():
 @pytest.mark.parametrize(
     ("overlay", "complaint"),
     [
-        ("sms_0", "overlay sms_0: sms: 0 is less than the minimum"),
-        ("sms_1p5", "sms: 1.5 is not of type 'integer'"),
+        ("sms_0", "overlay sms_0: parameters.sms: 0 is less than the minimum"),
+        ("sms_1p5", "sms: 1.5 is not an integer"),
         ("sms_x0", "overlay sms_x0: scale.sms"),
-        ("sms_nan", "'nan' is not of type 'integer'"),
+        ("sms_nan", "'nan' is not an integer"),
         ("warp_scheduler_x2", "unknown numeric parameter"),
         ("smz_3", "unknown GPU overlay 'smz_3'"),
     ],
@@ -79,8 +79,8 @@ def test_a_bad_spelled_overlay_is_refused(overlay, complaint):
         ("parameters: {l2kb: [1]}", "did you mean l2_kb"),
         ("parameters: {sms: []}", "should be non-empty"),
         ("parameters: {sms: [-1]}", "less than the minimum"),
-        ("parameters: {sms: [4 kB]}", "not of type 'integer'"),
-        ("parameters: {clock_mhz: [.nan]}", "not of type 'number'"),
+        ("parameters: {sms: [4 kB]}", "not an integer"),
+        ("parameters: {clock_mhz: [.nan]}", "not a number"),
         ("scale: {smz: [2]}", "did you mean sms"),
         ("scale: {sms: [100]}", "after scaling"),
         ("scale: {sms: [1e300]}", "longer than 200"),

@@ -13,47 +13,46 @@ from warpmill.traces.stream import FULL_MASK, SCATTERED, Pieces
 
 HEAP = 0x7F00_0000_0000
 
-SMALL_GPU = {
-    **load_gpu("SM7_QV100").parameters,
-    "sms": 2,
-    "clock_mhz": 1000.0,
-    "l2_clock_mhz": 1000.0,
-    "blocks_per_cycle": 1024.0,
-    "block_launch_cycles": 0,
-    "warp_scheduler": "gto",
-    "fp32_lanes": 32,
-    "int_lanes": 16,
-    "fp64_lanes": 8.0,
-    "sfu_lanes": 4,
-    "tensor_fma_per_cycle": 256,
-    "warpgroup_fma_per_cycle": 512,
-    "alu_latency": 4,
-    "fp64_latency": 10,
-    "sfu_latency": 20,
-    "tensor_latency": 16,
-    "predicate_latency": 13,
-    "branch_latency": 12,
-    "barrier_latency": 25,
-    "constant_miss_cycles": 0,
-    "instruction_miss_cycles": 0,
-    "load_store_interval": 1,
-    "shared_latency": 20,
-    "store_bytes_per_cycle": 128.0,
-    "bulk_copy_latency": 0,
-    "interconnect_request_cycles": 0.0,
-    "l1_latency": 30,
-    "interconnect_bytes_per_cycle": 128.0,
-    "l2_kb": 1024,
-    "l2_ways": 16,
-    "l2_slices": 16,
-    "l2_write_cycles": 0.0,
-    "l2_latency": 200,
-    "dram_gb_per_s": 1024.0,
-    "dram_efficiency": 1.0,
-    "dram_channels": 8,
-    "dram_fetch_bytes": 32,
-    "dram_latency_ns": 300.0,
-}
+SMALL_GPU = load_gpu("SM7_QV100").parameters.changed(
+    sms=2,
+    clock_mhz=1000.0,
+    l2_clock_mhz=1000.0,
+    blocks_per_cycle=1024.0,
+    block_launch_cycles=0,
+    warp_scheduler="gto",
+    fp32_lanes=32,
+    int_lanes=16,
+    fp64_lanes=8.0,
+    sfu_lanes=4,
+    tensor_fma_per_cycle=256,
+    warpgroup_fma_per_cycle=512,
+    alu_latency=4,
+    fp64_latency=10,
+    sfu_latency=20,
+    tensor_latency=16,
+    predicate_latency=13,
+    branch_latency=12,
+    barrier_latency=25,
+    constant_miss_cycles=0,
+    instruction_miss_cycles=0,
+    load_store_interval=1,
+    shared_latency=20,
+    store_bytes_per_cycle=128.0,
+    bulk_copy_latency=0,
+    interconnect_request_cycles=0.0,
+    l1_latency=30,
+    interconnect_bytes_per_cycle=128.0,
+    l2_kb=1024,
+    l2_ways=16,
+    l2_slices=16,
+    l2_write_cycles=0.0,
+    l2_latency=200,
+    dram_gb_per_s=1024.0,
+    dram_efficiency=1.0,
+    dram_channels=8,
+    dram_fetch_bytes=32,
+    dram_latency_ns=300.0,
+)
 
 
 class Step(NamedTuple):
@@ -140,8 +139,7 @@ def make_trace(steps, blocks=1, warps=1, **header):
 
 
 def simulate(steps, blocks=1, warps=1, header=None, **changes):
-    assert set(changes) <= set(SMALL_GPU)
-    return run(make_trace(steps, blocks, warps, **(header or {})), SMALL_GPU | changes)
+    return run(make_trace(steps, blocks, warps, **(header or {})), SMALL_GPU.changed(**changes))
 
 
 def cycles(*arguments, **options):

@@ -44,7 +44,7 @@ def test_memory_takes_the_same_time_at_any_clock(opcode):
 
 def test_a_launch_costs_the_same_time_at_any_clock():
     h100, trace = load_gpu("SM90_H100"), make_trace([sass("EXIT")])
-    slow = replace(h100, parameters={**h100.parameters, "clock_mhz": 990.0})
+    slow = replace(h100, parameters=h100.parameters.changed(clock_mhz=990.0))
     usual, slower = (get_simulator("builtin").simulate(trace, gpu).counters for gpu in (h100, slow))
     assert slower["launch_cycles"] == usual["launch_cycles"] / 2
     assert slower["time"] == pytest.approx(slower["cycles"] / 0.99)

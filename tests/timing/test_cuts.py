@@ -9,7 +9,7 @@ from warpmill.timing.extrapolate import extrapolate
 from warpmill.tracing.cuts import better_cut, choose_cut, with_work
 
 BLOCKS, LIMIT = 3000, 600
-GPU = SMALL_GPU | {"max_blocks_per_sm": 8, "l2_kb": 128, "l2_dirty_share": 0.5}
+GPU = SMALL_GPU.changed(max_blocks_per_sm=8, l2_kb=128, l2_dirty_share=0.5)
 RANK = np.arange(1, BLOCKS + 1)
 ROWS = np.ceil(600 / RANK).astype(int)
 
@@ -57,7 +57,7 @@ def test_blocks_that_wait_for_the_dispatcher_are_not_taken_for_long_ones(rate):
     def steps(block, warp):
         return [store(1024 * block + 128 * line) for line in range(1 + block % 2 * 7)]
 
-    gpu = GPU | {"blocks_per_cycle": rate, "block_launch_cycles": 300, "dram_gb_per_s": 64.0}
+    gpu = GPU.changed(blocks_per_cycle=rate, block_launch_cycles=300, dram_gb_per_s=64.0)
     whole = run(make_trace(steps, BLOCKS), gpu)
     scaled = extrapolate(make_trace(steps, BLOCKS, cut=choose_cut(BLOCKS, LIMIT)), gpu)
     assert scaled.cycles == pytest.approx(whole.cycles, rel=0.05)

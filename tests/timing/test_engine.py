@@ -14,7 +14,6 @@ from warpmill.study.gpus import load_gpu
 from warpmill.timing import opcodes
 from warpmill.timing.engine import run
 from warpmill.timing.extrapolate import extrapolate, sufficient_limit
-from warpmill.timing.hardware import Hardware
 from warpmill.timing.occupancy import Unsupported, occupancy
 from warpmill.traces.kernel import Cut, Kernel
 from warpmill.traces.stream import PIECE_WORDS
@@ -26,10 +25,6 @@ WORK = [sass("FADD R2, R2, R4")] * 101
 
 def kernel(threads, registers, shared):
     return Kernel("k", (1, 1, 1), (threads, 1, 1), registers, shared, 90)
-
-
-def test_the_model_takes_every_parameter():
-    assert {*Hardware.__annotations__, "shared_carveouts_kb"} == set(H100)
 
 
 @pytest.mark.parametrize(
@@ -57,7 +52,7 @@ def test_occupancy(threads, registers, shared, blocks, l1_kb):
 )
 def test_a_block_that_cannot_fit_is_refused_with_the_numbers(block, changes, numbers):
     with pytest.raises(Unsupported, match=numbers):
-        occupancy(block, H100 | changes)
+        occupancy(block, H100.changed(**changes))
 
 
 def test_blocks_run_in_waves():
@@ -115,7 +110,7 @@ def random_steps(seed, length):
 @pytest.mark.parametrize("seed", range(6))
 def test_any_trace_ends_with_its_counts_and_the_same_result_twice(seed):
     trace = make_trace(random_steps(seed, 60), blocks=6, warps=5, shared_bytes=60_000)
-    gpu = H100 | {"sms": 1, "warp_scheduler": ("gto", "lrr", "oldest")[seed % 3]}
+    gpu = H100.changed(sms=1, warp_scheduler=("gto", "lrr", "oldest")[seed % 3])
     done = run(trace, gpu)
     assert (done.counters["warp_instructions"], done.counters["thread_instructions"]) == (
         trace.counts.warp_instructions,
@@ -128,7 +123,7 @@ def test_any_trace_ends_with_its_counts_and_the_same_result_twice(seed):
 
 def mixed_result():
     trace = make_trace(random_steps(0, 40), blocks=3, warps=3, shared_bytes=4096)
-    return list(run(trace, H100 | {"sms": 2, "max_blocks_per_sm": 1}, warm=True)[:2])
+    return list(run(trace, H100.changed(sms=2, max_blocks_per_sm=1), warm=True)[:2])
 
 
 def test_the_interpreter_gives_the_same_result():
@@ -148,7 +143,7 @@ def fetch_and_work(block, warp):
 def test_a_cut_trace_scales_the_waves_but_not_the_start(blocks):
     gpu = {"max_blocks_per_sm": 2, "constant_miss_cycles": 5000}
     whole = simulate(fetch_and_work, blocks=blocks, **gpu)
-    cut = extrapolate(make_trace(fetch_and_work, blocks, cut=Cut(2, 16)), SMALL_GPU | gpu)
+    cut = extrapolate(make_trace(fetch_and_work, blocks, cut=Cut(2, 16)), SMALL_GPU.changed(**gpu))
     assert cut.cycles == pytest.approx(whole.cycles, rel=0.02)
     for name in ("warp_instructions", "dram_read_sectors"):
         assert cut.counters[name] == whole.counters[name]
@@ -159,7 +154,7 @@ def test_a_cut_trace_overflows_l2_only_if_its_grid_would(l2_kb, written_kb):
     def steps(block, warp):
         return [store(4096 * block + 128 * line) for line in range(32)]
 
-    gpu = SMALL_GPU | {"max_blocks_per_sm": 2, "l2_kb": l2_kb}
+    gpu = SMALL_GPU.changed(max_blocks_per_sm=2, l2_kb=l2_kb)
     cut = extrapolate(make_trace(steps, 512, cut=Cut(8, 32)), gpu)
     assert cut.counters["dram_write_sectors"] / 32 == pytest.approx(written_kb, abs=100)
 
@@ -167,7 +162,7 @@ def test_a_cut_trace_overflows_l2_only_if_its_grid_would(l2_kb, written_kb):
 def test_under_two_waves_are_refused_with_the_limit_that_would_do():
     trace = make_trace(fetch_and_work, 64, cut=Cut(7, 64))
     with pytest.raises(Unsupported, match=r"7 of 64 blocks.*limit of 268 or more"):
-        extrapolate(trace, SMALL_GPU | {"max_blocks_per_sm": 2})
+        extrapolate(trace, SMALL_GPU.changed(max_blocks_per_sm=2))
 
 
 @pytest.mark.parametrize("wave", [1, 16, 80, 132, 160, 264, 1056, 4224])

@@ -33,7 +33,7 @@ def after(earlier, trace, gpu, file):
 
 
 def with_l2(kb):
-    return replace(H100, parameters={**H100.parameters, "l2_kb": kb})
+    return replace(H100, parameters=H100.parameters.changed(l2_kb=kb))
 
 
 @pytest.mark.parametrize("l2_kb", [128, 1024, 1 << 16])

@@ -85,7 +85,7 @@ def test_new_code_misses_once_an_sm_and_the_next_stretch_is_prefetched():
     there_and_back = [sass("NOP", pc=0), sass("NOP", pc=0x4000)] * 2
     assert cycles(there_and_back, **gpu) == 2 * 100 + 12 + 12 + 1
     steps = [CHAIN] * 300
-    assert run(make_trace(steps), SMALL_GPU | gpu, warm=True).cycles == 100 + cycles(steps)
+    assert run(make_trace(steps), SMALL_GPU.changed(**gpu), warm=True).cycles == 100 + cycles(steps)
     # Where L2 starts empty, all but the first two stretches come from DRAM.
     assert cycles(steps, **gpu) >= 100 + 250 + cycles(steps)
 

@@ -187,9 +187,9 @@ def test_the_receivers_of_a_multicast_share_the_bytes_announced(ranks, sectors):
 def test_without_coordinates_a_tile_serves_one_row_of_a_square_of_blocks():
     tiles = [sass("UTMALDG.2D R0, R0", (buffer, 0), pc=0, plain=0) for buffer in (0x400, 0xC00)]
     trace = make_trace(tiles, blocks=16)
-    done = run(trace, SMALL_GPU | {"sms": 16}).counters
+    done = run(trace, SMALL_GPU.changed(sms=16)).counters
     assert (done["l2_read_sectors"], done["dram_read_sectors"]) == (16 * 2 * 64, 4 * 2 * 64)
-    assert run(trace, SMALL_GPU | {"sms": 16}, warm=True).counters["dram_read_sectors"] == 0
+    assert run(trace, SMALL_GPU.changed(sms=16), warm=True).counters["dram_read_sectors"] == 0
 
 
 def test_a_tile_store_moves_what_was_put_in_its_buffer():

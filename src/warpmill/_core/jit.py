@@ -3,19 +3,35 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
-from numba.core import cgutils
-from numba.extending import intrinsic, overload, register_jitable
+from numba.core import cgutils, types
+from numba.core.datamodel import default_manager
+from numba.core.registry import cpu_target
+from numba.extending import (
+    NativeValue,
+    lower_builtin,
+    make_attribute_wrapper,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+    unbox,
+)
 
 from warpmill._core.hashes import source_hash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+State = TypeVar("State", bound=tuple[Any, ...])
 
 # Reference counting slows these loops 10 to 40 times. Without it they cannot allocate.
 _OPTIONS = {"_nrt": False, "error_model": "numpy"}
+
+# Numba compiles a function anew for each width of its arguments; `int` would keep the width.
+int64: Callable[[Any], int] = cast(Any, np.int64)
 
 
 def _cache_folder(module: str) -> Path:
@@ -44,20 +60,77 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def host_cache_prefetch(array: Any, index: int) -> None:
+def not_inlined(function: Function) -> Function:
+    """The same for a step that is long or rare, which its callers call."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def host_prefetch(array: Any, index: int) -> None:
     """Ask the host to bring `array[index]` into its cache. The index may be out of range."""
 
 
-def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+type_callable(host_prefetch)(lambda _: lambda array, index: types.none)
+
+
+def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     address = builder.bitcast(builder.gep(array.data, [arguments[1]]), cgutils.voidptr_t)
     kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
     llvm_prefetch = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
     # For reading, into every level, of data.
     builder.call(llvm_prefetch, [address, *map(cgutils.int32_t, (0, 3, 1))])
+    return context.get_dummy_value()
 
 
-_prefetch = intrinsic(lambda _, array, index: (numba.void(array, numba.intp), _emit_prefetch))
-overload(host_cache_prefetch, jit_options=_OPTIONS)(
-    lambda array, index: lambda array, index: _prefetch(array, index)
+lower_builtin(host_prefetch, types.Array, types.Integer)(_emit_prefetch)
+
+
+class Pinned(Generic[State]):
+    """A named tuple that compiled functions are given again and again, as `pinned.state`.
+
+    Numba would find the type of each of its fields and convert it at every call, which takes longer
+    than a short call itself. Here that is done once. A class's fields must keep their types.
+    """
+
+    _types: ClassVar[dict[type, tuple[Any, int]]] = {}
+
+    def __init__(self, state: State) -> None:
+        if type(state) not in self._types:
+            kind = numba.typeof(state)
+            size = cpu_target.target_context.get_abi_sizeof(default_manager[kind].get_value_type())
+            self._types[type(state)] = _PinnedType(kind), size
+        self.state = state
+        self._numba_type_, size = self._types[type(state)]
+        # Whether the state has been converted, and then what came of that.
+        self._converted = np.zeros(size // 8 + 2, np.int64)
+        self.address = self._converted.ctypes.data
+
+
+class _PinnedType(types.Type):
+    def __init__(self, state: Any) -> None:
+        self.state = state
+        super().__init__(f"Pinned({state})")
+
+
+def _unbox_pinned(kind: _PinnedType, pinned: Any, call: Any) -> Any:
+    builder, python = call.builder, call.pyapi
+    address, state = (python.object_getattr_string(pinned, name) for name in ("address", "state"))
+    layout = ir.LiteralStructType([cgutils.bool_t, call.context.get_value_type(kind)])
+    memory = builder.bitcast(python.long_as_voidptr(address), layout.as_pointer())
+    is_converted, converted = (cgutils.gep_inbounds(builder, memory, 0, part) for part in (0, 1))
+    with builder.if_then(builder.not_(builder.load(is_converted))):
+        native = call.unbox(kind.state, state)
+        builder.store(native.value, cgutils.gep_inbounds(builder, converted, 0, 0))
+        builder.store(builder.not_(native.is_error), is_converted)
+        if native.cleanup:
+            native.cleanup()
+    python.decref(address)
+    python.decref(state)
+    return NativeValue(builder.load(converted), is_error=builder.not_(builder.load(is_converted)))
+
+
+register_model(_PinnedType)(
+    lambda manager, kind: models.StructModel(manager, kind, [("state", kind.state)])
 )
+make_attribute_wrapper(_PinnedType, "state", "state")
+unbox(_PinnedType)(_unbox_pinned)

@@ -1,16 +1,44 @@
 """A simulated GPU, once its name has been resolved."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field, TypeAdapter, model_serializer
+
+from warpmill.models.base import Model
+from warpmill.models.parameters import Parameters
+
+
+class OutsideParameters(Model):
+    """What an outside simulator's options say of the parameters, which need not be within limits.
+
+    These are the ones that warpmill reads. One that the options do not give is 0.
+    """
+
+    model_config = ConfigDict(extra="allow")
+
+    compute_capability: int = 0
+    sms: int = 0
+    clock_mhz: float = 0
+    max_warps_per_sm: int = 0
+    max_blocks_per_sm: int = 0
+    l2_kb: int = 0
+    dram_gb_per_s: float = 0
+    # Whether an SM of MacSim holds no more blocks than one did where they were traced.
+    traced_occupancy: bool = False
+
+    @model_serializer
+    def _given(self) -> dict[str, Any]:
+        return {name: value for name, value in self if name in self.model_fields_set}
 
 
 @dataclass(frozen=True)
 class Gpu:
     name: str  # as it was asked for
     simulator: str
-    # For the built-in model, every parameter of the schema; otherwise what `options` say of them.
-    parameters: Mapping[str, Any]
+    parameters: Annotated[Parameters | OutsideParameters, Field(union_mode="left_to_right")]
     cache_start: str = "cold"
     options: Mapping[str, str] = field(default_factory=dict)  # an outside simulator's own
     # What that simulator opens in its working folder, by name: {"path", "sha256"} each.
@@ -34,27 +62,33 @@ class Gpu:
     def setting(self) -> list[Any]:
         """All that can change the result of a trace."""
         hashes = {name: file["sha256"] for name, file in self.files.items()}
-        return [dict(self.parameters), self.cache_start, dict(self.options), hashes]
+        return [
+            self.parameters.model_dump(mode="json"),
+            self.cache_start,
+            dict(self.options),
+            hashes,
+        ]
 
     @property
     def roundings(self) -> list[str]:
         """The parameters that the built-in model cannot share out evenly, in words."""
-        if self.simulator != "builtin":
+        own = self.parameters
+        if not isinstance(own, Parameters):
             return []
-        partitions, ways = self.parameters["l2_partitions"], self.parameters["l2_ways"]
-        # Each partition has whole slices, and whole sets of 128-byte lines.
-        steps = {"l2_slices": partitions, "l2_kb": partitions * ways / 8}
-        used = {key: max(self.parameters[key] // step, 1) * step for key, step in steps.items()}
         return [
-            f"{key} of {self.name} was rounded from {self.parameters[key]} to {value:.10g}, "
-            f"to divide evenly with l2_partitions: {partitions} and l2_ways: {ways}"
-            for key, value in used.items()
-            if value != self.parameters[key]
+            f"{name} of {self.name} was rounded from {getattr(own, name)} to {value:.10g}, "
+            f"to divide evenly with l2_partitions: {own.l2_partitions} and l2_ways: {own.l2_ways}"
+            for name, value in own.rounded.items()
         ]
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(_converter().dump_python(self, mode="json"))
 
-    @classmethod
-    def from_json(cls, value: Mapping[str, Any]) -> "Gpu":
-        return cls(**value)
+    @staticmethod
+    def from_json(value: Mapping[str, Any]) -> "Gpu":
+        return _converter().validate_python(value)
+
+
+@cache
+def _converter() -> TypeAdapter[Gpu]:
+    return TypeAdapter(Gpu)

@@ -23,7 +23,7 @@ def with_time(counters: Mapping[str, float], gpu: "Gpu") -> dict[str, float]:
     """Only a simulator whose clock varies counts the time itself."""
     if "time" in counters or "cycles" not in counters:
         return dict(counters)
-    return {**counters, "time": counters["cycles"] * 1000 / gpu.parameters["clock_mhz"]}
+    return {**counters, "time": counters["cycles"] * 1000 / gpu.parameters.clock_mhz}
 
 
 def _share_of_slots(name: str, counter: str) -> Metric:

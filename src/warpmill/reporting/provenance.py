@@ -136,7 +136,7 @@ def caveats(results: Results) -> Iterator[str]:
     if gpu.simulator == "builtin" and any(each["kind"] == "generation" for each in changes):
         yield (
             "the traces have code for another generation than the simulated "
-            f"sm_{gpu.parameters['compute_capability']}. It ran as traced; a build for this GPU "
+            f"sm_{gpu.parameters.compute_capability}. It ran as traced; a build for this GPU "
             "could use other instructions and kernels"
         )
     elif gpu.simulator != "builtin":

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from warpmill._core.csv_files import read_rows
 from warpmill._core.files import replacing
+from warpmill.models.parameters import NUMBERS
 from warpmill.study.sweeps import FIGURE_COLUMNS, SCALE_SUFFIX, SUBJECT_COLUMNS
-from warpmill.study.yaml_files import schema
 
 # Okabe and Ito's colours, less the yellow. Markers and dashes tell the series apart in grey.
 STYLES: list[dict[str, Any]] = [
@@ -118,11 +118,10 @@ def save_figure(figure: Figure, path: Path) -> None:
 
 def _curve_axis(grid: pd.DataFrame, axes: list[str]) -> str | None:
     """The numeric axis with the most values, if the others make few enough curves."""
-    parameters = schema("parameters")["properties"]
     numeric = [
         axis
         for axis in axes
-        if axis.removesuffix(SCALE_SUFFIX) in parameters
+        if axis.removesuffix(SCALE_SUFFIX) in NUMBERS
         and grid[axis].nunique() > 1
         and pd.to_numeric(grid[axis], errors="coerce").notna().all()
     ]

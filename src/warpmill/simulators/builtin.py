@@ -10,18 +10,18 @@ from io import BytesIO
 from typing import TYPE_CHECKING
 
 from warpmill._core.hashes import source_hash
+from warpmill.models.gpu import Gpu
+from warpmill.models.parameters import Parameters
 from warpmill.models.results import LaunchResult, Status
 
 if TYPE_CHECKING:
-    from warpmill.models.gpu import Gpu
+    from warpmill.timing.cache import Line
     from warpmill.timing.engine import Run
-    from warpmill.timing.state import Line
     from warpmill.timing.tables import Table
     from warpmill.traces import Trace
     from warpmill.traces.history import History
 
 _SOURCES = ("timing", "simulators/builtin.py", "traces/sass.py")
-_WORKING_COUNTERS = ("forced_releases", "polls_skipped")
 KNOWN_SHARE = "history_known_share"
 
 
@@ -29,45 +29,43 @@ class Builtin:
     def identity(self) -> dict[str, str]:
         return {"name": "builtin", "source_hash": source_hash(*_SOURCES)}
 
-    def prepare(self, example: "Gpu") -> None:
+    def prepare(self, example: Gpu) -> None:
         from warpmill.traces.history import NOTHING_KNOWN
 
         with _smallest_trace() as trace:
             self.simulate_after(NOTHING_KNOWN, trace, replace(example, cache_start="warm"))
 
-    def launch_cycles(self, gpu: "Gpu") -> int:
-        faster: float = gpu.parameters["clock_mhz"] / gpu.parameters["l2_clock_mhz"]
-        return round(int(gpu.parameters["launch_cycles"]) * faster)
+    def launch_cycles(self, gpu: Gpu) -> int:
+        own = _parameters(gpu)
+        return round(own.launch_cycles * (own.clock_mhz / own.l2_clock_mhz))
 
-    def simulate(self, trace: "Trace", gpu: "Gpu") -> LaunchResult:
+    def simulate(self, trace: "Trace", gpu: Gpu) -> LaunchResult:
         return self._simulate(trace, gpu, None)[0]
 
-    def simulate_after(self, history: "History", trace: "Trace", gpu: "Gpu") -> LaunchResult:
+    def simulate_after(self, history: "History", trace: "Trace", gpu: Gpu) -> LaunchResult:
         """As `simulate`, with L2 as the history leaves it."""
-        from warpmill.timing.hardware import describe
-        from warpmill.timing.starts import replay
+        from warpmill.timing.cache_starts import replay
 
-        result, _ = self._simulate(trace, gpu, replay(history, describe(gpu.parameters)))
-        known = min(history.known_bytes / 1024 / gpu.parameters["l2_kb"], 1)
+        result, _ = self._simulate(trace, gpu, replay(history, _parameters(gpu)))
+        known = min(history.known_bytes / 1024 / gpu.parameters.l2_kb, 1)
         # What is not known matters only to a launch that does not find all its data.
         share = known if result.counters.get("dram_read_sectors") else 1
         return replace(result, details={KNOWN_SHARE: share})
 
-    def simulate_sequence(self, traces: Iterable["Trace"], gpu: "Gpu") -> Iterator[LaunchResult]:
-        from warpmill.timing.starts import settle
+    def simulate_sequence(self, traces: Iterable["Trace"], gpu: Gpu) -> Iterator[LaunchResult]:
+        from warpmill.timing.cache_starts import for_next_launch
 
         l2 = None
         for trace in traces:
             result, done = self._simulate(trace, gpu, l2)
             if done:
-                l2 = done.l2
-                settle(l2, gpu.parameters["l2_ways"], done.cache_accesses)
+                l2 = for_next_launch(done.l2)
             yield result
 
     def _simulate(
-        self, trace: "Trace", gpu: "Gpu", l2: "Table[Line] | None"
+        self, trace: "Trace", gpu: Gpu, l2: "Table[Line] | None"
     ) -> tuple[LaunchResult, "Run | None"]:
-        from warpmill.timing.assumptions import list_assumptions
+        from warpmill.timing.assumptions import ASSUMPTION_COUNTERS, list_assumptions
         from warpmill.timing.engine import run
         from warpmill.timing.extrapolate import extrapolate
         from warpmill.timing.occupancy import Unsupported
@@ -76,7 +74,7 @@ class Builtin:
         status: Status = "cut" if traced < grid else "ok"
         warm = gpu.cache_start == "warm"
         try:
-            done = (extrapolate if status == "cut" else run)(trace, gpu.parameters, l2, warm)
+            done = (extrapolate if status == "cut" else run)(trace, _parameters(gpu), l2, warm)
         except Unsupported as refusal:
             return LaunchResult("unsupported", f"on {gpu.name}, {refusal}"), None
         except MemoryError:
@@ -84,11 +82,16 @@ class Builtin:
             return LaunchResult("out_of_memory", message), None
         fixed = self.launch_cycles(gpu)
         counters: dict[str, float] = {"cycles": done.cycles + fixed, "launch_cycles": fixed}
-        counters["time"] = done.ns + fixed * 1000 / gpu.parameters["clock_mhz"]
-        counters |= {k: v for k, v in done.counters.items() if k not in _WORKING_COUNTERS}
+        counters["time"] = done.ns + fixed * 1000 / gpu.parameters.clock_mhz
+        counters |= {k: v for k, v in done.counters.items() if k not in ASSUMPTION_COUNTERS}
         message = f"extrapolated from {traced} of {grid} blocks" if status == "cut" else ""
-        assumptions = list_assumptions(trace, done, gpu.parameters["compute_capability"])
+        assumptions = list_assumptions(trace, done, gpu.parameters.compute_capability)
         return LaunchResult(status, message, counters, assumptions), done
+
+
+def _parameters(gpu: Gpu) -> Parameters:
+    assert isinstance(gpu.parameters, Parameters)
+    return gpu.parameters
 
 
 def _smallest_trace() -> "Trace":

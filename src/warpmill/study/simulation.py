@@ -105,7 +105,7 @@ class Simulation:
     def counter(self, plan: Plan, name: str) -> tuple[dict[int, float], float]:
         """A counter's sampled values, and the part of its total that needs no sampling."""
         cycles = self.simulator.launch_cycles(self.gpu)
-        ns = cycles * 1000 / self.gpu.parameters["clock_mhz"]
+        ns = cycles * 1000 / self.gpu.parameters.clock_mhz
         fixed = {"cycles": cycles, "launch_cycles": cycles, "time": ns}.get(name, 0)
         # Accel-Sim leaves some counters out while they are zero.
         values = {i: self.result(i).counters.get(name, 0) - fixed for i in plan.launches}

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill.models.gpu import Gpu
+from warpmill.models.gpu_file import ParameterChanges
+from warpmill.models.parameters import Parameters
 from warpmill.study.gpus.inline_overlays import overlay_name, spell_value
 from warpmill.study.paths import CONFIG, GPUS
 from warpmill.study.study import Study, split_list
-from warpmill.study.yaml_files import schema, validate
 
 MOST_GPUS = 256
 # The columns of summary.csv on either side of the axes' own.
@@ -93,10 +94,10 @@ def _axes(entry: Mapping[str, Any], baseline: Gpu) -> Iterator[_Axis]:
     for parameter, values in entry.get("parameters", {}).items():
         parts = {}
         for value in map(spell_value, values):
-            validate({parameter: value}, "parameters", "parameters")
+            ParameterChanges.read({parameter: value}, "parameters")
             parts[value] = overlay_name(parameter, value, is_factor=False)
-        own = baseline.parameters.get(parameter, "")
-        yield _Axis(parameter, parts, spell_value(str(own) if isinstance(own, bool) else own))
+        own = baseline.parameters.model_dump().get(parameter, "")
+        yield _Axis(parameter, parts, spell_value(own if type(own) in (int, float) else str(own)))
     for parameter, factors in entry.get("scale", {}).items():
         _check_parameter(parameter)
         parts = {f: overlay_name(parameter, f, is_factor=True) for f in map(spell_value, factors)}
@@ -110,7 +111,7 @@ def _names(entries: Sequence[str], key: str) -> list[str]:
 
 
 def _check_parameter(name: str) -> None:
-    if name not in (known := schema("parameters")["properties"]):
+    if name not in (known := Parameters.model_fields):
         raise WarpmillError(f"scale: {unknown('parameter', str(name), known)}")
 
 

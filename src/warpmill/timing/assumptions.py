@@ -6,9 +6,12 @@ from typing import Any
 
 from warpmill.timing import opcodes
 from warpmill.timing.engine import Run
-from warpmill.timing.launch import Launch
 from warpmill.timing.ops import Action, Op
-from warpmill.timing.state import NONE
+from warpmill.timing.staging import Launch
+from warpmill.timing.tables import NONE
+
+# They count assumptions, and so are reported here and not as statistics.
+ASSUMPTION_COUNTERS = ("forced_releases", "polls_skipped")
 
 
 def list_assumptions(launch: Launch, run: Run, capability: int) -> list[dict[str, Any]]:

@@ -1,27 +1,59 @@
 """Shared memory: 32 banks of 4 bytes, each of which serves one word in a cycle."""
 
-from warpmill._core.jit import inlined
-from warpmill.timing.coalescer import expand
+from typing import Annotated, NamedTuple
+
+from warpmill._core.jit import inlined, int64
+from warpmill.timing.coalescer import Request, expand
+from warpmill.timing.hardware import Setup
 from warpmill.timing.ops import Op
-from warpmill.timing.state import Memory, Pattern, Request
-from warpmill.timing.tables import Ints, wide
+from warpmill.timing.tables import Ints, Table, row, table
 from warpmill.traces.kernel import WARP_SIZE
 from warpmill.traces.stream import FULL_MASK, SCATTERED, count_lanes
 
-PATTERNS = 512
+_PATTERNS = 512
 _ROW_BYTES = 128
 _MATRIX_ROWS = 8
 
 
+class Counters:
+    shared_bank_conflicts: int
+
+
+class Pattern:
+    """The last access of a shared-memory instruction, which its next one usually repeats."""
+
+    pc: int
+    mask: int
+    stride: int
+    offsets: Annotated[Ints, WARP_SIZE]  # of the active lanes from the first, if scattered
+    cycles: int
+    conflicts: int
+
+
+class Scratch:
+    words: Annotated[Ints, WARP_SIZE]  # that each bank serves in the phase in hand
+
+
+class Banks(NamedTuple):
+    counters: Counters
+    request: Request
+    scratch: Scratch
+    patterns: Table[Pattern]
+
+
+def build(setup: Setup, request: Request) -> Banks:
+    return Banks(setup.counters.add(Counters), request, row(Scratch), table(Pattern, _PATTERNS))
+
+
 @inlined
-def wavefronts(memory: Memory, op: Op, words: Ints, at: int, mask: int) -> tuple[int, int]:
+def wavefronts(banks: Banks, op: Op, words: Ints, at: int, mask: int) -> tuple[int, int]:
     """The cycles that an access takes, and how many of them are due to conflicts."""
     if op.width <= 4 and words[at] == 4:
         return 1, 0
     # Moving all lanes by the same distance changes no conflict, if they stay on whole words.
-    pattern = memory.patterns[op.pc >> 4 & PATTERNS - 1]
+    pattern = banks.patterns[op.pc >> 4 & _PATTERNS - 1]
     if not _remember(pattern, op, words, at, mask) or op.width < 4:
-        pattern.cycles, pattern.conflicts = _count(memory.request, op, words, at, mask)
+        pattern.cycles, pattern.conflicts = _count(banks, op, words, at, mask)
     return pattern.cycles, pattern.conflicts
 
 
@@ -41,13 +73,13 @@ def _remember(pattern: Pattern, op: Op, words: Ints, at: int, mask: int) -> bool
 
 
 @inlined
-def _count(request: Request, op: Op, words: Ints, at: int, mask: int) -> tuple[int, int]:
+def _count(banks: Banks, op: Op, words: Ints, at: int, mask: int) -> tuple[int, int]:
     """The lanes go in phases that each move at most 128 bytes, and conflict only within one."""
-    unit = max(wide(op.width), 4)
+    request, unit = banks.request, max(int64(op.width), 4)
     expand(request, words, at, mask)
     phase_lanes = _ROW_BYTES // unit
     if op.is_matrix:
-        mask &= FULL_MASK >> WARP_SIZE - _MATRIX_ROWS * wide(op.count)
+        mask &= FULL_MASK >> WARP_SIZE - _MATRIX_ROWS * int64(op.count)
     elif unit > 4 and (_pairs_agree(request, 1) or _pairs_agree(request, 2)):
         phase_lanes *= 2
     cycles = phases = 0
@@ -55,7 +87,7 @@ def _count(request: Request, op: Op, words: Ints, at: int, mask: int) -> tuple[i
         lanes = mask & (FULL_MASK >> WARP_SIZE - phase_lanes) << first
         if lanes:
             phases += 1
-            cycles += _deepest_bank(request, first, first + phase_lanes, lanes, unit, op.serialises)
+            cycles += _deepest_bank(banks, first, first + phase_lanes, lanes, unit, op.serialises)
     return cycles, cycles - phases
 
 
@@ -68,11 +100,10 @@ def _pairs_agree(request: Request, distance: int) -> bool:
 
 
 @inlined
-def _deepest_bank(
-    request: Request, first: int, end: int, lanes: int, unit: int, serial: bool
-) -> int:
+def _deepest_bank(banks: Banks, first: int, end: int, lanes: int, unit: int, serial: bool) -> int:
     """The most words that one bank must serve. Lanes share a word, unless they are `serial`."""
-    address, words = request.address, request.bank_words
+    request, words = banks.request, banks.scratch.words
+    address = request.address
     bank_bits = (_ROW_BYTES - 1) & -unit
     used, clash = 0, False
     for lane in range(first, end):

@@ -1,93 +1,91 @@
-"""The barriers of a thread block, and the blocking and waking of its warps."""
+"""The barriers of a thread block."""
 
-from warpmill._core.jit import compiled, inlined
-from warpmill.timing.scoreboard import cause, cycle_of
-from warpmill.timing.state import BLOCK_BARRIERS, NONE, Cores, Stall, Warp
-from warpmill.timing.tables import wide
+from typing import Annotated, NamedTuple
 
+from warpmill._core.jit import inlined, int64
+from warpmill.timing.hardware import Setup
+from warpmill.timing.scoreboard import Stall, cause
+from warpmill.timing.tables import NONE, Ints, Table, table
+from warpmill.timing.warps import Cores, Warp, release
 
-@inlined
-def slot_of(cores: Cores, block: int, member: int) -> int:
-    """Where a block's warp lives. An SM deals its warps to its sub-cores in turn."""
-    layout, subcores = cores.layout, cores.gpu.subcores_per_sm
-    sm, place = block // layout.blocks_per_sm, block % layout.blocks_per_sm
-    number = place * layout.warps_per_block + member
-    return (sm * subcores + number % subcores) * layout.warps_per_subcore + number // subcores
-
-
-@inlined
-def wake(cores: Cores, slot: int) -> None:
-    """Show a warp to its scheduler, which may be asleep."""
-    earliest = cores.warps[slot].earliest
-    cores.candidates[slot].wake = earliest
-    subcore = slot // cores.layout.warps_per_subcore
-    cores.next_at[subcore] = min(cores.next_at[subcore], cycle_of(earliest))
+NAMED_BARRIERS = 16
+# Then come the barrier of a cluster, and those that the model tells apart by their members.
+CLUSTER_BARRIER = NAMED_BARRIERS
+_FIRST_UNNAMED = CLUSTER_BARRIER + 1
+BLOCK_BARRIERS = _FIRST_UNNAMED + 15
+# In `Op.number`: the trace gives a barrier's size but not its name.
+UNNAMED = -2
 
 
-@inlined
-def block_on(cores: Cores, warp: Warp, barrier: int) -> None:
-    warp.waits_on, warp.blocked = barrier, True
-    cores.blocks[warp.block].blocked += 1
+class Counters:
+    forced_releases: int
 
 
-@compiled
-def release(cores: Cores, block: int, barrier: int, until: int) -> None:
-    """Let the warps at a barrier, or at any if it is NONE, go on from the cause `until`."""
-    for member in range(cores.layout.warps_per_block):
-        slot = slot_of(cores, block, member)
-        warp = cores.warps[slot]
-        if warp.blocked if barrier == NONE else warp.waits_on == barrier:
-            cores.blocks[block].blocked -= wide(warp.blocked)
-            warp.blocked = False
-            warp.earliest = max(warp.earliest, until)
-            wake(cores, slot)
+class Arrivals:
+    """At each barrier of one block."""
+
+    arrived: Annotated[Ints, BLOCK_BARRIERS]
+    expected: Annotated[Ints, BLOCK_BARRIERS]
+    latest: Annotated[Ints, BLOCK_BARRIERS]
 
 
-@compiled
-def postpone(cores: Cores, block: int, barrier: int, until: int) -> None:
-    """Hold back the warps that a barrier has released but that have not yet gone on."""
-    for member in range(cores.layout.warps_per_block):
-        slot = slot_of(cores, block, member)
-        warp = cores.warps[slot]
-        if warp.waits_on == barrier and not warp.blocked:
-            warp.earliest = max(warp.earliest, until)
-            wake(cores, slot)
+class Barriers(NamedTuple):
+    counters: Counters
+    blocks: Table[Arrivals]
+
+
+def build(setup: Setup, blocks: int) -> Barriers:
+    return Barriers(setup.counters.add(Counters), table(Arrivals, blocks))
 
 
 @inlined
-def arrive(cores: Cores, warp: Warp, barrier: int, expected: int, now: int) -> None:
+def clear(barriers: Barriers, block: int) -> None:
+    barriers.blocks[block].arrived[:] = 0
+
+
+@inlined
+def guess_barrier(warp: Warp, warps: int) -> int:
+    """A small barrier is taken to join neighbours. Larger ones are told apart by their size."""
+    if warps == 1 or warps == 2 or warps == 4:
+        return _FIRST_UNNAMED + int64(warp.index_in_block) // warps % 8
+    return _FIRST_UNNAMED + 8 + warps % 7
+
+
+@inlined
+def arrive(
+    barriers: Barriers, cores: Cores, block: int, barrier: int, expected: int, now: int
+) -> None:
     """`expected` is a number of warps, or 0 for all that have not ended."""
-    block = cores.blocks[warp.block]
-    block.arrived[barrier] += 1
-    block.expected[barrier] = expected
-    block.latest[barrier] = max(block.latest[barrier] + cores.gpu.barrier_arrival_cycles, now)
-    _open_if_full(cores, wide(warp.block), barrier, now)
+    own = barriers.blocks[block]
+    own.arrived[barrier] += 1
+    own.expected[barrier] = expected
+    own.latest[barrier] = max(own.latest[barrier] + cores.gpu.barrier_arrival_cycles, now)
+    _open_if_full(own, cores, block, barrier, now)
 
 
 @inlined
-def _open_if_full(cores: Cores, index: int, barrier: int, now: int) -> None:
-    block = cores.blocks[index]
-    expected = block.expected[barrier] if block.expected[barrier] else block.live
-    if block.arrived[barrier] and block.arrived[barrier] >= expected:
-        block.arrived[barrier] = 0
-        at = max(block.latest[barrier], now) + cores.gpu.barrier_latency
-        release(cores, index, barrier, cause(at, Stall.BARRIER))
+def _open_if_full(own: Arrivals, cores: Cores, block: int, barrier: int, now: int) -> None:
+    expected = own.expected[barrier] if own.expected[barrier] else cores.blocks[block].live
+    if own.arrived[barrier] and own.arrived[barrier] >= expected:
+        own.arrived[barrier] = 0
+        at = max(own.latest[barrier], now) + cores.gpu.barrier_latency
+        release(cores, block, barrier, cause(at, Stall.BARRIER))
 
 
 @inlined
-def after_exit(cores: Cores, block: int, now: int) -> None:
+def after_exit(barriers: Barriers, cores: Cores, block: int, now: int) -> None:
     """A barrier of the whole block no longer waits for a warp that has ended."""
     if cores.blocks[block].blocked:
         for barrier in range(BLOCK_BARRIERS):
-            _open_if_full(cores, block, barrier, now)
-        break_deadlock(cores, block, now)
+            _open_if_full(barriers.blocks[block], cores, block, barrier, now)
+        break_deadlock(barriers, cores, block, now)
 
 
 @inlined
-def break_deadlock(cores: Cores, index: int, now: int) -> None:
+def break_deadlock(barriers: Barriers, cores: Cores, block: int, now: int) -> None:
     """The traced kernel did end. If all of a block waits, its trace lacks what would free it."""
-    block = cores.blocks[index]
-    if block.blocked and block.blocked == block.live:
-        cores.counters.forced_releases += 1
-        block.arrived[:] = 0
-        release(cores, index, NONE, cause(now + cores.gpu.barrier_latency, Stall.BARRIER))
+    blocked = cores.blocks[block].blocked
+    if blocked and blocked == cores.blocks[block].live:
+        barriers.counters.forced_releases += 1
+        clear(barriers, block)
+        release(cores, block, int64(NONE), cause(now + cores.gpu.barrier_latency, Stall.BARRIER))

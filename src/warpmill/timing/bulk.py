@@ -8,12 +8,16 @@ two copies of one tile meet in L2, but never meet a plain load or store. Accel-S
 coordinates too, so there each tile is taken to be read by one row of a square of blocks.
 """
 
-from warpmill._core.jit import compiled, inlined
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from warpmill._core.jit import inlined, int64, not_inlined
 from warpmill.timing import interconnect
 from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BITS
+from warpmill.timing.interconnect import Interconnect
 from warpmill.timing.ops import Action, Op
-from warpmill.timing.state import NONE, Memory
-from warpmill.timing.tables import Ints, wide
+from warpmill.timing.tables import NONE, Ints, row
 from warpmill.traces import tensor_maps
 from warpmill.traces.stream import WINDOW_BYTES, first_value, vectors_of
 
@@ -24,31 +28,46 @@ LARGEST_TILE = 1 << _TILE_BITS
 _SIZE_UNIT_BYTES = 16
 
 
+class TensorCopy:
+    words: Annotated[Ints, tensor_maps.COPY_WORDS]
+
+
+class Bulk(NamedTuple):
+    tensor_copies: Ints  # [copy, word]: which vector has that word
+    # Of the copy in hand.
+    tensor_copy: TensorCopy
+    row_starts: Ints
+
+
+def build(tensor_copies: Ints) -> Bulk:
+    return Bulk(tensor_copies, row(TensorCopy), np.empty(tensor_maps.MOST_ROWS, np.int64))
+
+
 @inlined
 def is_shared(address: int) -> bool:
     """Accel-Sim's text has a second line for each copy, with the address of its descriptor."""
     return 0 <= address < 16 * WINDOW_BYTES
 
 
-@compiled
-def list_rows(memory: Memory, op: Op, words: Ints, at: int) -> tuple[int, int]:
+@not_inlined
+def list_rows(bulk: Bulk, op: Op, words: Ints, at: int) -> tuple[int, int]:
     """How many rows the instruction at `at` moves, and each one's bytes. See `row_starts`."""
-    receivers = first_value(words, at, wide(op.multicast_vector), NONE) >> 16 & 0xFFFF
-    if not (receivers and is_shared(first_value(words, at, wide(op.address_vector), 0))):
+    receivers = first_value(words, at, int64(op.multicast_vector), NONE) >> 16 & 0xFFFF
+    if not (receivers and is_shared(first_value(words, at, int64(op.address_vector), 0))):
         return 0, 0
     if op.tensor_copy != NONE:
-        tensor_maps.read_copy(words, at, memory.tensor_copies[op.tensor_copy], memory.request.copy)
-        return tensor_maps.list_rows(memory.request.copy, memory.row_starts)
-    size = wide(op.width)
+        tensor_maps.read_copy(words, at, bulk.tensor_copies[op.tensor_copy], bulk.tensor_copy.words)
+        return tensor_maps.list_rows(bulk.tensor_copy.words, bulk.row_starts)
+    size = int64(op.width)
     if op.count_vector != NONE:
-        size = (first_value(words, at, wide(op.count_vector), 0) & 0xFFFF) * _SIZE_UNIT_BYTES
+        size = (first_value(words, at, int64(op.count_vector), 0) & 0xFFFF) * _SIZE_UNIT_BYTES
     if op.global_vector == NONE:
-        memory.row_starts[0] = _TILE_ADDRESSES + (_name_tile(op, words, at) << _TILE_BITS)
+        bulk.row_starts[0] = _TILE_ADDRESSES + (_name_tile(op, words, at) << _TILE_BITS)
     else:
-        low = first_value(words, at, wide(op.global_vector), 0) & 0xFFFF_FFFF
-        high = first_value(words, at, wide(op.global_vector) + 1, 0) & 0xFF_FFFF
-        memory.row_starts[0] = high << 32 | low
-    return wide(size > 0), min(size, LARGEST_TILE)
+        low = first_value(words, at, int64(op.global_vector), 0) & 0xFFFF_FFFF
+        high = first_value(words, at, int64(op.global_vector) + 1, 0) & 0xFF_FFFF
+        bulk.row_starts[0] = high << 32 | low
+    return int64(size > 0), min(size, LARGEST_TILE)
 
 
 @inlined
@@ -72,18 +91,18 @@ def sectors_of(line: int, start: int, size: int) -> int:
     return ALL_SECTORS << first & ALL_SECTORS >> 3 - last
 
 
-@compiled
-def copy(memory: Memory, sm: int, op: Op, words: Ints, at: int, now: int) -> int:
+@not_inlined
+def copy(bulk: Bulk, links: Interconnect, sm: int, op: Op, words: Ints, at: int, now: int) -> int:
     """Carry out the instruction at `at`, a line a cycle, and give when its bytes have arrived."""
-    rows, size = list_rows(memory, op, words, at)
-    memory.request.fetch_bytes = 0
-    done_at = now = now + memory.gpu.bulk_copy_latency
-    for start in memory.row_starts[:rows]:
+    rows, size = list_rows(bulk, op, words, at)
+    links.l2.request.fetch_bytes = 0
+    done_at = now = now + links.gpu.bulk_copy_latency
+    for start in bulk.row_starts[:rows]:
         for line in range(start >> LINE_BITS, (start + size - 1 >> LINE_BITS) + 1):
             sectors = sectors_of(line, start, size)
             if op.action == Action.BULK_LOAD:
-                ready_at = interconnect.read(memory, sm, line, sectors, now)
+                ready_at = interconnect.read(links, sm, line, sectors, now)
             else:
-                ready_at = interconnect.write(memory, sm, line, sectors, 0, now)
+                ready_at = interconnect.write(links, sm, line, sectors, 0, now)
             done_at, now = max(done_at, ready_at), now + 1
     return done_at

@@ -1,12 +1,40 @@
 """A set-associative cache of sectored lines, least recently used out. L1 and L2 are both one."""
 
-from warpmill._core.jit import host_cache_prefetch, inlined
-from warpmill.timing.servers import spread
-from warpmill.timing.state import Line, Progress
-from warpmill.timing.tables import Table, wide
+from typing import NamedTuple
+
+from warpmill._core.jit import host_prefetch, inlined, int64
+from warpmill.timing.hardware import ALL_SECTORS
+from warpmill.timing.servers import hash_to
+from warpmill.timing.tables import Byte, Int32, Table
 
 _RUN_BITS = 5
 _STAMPS = (1 << 31) - 1
+
+
+class Line:
+    """A cache line of four sectors."""
+
+    tag: int
+    ready_at: int  # of the sectors that are `arriving`
+    used: Int32  # the stamp of its last access; 0 until it is first filled
+    valid: Byte
+    arriving: Byte
+    dirty: Byte
+
+
+class Stamp:
+    """Counts the accesses to all caches, which orders their lines by last use."""
+
+    latest: int
+
+
+class Cache(NamedTuple):
+    """Alike caches side by side, such as every SM's L1. A set is named by its first line."""
+
+    lines: Table[Line]
+    sets: int  # of each
+    ways: int
+    stamp: Stamp
 
 
 @inlined
@@ -17,43 +45,43 @@ def count_sectors(sectors: int) -> int:
 @inlined
 def set_of(tag: int, sets: int) -> int:
     """Runs of lines take consecutive sets, which the host's prefetcher can follow."""
-    place = spread(tag >> _RUN_BITS, sets) + (tag & (1 << _RUN_BITS) - 1)
+    place = hash_to(tag >> _RUN_BITS, sets) + (tag & (1 << _RUN_BITS) - 1)
     return place if place < sets else place % sets
 
 
 @inlined
-def anticipate(lines: Table[Line], first: int, ways: int) -> None:
-    """Have the host fetch a set. Waiting for such memory is most of a simulated miss's cost."""
-    for way in range(first, first + min(ways, 16), 2):
-        host_cache_prefetch(lines, way)
+def host_prefetch_set(cache: Cache, first: int) -> None:
+    """Waiting for the host's memory is most of a simulated miss's cost."""
+    for way in range(first, first + min(cache.ways, 16), 2):
+        host_prefetch(cache.lines, way)
 
 
 @inlined
-def unused_for(line: Line, accesses: int) -> int:
-    return (accesses - line.used) & _STAMPS
+def unused_for(line: Line, latest_stamp: int) -> int:
+    return (latest_stamp - line.used) & _STAMPS
 
 
 @inlined
-def way_for(lines: Table[Line], first: int, ways: int, tag: int, accesses: int) -> int:
+def way_for(cache: Cache, first: int, tag: int) -> int:
     """Where a set holds `tag`, or else the line to evict for it."""
-    chosen, longest = first, -1
-    for way in range(first, first + ways):
-        line = lines[way]
+    chosen, longest, latest = first, -1, cache.stamp.latest
+    for way in range(first, first + cache.ways):
+        line = cache.lines[way]
         # Ways fill in order and are never emptied, so after an empty one the rest are empty too.
         if line.tag == tag or not line.used:
             chosen = way
             break
-        if unused_for(line, accesses) > longest:
-            chosen, longest = way, unused_for(line, accesses)
+        if unused_for(line, latest) > longest:
+            chosen, longest = way, unused_for(line, latest)
     return chosen
 
 
 @inlined
-def find(lines: Table[Line], first: int, ways: int, tag: int, progress: Progress) -> int:
-    """The same, as an access."""
-    progress.cache_accesses += 1
-    chosen = way_for(lines, first, ways, tag, progress.cache_accesses)
-    lines[chosen].used = progress.cache_accesses & _STAMPS
+def access(cache: Cache, first: int, tag: int) -> int:
+    """The same, and that line becomes the most recently used."""
+    cache.stamp.latest += 1
+    chosen = way_for(cache, first, tag)
+    cache.lines[chosen].used = cache.stamp.latest & _STAMPS
     return chosen
 
 
@@ -62,29 +90,27 @@ def claim(line: Line, tag: int) -> int:
     """Make `line` hold `tag`, and give the dirty sectors that this evicts."""
     if line.tag == tag:
         return 0
-    evicted = wide(line.dirty)
+    evicted = int64(line.dirty)
     line.tag = tag
     line.valid = line.arriving = line.dirty = line.ready_at = 0
     return evicted
 
 
 @inlined
-def invalidate(
-    lines: Table[Line], first: int, ways: int, tag: int, sectors: int, progress: Progress
-) -> None:
+def invalidate(cache: Cache, first: int, tag: int, sectors: int) -> None:
     """A line that is left with nothing is the next to be evicted."""
-    for way in range(first, first + ways):
-        line = lines[way]
+    for way in range(first, first + cache.ways):
+        line = cache.lines[way]
         if line.tag == tag:
-            line.valid &= sectors ^ 0b1111
+            line.valid &= sectors ^ ALL_SECTORS
             if not line.valid and line.used:
-                line.used = (progress.cache_accesses - _STAMPS // 2) & _STAMPS | 1
+                line.used = (cache.stamp.latest - _STAMPS // 2) & _STAMPS | 1
             return
 
 
 @inlined
 def absent(line: Line, sectors: int) -> int:
-    return sectors & (wide(line.valid) ^ 0b1111)
+    return sectors & (int64(line.valid) ^ ALL_SECTORS)
 
 
 @inlined

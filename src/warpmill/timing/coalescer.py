@@ -1,9 +1,10 @@
 """From the addresses of a warp's lanes to the lines and sectors that they touch."""
 
+from typing import Annotated
+
 from warpmill._core.jit import inlined
 from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BITS, SECTOR_BYTES
-from warpmill.timing.servers import spread
-from warpmill.timing.state import Request
+from warpmill.timing.servers import hash_to
 from warpmill.timing.tables import Ints
 from warpmill.traces.kernel import WARP_SIZE
 from warpmill.traces.stream import FULL_MASK, SCATTERED, count_lanes, first_lane
@@ -11,6 +12,18 @@ from warpmill.traces.stream import FULL_MASK, SCATTERED, count_lanes, first_lane
 # Local memory lies above any real address, with this many lines (words a thread) for each warp.
 _LOCAL_LINES = 1 << 56
 _LOCAL_WORDS = 1 << 22
+# Local memory is interleaved by word, so a 32-byte access has eight lines for each lane.
+_MOST_LINES = 8 * WARP_SIZE
+
+
+class Request:
+    """The memory instruction in hand: its lanes' addresses, then the lines that they touch."""
+
+    address: Annotated[Ints, WARP_SIZE]
+    fetch_bytes: int  # that a miss in L2 reads, if it asks for more than DRAM gives
+    lines: int
+    line: Annotated[Ints, _MOST_LINES]
+    sectors: Annotated[Ints, _MOST_LINES]
 
 
 @inlined
@@ -98,7 +111,7 @@ def _cover(request: Request, first_byte: int, last_byte: int) -> None:
 @inlined
 def _add(request: Request, line: int, sectors: int, seen: int) -> int:
     """`seen` has a bit for each line so far, which spares most scattered lanes the search."""
-    bit = 1 << spread(line, 63)
+    bit = 1 << hash_to(line, 63)
     if seen & bit:
         for place in range(request.lines - 1, -1, -1):
             if request.line[place] == line:

@@ -9,21 +9,19 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from warpmill.models.parameters import Parameters
 from warpmill.timing import opcodes
-from warpmill.timing.hardware import LINE_BYTES, Hardware
+from warpmill.timing.barriers import CLUSTER_BARRIER, NAMED_BARRIERS, UNNAMED
+from warpmill.timing.groups import COPIES, GROUPS_KEPT, PRODUCTS
+from warpmill.timing.hardware import LINE_BYTES
 from warpmill.timing.occupancy import Unsupported
 from warpmill.timing.opcodes import OpClass
 from warpmill.timing.ops import Action, Op, Pipe, Space
-from warpmill.timing.state import CLUSTER_BARRIER, GROUPS_KEPT, NAMED_BARRIERS, NONE
-from warpmill.timing.tables import Ints, Table, draft, pack
+from warpmill.timing.tables import NONE, Ints, Table, draft, pack
 from warpmill.traces.kernel import ADDRESS, READERS, WARP_SIZE, Instruction
 from warpmill.traces.sass import Registers, mma_input_bits, mma_shape, registers
 from warpmill.traces.stream import MAX_VECTORS
 from warpmill.traces.tensor_maps import COPY_WORDS, copy_vectors
-
-COPIES, PRODUCTS = 0, 1  # the queues of asynchronous groups
-# In `Op.number`: the trace gives a barrier's size but not its name.
-UNNAMED = -2
 
 _ADDRESSED = (Action.LOAD, Action.STORE, Action.ATOMIC, Action.COPY)
 _MBARRIER = (Action.MBARRIER_INIT, Action.MBARRIER_ARRIVE, Action.MBARRIER_WAIT)
@@ -49,7 +47,7 @@ class Program(NamedTuple):
     packed: Table[Op]  # the same, for compiled code
     operands: NDArray[np.uint32]
     slots: int  # of a warp's scoreboard
-    fetchables: int  # stretches of code and lines of constants
+    lines: int  # of code and of constants
     classes: list[OpClass]
     tensor_copies: Ints
 
@@ -58,13 +56,8 @@ class Program(NamedTuple):
         return bool(np.asarray(self.packed)["action"].max() >= Action.BULK_LOAD)
 
 
-def decode(code: tuple[Instruction, ...], gpu: Hardware) -> Program:
-    return _decode(code, tuple(vars(gpu).items()))
-
-
 @lru_cache(maxsize=_KERNELS_KEPT)
-def _decode(code: tuple[Instruction, ...], parameters: tuple[tuple[str, float], ...]) -> Program:
-    gpu = draft(Hardware, **dict(parameters))
+def decode(code: tuple[Instruction, ...], gpu: Parameters) -> Program:
     if any(len(instruction.values) > MAX_VECTORS for instruction in code):
         raise Unsupported(f"an instruction records more than {MAX_VECTORS} values")
     ops = [draft(Op) for _ in code]
@@ -72,13 +65,13 @@ def _decode(code: tuple[Instruction, ...], parameters: tuple[tuple[str, float], 
     named = [_dependences(*pair, gpu.control_bits) for pair in zip(code, classes, strict=True)]
     # A register that nothing writes is always ready, and needs no slot.
     slots = _numbered(name for names in named for name in names.writes)
-    stretches = _numbered((each.function, each.pc // gpu.instruction_fetch_bytes) for each in code)
+    code_lines = _numbered((each.function, each.pc // gpu.instruction_fetch_bytes) for each in code)
     constants = list(_constant_lines(code))
-    lines = _numbered(line for line in constants if line is not None)
+    constant_lines = _numbered(line for line in constants if line is not None)
     has_warpgroups = any(kind.action == Action.ASYNC_MMA for kind in classes)
     operands: list[int] = []
     copies: list[list[int]] = []
-    for op, instruction, kind, names, line in zip(
+    for op, instruction, kind, names, constant in zip(
         ops, code, classes, named, constants, strict=True
     ):
         op.reads = len(operands)
@@ -87,11 +80,11 @@ def _decode(code: tuple[Instruction, ...], parameters: tuple[tuple[str, float], 
         operands += [slots[name] for name in names.writes]
         op.end = len(operands)
         op.guard = slots.get(_guard(instruction), NONE)
-        function, stretch = instruction.function, instruction.pc // gpu.instruction_fetch_bytes
+        function, line = instruction.function, instruction.pc // gpu.instruction_fetch_bytes
         op.pc = (function & 0xFFFF) << 40 | instruction.pc & (1 << 40) - 1
-        op.stretch = stretches[function, stretch]
-        op.next_stretch = stretches.get((function, stretch + 1), NONE)
-        op.constant = NONE if line is None else len(stretches) + lines[line]
+        op.code_line = code_lines[function, line]
+        op.next_code_line = code_lines.get((function, line + 1), NONE)
+        op.constant_line = NONE if constant is None else len(code_lines) + constant_lines[constant]
         _set_timing(op, instruction, kind, gpu)
         if kind.action != Action.COMPUTE:
             _set_arguments(op, instruction, kind)
@@ -102,13 +95,12 @@ def _decode(code: tuple[Instruction, ...], parameters: tuple[tuple[str, float], 
         if has_warpgroups and op.action == Action.BARRIER_SYNC and (op.number, op.count) == (0, 4):
             # cuBLAS's warpgroups share this one. Their products keep each in step on a GPU.
             op.number = UNNAMED
-    fetchables = len(stretches) + len(lines)
     return Program(
         ops,
         pack(Op, ops),
         np.array(operands, np.uint32),
         len(slots),
-        fetchables,
+        len(code_lines) + len(constant_lines),
         classes,
         np.array(copies, np.int64).reshape(-1, COPY_WORDS),
     )
@@ -183,12 +175,12 @@ def _registers(
     return registers(Instruction(0, opcode, operands, destinations, width=width))
 
 
-def _set_timing(op: Op, instruction: Instruction, kind: OpClass, gpu: Hardware) -> None:
+def _set_timing(op: Op, instruction: Instruction, kind: OpClass, gpu: Parameters) -> None:
     op.action = kind.action
     # Where FP32 has twice the lanes of the integer pipe, half of them also multiply integers.
     shares_fp32 = kind.pipe == Pipe.IMAD and gpu.fp32_lanes <= gpu.int_lanes
     op.pipe = Pipe.FP32 if shares_fp32 else kind.pipe
-    op.heats = kind.pipe == Pipe.TENSOR and mma_input_bits(instruction.opcode) < 64
+    op.lowers_clock = kind.pipe == Pipe.TENSOR and mma_input_bits(instruction.opcode) < 64
     op.interval = interval = _interval(instruction, kind, gpu)
     op.latency = getattr(gpu, kind.latency) + (interval if kind.pipe == Pipe.TENSOR else 0)
     if instruction.control is not None and gpu.control_bits:
@@ -197,7 +189,7 @@ def _set_timing(op: Op, instruction: Instruction, kind: OpClass, gpu: Hardware) 
         op.stall = _BRANCH_STALL if kind is opcodes.BRANCH else 1
 
 
-def _interval(instruction: Instruction, kind: OpClass, gpu: Hardware) -> int:
+def _interval(instruction: Instruction, kind: OpClass, gpu: Parameters) -> int:
     match kind.pipe:
         case Pipe.NONE:
             return 0
@@ -218,7 +210,7 @@ def _interval(instruction: Instruction, kind: OpClass, gpu: Hardware) -> int:
             return _tensor_interval(instruction, kind, gpu)
 
 
-def _tensor_interval(instruction: Instruction, kind: OpClass, gpu: Hardware) -> int:
+def _tensor_interval(instruction: Instruction, kind: OpClass, gpu: Parameters) -> int:
     opcode = instruction.opcode
     m, n, k = shape = mma_shape(opcode) or (16, 8, 16)
     bits = mma_input_bits(opcode)

@@ -3,121 +3,152 @@
 The blocks of a cluster start together, once there is a place for each.
 """
 
-from warpmill._core.jit import compiled, inlined
-from warpmill.timing import barriers, scheduler, staging, weighing
-from warpmill.timing.ops import Pipe
-from warpmill.timing.scoreboard import cause
+from typing import NamedTuple
+
+import numpy as np
+
+from warpmill._core.jit import inlined, int64
+from warpmill.timing import l2
+from warpmill.timing.hardware import Setup
 from warpmill.timing.servers import serve
-from warpmill.timing.state import ASLEEP, NONE, Block, Cores, Sim, Stall
-from warpmill.timing.tables import wide
-from warpmill.traces.stream import Openings
+from warpmill.timing.tables import NONE, Floats, Ints, Table, row, table
+from warpmill.timing.warps import Block, Cores, Layout, Warp, count_for
+
+# By how much of a round an SM's turn may come early. Fitted to the SMs that blocks report.
+_DISORDER = 0.3
 
 
-@compiled
-def dispatch(sim: Sim, frame: Openings) -> bool:
-    """Start blocks while there is room. Give False if that takes the next frame of openings."""
-    cores = sim.cores
-    progress, layout = cores.progress, cores.layout
-    while True:
-        if progress.filled == layout.warps_per_block:
-            left = layout.blocks - progress.blocks_started
-            if not left:
-                return True
-            if progress.blocks_started % layout.blocks_per_cluster == 0 and not _find_places(
-                cores, min(layout.blocks_per_cluster, left)
-            ):
-                return True
-            _start_block(cores)
-        if progress.next_opening == len(frame.sequels):
-            return False
-        _start_warp(sim, frame, barriers.slot_of(cores, progress.filling, progress.filled))
-        progress.next_opening += 1
-        progress.filled += 1
+class Counters:
+    warp_cycles: int
+
+
+class Progress:
+    blocks_started: int
+    blocks_ended: int
+    cluster_starts_at: int
+    ended_at: int
+
+
+class Sm:
+    blocks_started: int
+    started_at: int
+    ended_at: int
+
+
+class Residency:
+    """A traced block of a cut launch, and its time in its place."""
+
+    weight: float  # how many blocks it stands for
+    since: int  # the end of the block before
+    until: int
+    issued: int
+    issued_when_full: int  # by the time that the last block started
+
+
+class Dispatcher(NamedTuple):
+    counters: Counters
+    progress: Progress
+    l2_timing: l2.Timing  # it runs on L2's clock
+    port: Floats  # one server
+    free_places: Ints  # a ring, in the order in which they fell free
+    sms: Table[Sm]
+    residencies: Table[Residency]  # none unless the launch is cut
+
+
+def build(setup: Setup, layout: Layout, weights: Floats, l2_timing: l2.Timing) -> Dispatcher:
+    residencies = table(Residency, len(weights))
+    np.asarray(residencies)["weight"] = weights
+    return Dispatcher(
+        setup.counters.add(Counters),
+        row(Progress),
+        l2_timing,
+        np.zeros(1),
+        _first_wave(layout, setup.parameters.l2_partitions),
+        table(Sm, layout.sms),
+        residencies,
+    )
+
+
+def _first_wave(layout: Layout, partitions: int) -> Ints:
+    """The places in the order in which they are first filled: round by round, but not strictly.
+
+    A card's groups of SMs differ in size and take turns, so where only some blocks have much work,
+    some SMs get more of those than others.
+    """
+    places = np.arange(layout.sms * layout.blocks_per_sm).reshape(layout.sms, -1).T.flatten()
+    turns = np.arange(min(len(places), layout.blocks) if layout.blocks_per_sm > 1 else 0)
+    early = np.random.default_rng(0).uniform(0, _DISORDER * layout.sms, len(turns))[turns // 2]
+    # Pairs stay together, and each turn keeps its partition, which a history relies on.
+    lanes = turns % layout.sms % (2 * partitions)
+    places[np.argsort(lanes, kind="stable")] = places[np.lexsort((turns - early, lanes))]
+    return places
 
 
 @inlined
-def _find_places(cores: Cores, count: int) -> bool:
-    progress, places = cores.progress, len(cores.vacant)
-    if progress.blocks_started - progress.blocks_ended + count > places:
+def start_block(dispatcher: Dispatcher, cores: Cores) -> int:
+    """Give the place of the next block; NONE if none is left, or there is no room."""
+    progress, layout = dispatcher.progress, cores.layout
+    left = layout.blocks - progress.blocks_started
+    if not left:
+        return NONE
+    if progress.blocks_started % layout.blocks_per_cluster == 0 and not _find_places(
+        dispatcher, cores, min(layout.blocks_per_cluster, left)
+    ):
+        return NONE
+    place = int64(dispatcher.free_places[progress.blocks_started % len(dispatcher.free_places)])
+    block, sm = cores.blocks[place], dispatcher.sms[place // layout.blocks_per_sm]
+    block.number, block.started_at = progress.blocks_started, progress.cluster_starts_at
+    if len(dispatcher.residencies):
+        _begin_residency(dispatcher.residencies, cores, block)
+    block.live = layout.warps_per_block
+    if not sm.blocks_started:
+        sm.started_at = block.started_at
+    sm.blocks_started += 1
+    progress.blocks_started += 1
+    return place
+
+
+@inlined
+def _find_places(dispatcher: Dispatcher, cores: Cores, count: int) -> bool:
+    progress, places = dispatcher.progress, dispatcher.free_places
+    if progress.blocks_started - progress.blocks_ended + count > len(places):
         return False
     free_at = 0
     for number in range(progress.blocks_started, progress.blocks_started + count):
-        free_at = max(free_at, cores.blocks[cores.vacant[number % places]].ended_at)
-    cycles = count / cores.gpu.blocks_per_cycle * cores.layout.l2_cycle
-    sent_at = serve(cores.dispatcher, 0, progress.epoch, free_at, cycles)
+        free_at = max(free_at, cores.blocks[places[number % len(places)]].ended_at)
+    cycles = count / cores.gpu.blocks_per_cycle * dispatcher.l2_timing.cycle
+    sent_at = serve(dispatcher.port, int64(0), cores.time.quantum, free_at, cycles)
     progress.cluster_starts_at = sent_at + cores.gpu.block_launch_cycles
     return True
 
 
 @inlined
-def _start_block(cores: Cores) -> None:
-    progress = cores.progress
-    index = cores.vacant[progress.blocks_started % len(cores.vacant)]
-    block, sm = cores.blocks[index], cores.sms[index // cores.layout.blocks_per_sm]
-    block.number, block.started_at = progress.blocks_started, progress.cluster_starts_at
-    if len(cores.stays):
-        _begin_stay(cores, block)
-    block.live = cores.layout.warps_per_block
-    block.arrived[:] = 0
-    if not sm.blocks_started:
-        sm.started_at = block.started_at
-    sm.blocks_started += 1
-    progress.blocks_started += 1
-    progress.filling, progress.filled = index, 0
-
-
-@inlined
-def _begin_stay(cores: Cores, block: Block) -> None:
-    stays = cores.stays
-    stays[block.number].since, block.weight = block.ended_at, stays[block.number].weight
-    if block.number == len(stays) - 1:
-        for number in range(len(stays)):
-            stays[number].issued_when_full = stays[number].issued
+def _begin_residency(residencies: Table[Residency], cores: Cores, block: Block) -> None:
+    own = residencies[block.number]
+    own.since, block.weight = block.ended_at, own.weight
+    if block.number == len(residencies) - 1:
+        for number in range(len(residencies)):
+            residencies[number].issued_when_full = residencies[number].issued
         for slot in range(len(cores.warps)):
             warp = cores.warps[slot]
-            stays[cores.blocks[warp.block].number].issued_when_full += warp.issued
+            residencies[cores.blocks[warp.block].number].issued_when_full += warp.issued
 
 
 @inlined
-def _start_warp(sim: Sim, frame: Openings, slot: int) -> None:
-    cores = sim.cores
-    warp, progress = cores.warps[slot], cores.progress
-    opening, pieces = progress.next_opening, frame.pieces
-    warp.next_sequel, warp.sequels = frame.first_sequel[opening], frame.sequels[opening]
-    warp.block, warp.sm = progress.filling, progress.filling // cores.layout.blocks_per_sm
-    staging.stage(sim, slot, pieces.words[pieces.start[opening] : pieces.start[opening + 1]])
-    warp.member = progress.filled
-    warp.fetched = warp.loads_first = False
-    warp.pc = warp.loaded_at = 0
-    warp.stretch = warp.waits_on = warp.announced = NONE
-    sim.scoreboard[slot, :] = 0
-    warp.earliest = cause(cores.blocks[warp.block].started_at + progress.filled, Stall.IDLE)
-    scheduler.admit(cores, slot)
-    cores.candidates[slot].pipe = Pipe.NONE.value
-    barriers.wake(cores, slot)
-
-
-@compiled
-def end_warp(cores: Cores, slot: int, now: int) -> None:
-    """A warp ends with its stream, whatever its EXITs say, once L2 has taken its stores."""
-    warp, progress = cores.warps[slot], cores.progress
-    index = wide(warp.block)
-    block, ended_at = cores.blocks[index], max(now + 1, warp.drained_at)
-    cores.candidates[slot].wake = ASLEEP
-    weighing.count_for(cores, index)
-    cores.counters.warp_cycles += ended_at - block.started_at
+def end_warp(dispatcher: Dispatcher, cores: Cores, warp: Warp, now: int) -> None:
+    """A warp holds its place until L2 has taken its stores. A block's last frees the block's."""
+    progress, block = dispatcher.progress, cores.blocks[warp.block]
+    ended_at = max(now + 1, warp.drained_at)
+    count_for(cores, warp)
+    dispatcher.counters.warp_cycles += ended_at - block.started_at
     block.ended_at = max(block.ended_at, ended_at)
-    if len(cores.stays):
-        stay = cores.stays[block.number]
-        stay.issued, stay.until, warp.issued = stay.issued + warp.issued, block.ended_at, 0
+    if len(dispatcher.residencies):
+        own = dispatcher.residencies[block.number]
+        own.issued, own.until, warp.issued = own.issued + warp.issued, block.ended_at, 0
     block.live -= 1
-    block.blocked -= wide(warp.blocked)
-    warp.blocked, warp.waits_on = False, NONE
-    if block.live:
-        barriers.after_exit(cores, index, now)
-        return
-    sm = cores.sms[warp.sm]
-    sm.ended_at = max(sm.ended_at, block.ended_at)
-    progress.ended_at = max(progress.ended_at, block.ended_at)
-    cores.vacant[progress.blocks_ended % len(cores.vacant)] = index
-    progress.blocks_ended += 1
+    if not block.live:
+        sm = dispatcher.sms[warp.sm]
+        sm.ended_at = max(sm.ended_at, block.ended_at)
+        progress.ended_at = max(progress.ended_at, block.ended_at)
+        dispatcher.free_places[progress.blocks_ended % len(dispatcher.free_places)] = warp.block
+        progress.blocks_ended += 1

@@ -1,11 +1,15 @@
 """DRAM: channels with a bandwidth, a latency and refresh. Rows and banks are not modelled."""
 
-from math import exp
+from math import ceil, exp
+from typing import NamedTuple
+
+import numpy as np
 
 from warpmill._core.jit import inlined
 from warpmill.timing.cache import count_sectors
-from warpmill.timing.servers import serve, spread
-from warpmill.timing.state import Memory, Progress
+from warpmill.timing.hardware import SECTOR_BYTES, Hardware, Setup
+from warpmill.timing.servers import Time, hash_to, serve
+from warpmill.timing.tables import Floats, row
 
 # A channel holds this many consecutive lines, as a power of two.
 _INTERLEAVE_BITS = 2
@@ -14,10 +18,59 @@ _RECENT = 4096
 _IDLE = 1e-6
 
 
+class Counters:
+    dram_read_sectors: int
+    dram_write_sectors: int
+
+
+class Timing:
+    """In the SMs' cycles, so it changes with their clock."""
+
+    sector_cycles: float
+    latency: int
+    write_wait: float
+    refresh_interval: int
+    refresh_cycles: int
+
+
+class Load:
+    sectors: int  # so far
+    # The shares of DRAM's time that have lately gone to each.
+    reading: float
+    writing: float
+
+
+class Dram(NamedTuple):
+    gpu: Hardware
+    time: Time
+    counters: Counters
+    timing: Timing
+    load: Load
+    channels: Floats  # when each falls free
+
+
+def build(setup: Setup) -> Dram:
+    counters, channels = setup.counters.add(Counters), np.zeros(setup.parameters.dram_channels)
+    dram = Dram(setup.gpu, setup.time, counters, row(Timing), row(Load), channels)
+    set_clock(setup.parameters, dram.timing, setup.parameters.clock_mhz)
+    return dram
+
+
+@inlined
+def set_clock(gpu: Hardware, timing: Timing, sm_mhz: float) -> None:
+    per_ns = sm_mhz / 1000
+    channel_bytes_per_ns = gpu.dram_gb_per_s * gpu.dram_efficiency / gpu.dram_channels
+    timing.sector_cycles = SECTOR_BYTES / channel_bytes_per_ns * per_ns
+    timing.latency = round(gpu.dram_latency_ns * per_ns)
+    timing.write_wait = gpu.dram_write_wait_ns * per_ns
+    timing.refresh_interval = ceil(gpu.dram_refresh_interval_ns * per_ns)
+    timing.refresh_cycles = round(gpu.dram_refresh_ns * per_ns)
+
+
 @inlined
 def owner(line: int, owners: int) -> int:
     """Which channel holds a line; or, as channels are divided in order, which L2 partition."""
-    return spread(line >> _INTERLEAVE_BITS, owners)
+    return hash_to(line >> _INTERLEAVE_BITS, owners)
 
 
 @inlined
@@ -31,41 +84,41 @@ def widen(sectors: int, fetch_bytes: int) -> int:
 
 
 @inlined
-def forget_load(progress: Progress, cycles: int) -> None:
+def decay(load: Load, cycles: int) -> None:
     kept = exp(-cycles / _RECENT)
-    progress.dram_reading *= kept
-    progress.dram_writing *= kept
+    load.reading *= kept
+    load.writing *= kept
 
 
 @inlined
-def _serve(memory: Memory, channel: int, count: int, is_write: bool, arrival: int) -> int:
+def _serve(dram: Dram, channel: int, count: int, is_write: bool, arrival: int) -> int:
     """Turning between reads and writes costs the most where they are equally many."""
-    progress, cycles = memory.progress, count * memory.layout.dram_sector_cycles
-    progress.dram_sectors += count
-    load = cycles / (_RECENT * memory.gpu.dram_channels)
-    progress.dram_reading += load * (not is_write)
-    progress.dram_writing += load * is_write
-    reading, writing = progress.dram_reading, progress.dram_writing
-    cycles *= 1 + memory.gpu.dram_turnaround * 4 * reading * writing / (reading + writing) ** 2
-    return serve(memory.channels, channel, progress.epoch, arrival, cycles)
+    load, cycles = dram.load, count * dram.timing.sector_cycles
+    load.sectors += count
+    share = cycles / (_RECENT * dram.gpu.dram_channels)
+    load.reading += share * (not is_write)
+    load.writing += share * is_write
+    reading, writing = load.reading, load.writing
+    cycles *= 1 + dram.gpu.dram_turnaround * 4 * reading * writing / (reading + writing) ** 2
+    return serve(dram.channels, channel, dram.time.quantum, arrival, cycles)
 
 
 @inlined
-def read(memory: Memory, line: int, sectors: int, arrival: int) -> int:
-    layout, progress, channels = memory.layout, memory.progress, memory.gpu.dram_channels
+def read(dram: Dram, line: int, sectors: int, arrival: int) -> int:
+    timing, load, channels = dram.timing, dram.load, dram.gpu.dram_channels
     channel, count = owner(line, channels), count_sectors(sectors)
-    memory.counters.dram_read_sectors += count
-    start = _serve(memory, channel, count, False, arrival)
+    dram.counters.dram_read_sectors += count
+    start = _serve(dram, channel, count, False, arrival)
     # Channels refresh in turn. The bandwidth that this costs is part of `dram_efficiency`.
-    phase = (start + channel * layout.refresh_interval // channels) % layout.refresh_interval
+    phase = (start + channel * timing.refresh_interval // channels) % timing.refresh_interval
     # Writes go in bursts, in the time that reads leave.
-    crowding = min(progress.dram_writing / max(1 - progress.dram_reading, _IDLE), 1)
-    behind_writes = int(crowding * layout.dram_write_wait)
-    return start + max(layout.refresh_cycles - phase, 0) + behind_writes + layout.dram_latency
+    filled_by_writes = min(load.writing / max(1 - load.reading, _IDLE), 1)
+    behind_writes = int(filled_by_writes * timing.write_wait)
+    return start + max(timing.refresh_cycles - phase, 0) + behind_writes + timing.latency
 
 
 @inlined
-def write(memory: Memory, line: int, sectors: int, arrival: int) -> int:
+def write(dram: Dram, line: int, sectors: int, arrival: int) -> int:
     count = count_sectors(sectors)
-    memory.counters.dram_write_sectors += count
-    return _serve(memory, owner(line, memory.gpu.dram_channels), count, True, arrival)
+    dram.counters.dram_write_sectors += count
+    return _serve(dram, owner(line, dram.gpu.dram_channels), count, True, arrival)

@@ -1,22 +1,24 @@
-"""The main loop, and the Python around it that feeds it a trace piece by piece."""
+"""The main loop, and the Python around it that feeds it a trace chunk by chunk."""
 
-from collections.abc import Mapping
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import compiled, inlined
-from warpmill.timing import clock, dispatcher, dram, staging, starts, subcore
-from warpmill.timing.build import build, empty_l2
+from warpmill._core.jit import Pinned, compiled, inlined, not_inlined
+from warpmill.models.parameters import Parameters
+from warpmill.timing import cache_starts, clock, dispatcher, dram, staging, subcore
+from warpmill.timing.cache import Cache, Line
+from warpmill.timing.chip import Chip, build
 from warpmill.timing.decode import Program, decode
-from warpmill.timing.hardware import describe
-from warpmill.timing.launch import Launch
+from warpmill.timing.dispatcher import Residency
+from warpmill.timing.hardware import Setup
 from warpmill.timing.occupancy import occupancy
-from warpmill.timing.state import NEVER, NONE, Cores, Counters, Line, Memory, Sim, Stall, Stay
+from warpmill.timing.scoreboard import NEVER
+from warpmill.timing.staging import Launch
 from warpmill.timing.survey import survey
-from warpmill.timing.tables import Floats, Ints, Table
-from warpmill.traces.stream import PIECE_WORDS, Openings, Words
+from warpmill.timing.tables import NONE, Floats, Ints, Table, row
+from warpmill.traces.stream import Openings
 
 # Units run ahead of each other, which keeps their state in the host's caches. They meet only in
 # queues, which allow for it (servers.py), and across latencies that are longer: SMs in L2, and
@@ -33,71 +35,98 @@ class Run(NamedTuple):
     counters: dict[str, int]
     program: Program
     executed: list[int]  # how often each of its instructions was
-    l2: Table[Line]
-    cache_accesses: int  # the latest stamp in `l2`
-    stays: Table[Stay]
+    l2: Cache
+    residencies: Table[Residency]
 
 
 class _Need(IntEnum):
     NOTHING = 0
-    OPENINGS = 1
-    SEQUEL = 2
+    NEXT_FRAME = 1  # of warps' first chunks
+    NEXT_CHUNK = 2
     ANOTHER_CALL = 3
 
 
-def _take_apart(sim: Sim) -> tuple[Any, ...]:
-    """Numba takes 50 us to receive lone records, and a tenth of that for the tables they are in."""
-    records: Any = sim.memory[:5]
-    return tuple(record.base for record in records), sim.cores[4:], sim.memory[5:], sim[2:]
+class _Position:
+    """Where the loop goes on after a return to Python."""
+
+    sm: int
+    subcore: int
+    warp_needing_chunk: int  # or NONE
+    chunk: int  # the number of that chunk
+    in_frame: int  # the next warp to start
+    block: int  # that is being given its warps
+    warps_missing: int  # from that block
+
+
+class _State(NamedTuple):
+    chip: Chip
+    position: _Position
 
 
 @compiled
-def _advance(parts: tuple[Any, ...], frame: Openings, sequel: Words) -> int:
-    """Run until something is needed. `sequel` is what the last call asked for, if it did."""
-    (gpu, layout, progresses, counters, request), cores, memory, rest = parts
-    shared = gpu[0], layout[0], progresses[0], counters[0]
-    units = Cores(*(shared + cores)), Memory(*(shared + (request[0],) + memory))  # noqa: RUF005
-    sim = Sim(*(units + rest))
-    cores = sim.cores
-    progress = cores.progress
-    if progress.hungry != NONE:
-        staging.stage(sim, progress.hungry, sequel)
+def _advance(pinned: Pinned[_State], frame: Openings, chunk: Ints) -> int:
+    """Run until something is needed. `chunk` is what the last call asked for, if it did."""
+    chip, position = pinned.state
+    cores, l2 = chip.cores, chip.memory.links.l2
+    if position.warp_needing_chunk != NONE:
+        staging.stage(chip.streams, cores, chip.memory, position.warp_needing_chunk, chunk)
     for _ in range(_QUANTA_PER_CALL):
-        if progress.hungry == NONE:
-            if progress.blocks_ended == cores.layout.blocks:
+        if position.warp_needing_chunk == NONE:
+            if chip.dispatcher.progress.blocks_ended == cores.layout.blocks:
                 return _Need.NOTHING.value
-            if not dispatcher.dispatch(sim, frame):
-                return _Need.OPENINGS.value
-            earliest = _earliest(cores.next_at)
+            if not _start_blocks(chip, position, frame):
+                return _Need.NEXT_FRAME.value
+            earliest, time = _earliest(cores.schedulers.next_at), cores.time
             if earliest == NEVER:
                 raise AssertionError("warps are resident, but none will ever issue")
-            dram.forget_load(progress, max(earliest - progress.epoch, 0))
-            progress.epoch, progress.sm = max(progress.epoch, earliest), 0
-            clock.follow_load(cores)
-        for sm in range(progress.sm, cores.layout.sms):
-            if not _run_quantum(sim, sm):
-                warp = cores.warps[progress.hungry]
-                progress.sm, progress.sequel = sm, warp.next_sequel
-                warp.next_sequel, warp.sequels = warp.next_sequel + 1, warp.sequels - 1
-                return _Need.SEQUEL.value
+            dram.decay(l2.dram.load, max(earliest - time.quantum, 0))
+            time.quantum, position.sm = max(time.quantum, earliest), 0
+            clock.follow_load(chip.clock, l2, time.quantum)
+        for sm in range(position.sm, cores.layout.sms):
+            if not _run_quantum(chip, position, sm):
+                warp = cores.warps[position.warp_needing_chunk]
+                position.sm, position.chunk = sm, warp.next_chunk
+                warp.next_chunk, warp.chunks_left = warp.next_chunk + 1, warp.chunks_left - 1
+                return _Need.NEXT_CHUNK.value
     return _Need.ANOTHER_CALL.value
 
 
-@inlined
-def _run_quantum(sim: Sim, sm: int) -> bool:
-    """Give False if a warp needs its next piece first; the next call goes on from there."""
-    progress, count = sim.cores.progress, sim.cores.gpu.subcores_per_sm
-    next_at, end = sim.cores.next_at[sm * count : (sm + 1) * count], progress.epoch + QUANTUM
+@not_inlined
+def _start_blocks(chip: Chip, position: _Position, frame: Openings) -> bool:
+    """While there is room. Give False if that takes the next frame."""
+    warps = chip.cores.layout.warps_per_block
     while True:
-        if progress.hungry == NONE:
-            progress.turn, progress.subcore = _earliest(next_at), 0
-            if progress.turn >= end:
+        if not position.warps_missing:
+            position.block = dispatcher.start_block(chip.dispatcher, chip.cores)
+            if position.block == NONE:
                 return True
-        progress.hungry, horizon = NONE, min(progress.turn + TURN, end)
-        for index in range(progress.subcore, count):
-            if next_at[index] < horizon and not subcore.advance(sim, sm * count + index, horizon):
-                progress.subcore = index
-                return False
+            position.warps_missing = warps
+        if position.in_frame == len(frame.sequels):
+            return False
+        index = warps - position.warps_missing
+        subcore.start_warp(chip, position.block, index, frame, position.in_frame)
+        position.in_frame += 1
+        position.warps_missing -= 1
+
+
+@inlined
+def _run_quantum(chip: Chip, position: _Position, sm: int) -> bool:
+    """Give False if a warp needs its next chunk first; the next call goes on from there."""
+    time, count = chip.cores.time, chip.cores.gpu.subcores_per_sm
+    next_at = chip.cores.schedulers.next_at[sm * count : (sm + 1) * count]
+    end = time.quantum + QUANTUM
+    while True:
+        if position.warp_needing_chunk == NONE:
+            time.turn, position.subcore = _earliest(next_at), 0
+            if time.turn >= end:
+                return True
+        position.warp_needing_chunk, horizon = NONE, min(time.turn + TURN, end)
+        for index in range(position.subcore, count):
+            if next_at[index] < horizon:
+                slot = subcore.advance(chip, sm * count + index, horizon)
+                if slot != NONE:
+                    position.subcore, position.warp_needing_chunk = index, slot
+                    return False
 
 
 @inlined
@@ -110,7 +139,7 @@ def _earliest(cycles: Ints) -> int:
 
 def run(
     launch: Launch,
-    parameters: Mapping[str, Any],
+    parameters: Parameters,
     l2: Table[Line] | None = None,
     warm: bool = False,
     weights: Floats | None = None,
@@ -120,58 +149,50 @@ def run(
     The launch starts from `l2`, which it changes, or from an empty one. If `warm`, the data that
     it reads are put there first.
     """
-    kernel, gpu = launch.kernel, describe(parameters)
-    fit = occupancy(kernel, parameters)
-    program = survey(decode(launch.code, gpu), launch, gpu.sms)
-    frames = launch.openings()
-    frame = next(frames)
-    is_cold = l2 is None and not warm
-    l2 = empty_l2(gpu) if l2 is None else l2
+    setup, fit = Setup(parameters), occupancy(launch.kernel, parameters)
+    program = survey(decode(launch.code, parameters), launch, parameters.sms)
     weights = np.zeros(0) if weights is None else weights
-    sim = _make_room(build(gpu, kernel, fit, program, l2, weights), frame)
-    # Code is in L2 unless that is empty, and a GPU with no cost of a miss has it in every SM.
-    if is_cold and gpu.instruction_miss_cycles:
-        sim.cores.layout.code_latency = sim.cores.layout.dram_latency
+    chip = build(setup, launch.kernel, fit, program, l2, warm, weights)
     if warm:
-        for pieces in launch.pieces():
-            starts.preload(sim.memory, sim.ops, pieces.words)
-        np.asarray(sim.ops)["copies"] = 0
-    progress, parts = sim.cores.progress, _take_apart(sim)
-    sequel = np.zeros(0, np.int64)
-    while (need := _advance(parts, frame, sequel)) != _Need.NOTHING:
-        if need == _Need.OPENINGS:
-            frame, progress.next_opening = next(frames), 0
-            sim = _make_room(sim, frame)
-            parts = _take_apart(sim)
-        elif need == _Need.SEQUEL:
-            sequel = launch.sequel(int(progress.sequel))
-    executed, accesses = np.asarray(sim.ops)["executed"].tolist(), int(progress.cache_accesses)
-    cycles, cores = int(progress.ended_at), sim.cores
-    ns = float(clock.nanoseconds_at(cores, cycles))
-    return Run(cycles, ns, _read_counters(cores), program, executed, l2, accesses, cores.stays)
+        cache_starts.preload(chip, launch)
+    _feed(chip, launch)
+    cycles = int(chip.dispatcher.progress.ended_at)
+    return Run(
+        cycles,
+        float(clock.nanoseconds_at(chip.clock, cycles)),
+        _with_slots(setup.counters.read(), chip, parameters),
+        program,
+        np.asarray(chip.streams.ops)["executed"].tolist(),
+        chip.memory.links.l2.cache,
+        chip.dispatcher.residencies,
+    )
 
 
-def _make_room(sim: Sim, frame: Openings) -> Sim:
-    """Rows are as short as the pieces allow, which keeps short warps in the host's caches."""
-    longest = PIECE_WORDS if frame.sequels.any() else int(np.diff(frame.pieces.start).max())
-    warps, room = sim.words.shape
-    if longest <= room:
-        return sim
-    # An odd number of the host's cache lines, or all warps would compete for a few of its sets.
-    words = np.zeros((warps, (min(longest * 5 // 4, PIECE_WORDS) // 8 + 1 | 1) * 8), np.int64)
-    words[:, :room] = sim.words
-    return sim._replace(words=words)
+def _feed(chip: Chip, launch: Launch) -> None:
+    position, chunk, pinned = row(_Position), np.zeros(0, np.int64), None
+    position.warp_needing_chunk = NONE
+    for frame in launch.openings():
+        streams, position.in_frame = staging.make_room(chip.streams, frame), 0
+        if pinned is None or streams is not chip.streams:
+            chip = chip._replace(streams=streams)
+            pinned = Pinned(_State(chip, position))
+        while (need := _advance(pinned, frame, chunk)) != _Need.NEXT_FRAME:
+            if need == _Need.NOTHING:
+                return
+            if need == _Need.NEXT_CHUNK:
+                chunk = launch.sequel(int(position.chunk))
+    raise AssertionError("the trace has fewer warps than its header says")
 
 
-def _read_counters(cores: Cores) -> dict[str, int]:
-    cores.counts[:] = np.round(cores.totals + cores.counts * cores.progress.weight)
-    gpu, sms = cores.gpu, np.asarray(cores.sms)
-    names = (name for name in Counters.__annotations__ if name != "stalls")
-    counters = {name: int(getattr(cores.counters, name)) for name in names}
-    counters["issued"] = counters["warp_instructions"] - counters["polls_skipped"]
-    active_cycles = int((sms["ended_at"] - sms["started_at"]).sum())
-    counters["warp_slot_cycles"] = active_cycles * int(gpu.max_warps_per_sm)
-    counters["issue_slots"] = int(cores.progress.ended_at * gpu.sms * gpu.subcores_per_sm)
-    stalls = {f"stall_{s.name.lower()}": int(cores.counters.stalls[s]) for s in Stall if s}
-    idle = counters["issue_slots"] - counters["issued"] - sum(stalls.values())
-    return {**counters, **stalls, "stall_idle": idle}
+def _with_slots(counters: dict[str, int], chip: Chip, gpu: Parameters) -> dict[str, int]:
+    """Add how many slots there were to issue in and to hold warps, and how many were idle."""
+    sms, cycles = np.asarray(chip.dispatcher.sms), int(chip.dispatcher.progress.ended_at)
+    slots = cycles * gpu.sms * gpu.subcores_per_sm
+    issued = counters["warp_instructions"] - counters["polls_skipped"]
+    stalled = sum(count for name, count in counters.items() if name.startswith("stall_"))
+    return counters | {
+        "issued": issued,
+        "warp_slot_cycles": int((sms["ended_at"] - sms["started_at"]).sum()) * gpu.max_warps_per_sm,
+        "issue_slots": slots,
+        "stall_idle": counters["stall_idle"] + slots - issued - stalled,
+    }

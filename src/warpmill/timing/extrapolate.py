@@ -5,14 +5,15 @@ a class stand for all of it: in what they count, and in how long they hold a pla
 """
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from warpmill.models.parameters import Parameters
+from warpmill.timing.cache import Line
 from warpmill.timing.engine import Run, run
-from warpmill.timing.launch import Launch
 from warpmill.timing.occupancy import Unsupported, occupancy
-from warpmill.timing.state import Line
+from warpmill.timing.staging import Launch
 from warpmill.timing.tables import Floats, Ints, Table
 from warpmill.traces.geometry import stretches
 from warpmill.traces.kernel import Kernel
@@ -35,10 +36,10 @@ class _Blocks(NamedTuple):
 
 
 def extrapolate(
-    launch: Launch, parameters: Mapping[str, Any], l2: Table[Line] | None = None, warm: bool = False
+    launch: Launch, parameters: Parameters, l2: Table[Line] | None = None, warm: bool = False
 ) -> Run:
     kernel = launch.kernel
-    wave = parameters["sms"] * occupancy(kernel, parameters).blocks_per_sm
+    wave = parameters.sms * occupancy(kernel, parameters).blocks_per_sm
     if kernel.traced_blocks < _LEAST_WAVES * wave:
         raise Unsupported(
             f"{kernel.traced_blocks} of {kernel.grid_blocks} blocks were traced, which is under "
@@ -57,7 +58,7 @@ def extrapolate(
     counters = _fill_slots(sample.counters, longer)
     # What is made dirty is written back or stays, which tells more than the sample's write-backs.
     dirty = dirty_before + counters["l2_dirtied_sectors"]
-    counters["dram_write_sectors"] = max(dirty - _count_dirty(sample.l2), 0)
+    counters["dram_write_sectors"] = max(dirty - _count_dirty(sample.l2.lines), 0)
     return sample._replace(cycles=cycles, ns=sample.ns * longer, counters=counters)
 
 
@@ -88,11 +89,11 @@ def _lengthen(sample: Run, traced: _Blocks, others: _Blocks, trust: Floats, wave
 
     A long block that outlasts that part gets so much further in it, and leaves a shorter tail.
     """
-    stays, count = np.asarray(sample.stays), len(traced.kind)
-    full_until = stays["since"].max()
-    tail = np.maximum(stays["until"] - full_until, 0)
-    done = np.minimum((stays["issued_when_full"] + 1) / (stays["issued"] + 1), 1)
-    cycles = stays["until"] - stays["since"]
+    held, count = np.asarray(sample.residencies), len(traced.kind)
+    full_until = held["since"].max()
+    tail = np.maximum(held["until"] - full_until, 0)
+    done = np.minimum((held["issued_when_full"] + 1) / (held["issued"] + 1), 1)
+    cycles = held["until"] - held["since"]
     is_long = (tail > 0) & (cycles > _LONG * np.median(cycles))
     # What a block would take if the GPU stayed full.
     slowed = np.clip((cycles - tail) / done, cycles, _MOST_SLOWDOWN * cycles)

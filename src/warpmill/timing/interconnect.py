@@ -1,42 +1,85 @@
 """Between an SM and L2: a link each way, and a coalescer that a group of SMs shares."""
 
+from typing import NamedTuple
+
+import numpy as np
+
 from warpmill._core.jit import inlined
 from warpmill.timing import cache, l2
-from warpmill.timing.servers import serve, spread
-from warpmill.timing.state import SM_PORTS, Memory, Port
+from warpmill.timing.cache import Line
+from warpmill.timing.hardware import SECTOR_BYTES, Hardware, Setup
+from warpmill.timing.l2 import L2
+from warpmill.timing.servers import Time, hash_to, serve
+from warpmill.timing.tables import Floats, Table, table
 
-COALESCER_LINES = 4096
+_COALESCER_LINES = 4096
+
+
+class Route:
+    """Of one SM."""
+
+    coalescer: int
+    partition: int
+
+
+class Interconnect(NamedTuple):
+    gpu: Hardware
+    time: Time
+    routes: Table[Route]
+    read_sector_cycles: float
+    store_sector_cycles: float
+    # When each SM's link falls free.
+    to_l2: Floats
+    from_l2: Floats
+    open_reads: Table[Line]  # of each coalescer
+    l2: L2
+
+
+def build(setup: Setup, sms: int, behind: L2) -> Interconnect:
+    gpu, routes = setup.parameters, table(Route, sms)
+    coalescers, link_bytes = max(gpu.l2_coalescers, 1), gpu.interconnect_bytes_per_cycle
+    # SMs come in pairs, which are dealt to the groups and the partitions in turn.
+    pairs = np.arange(sms) // 2
+    np.asarray(routes)["coalescer"] = pairs % coalescers
+    np.asarray(routes)["partition"] = pairs % gpu.l2_partitions
+    return Interconnect(
+        setup.gpu,
+        setup.time,
+        routes,
+        read_sector_cycles=SECTOR_BYTES / link_bytes,
+        store_sector_cycles=SECTOR_BYTES / min(link_bytes, gpu.store_bytes_per_cycle),
+        to_l2=np.zeros(sms),
+        from_l2=np.zeros(sms),
+        open_reads=table(Line, coalescers * _COALESCER_LINES),
+        l2=behind,
+    )
 
 
 @inlined
-def _cross(memory: Memory, sm: int, port: int, cycles: float, arrival: int) -> int:
-    return serve(memory.sm_ports, sm * SM_PORTS + port, memory.progress.turn, arrival, cycles)
-
-
-@inlined
-def read(memory: Memory, sm: int, tag: int, sectors: int, now: int) -> int:
+def read(links: Interconnect, sm: int, tag: int, sectors: int, now: int) -> int:
     """When the sectors are back at the SM."""
-    gpu, cycles = memory.gpu, cache.count_sectors(sectors) * memory.layout.link_sector_cycles
-    at = _cross(memory, sm, Port.FROM_L2.value, max(cycles, gpu.interconnect_request_cycles), now)
-    place = memory.sms[sm].coalescer * COALESCER_LINES + spread(tag, COALESCER_LINES)
-    open_read = memory.coalescers[place]
+    gpu, route = links.gpu, links.routes[sm]
+    cycles = cache.count_sectors(sectors) * links.read_sector_cycles
+    cycles = max(cycles, gpu.interconnect_request_cycles)
+    at = serve(links.from_l2, sm, links.time.turn, now, cycles)
+    place = route.coalescer * _COALESCER_LINES + hash_to(tag, _COALESCER_LINES)
+    open_read = links.open_reads[place]
     is_open = open_read.tag == tag and at < open_read.ready_at + gpu.l2_coalescer_cycles
     if not (is_open and gpu.l2_coalescers):
         open_read.tag = tag
         open_read.valid = open_read.ready_at = 0
     missing = cache.absent(open_read, sectors)
     if missing:
-        ready_at = l2.read(memory, memory.sms[sm].partition, tag, missing, at)
-        cache.fill(open_read, missing, at, ready_at)
-    return cache.available_at(open_read, sectors, at) + memory.layout.l2_latency
+        cache.fill(open_read, missing, at, l2.read(links.l2, route.partition, tag, missing, at))
+    return cache.available_at(open_read, sectors, at) + links.l2.timing.latency
 
 
 @inlined
-def write(memory: Memory, sm: int, tag: int, sectors: int, turns: int, now: int) -> int:
-    """When L2 has taken a store, or the SM has the result of an atomic."""
+def write(links: Interconnect, sm: int, tag: int, sectors: int, turns: int, now: int) -> int:
+    """When L2 has taken a store, or the SM has the result of an atomic, which has `turns`."""
     # The address takes as long as a sector.
-    cycles = (1 + cache.count_sectors(sectors)) * memory.layout.store_sector_cycles
-    at, partition = _cross(memory, sm, Port.TO_L2.value, cycles, now), memory.sms[sm].partition
+    cycles = (1 + cache.count_sectors(sectors)) * links.store_sector_cycles
+    at, partition = serve(links.to_l2, sm, links.time.turn, now, cycles), links.routes[sm].partition
     if turns:
-        return l2.update(memory, partition, tag, sectors, turns, at) + memory.layout.l2_latency
-    return l2.write(memory, partition, tag, sectors, at)
+        return l2.atomic(links.l2, partition, tag, sectors, turns, at) + links.l2.timing.latency
+    return l2.write(links.l2, partition, tag, sectors, at)

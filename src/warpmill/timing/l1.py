@@ -1,62 +1,125 @@
-"""The L1 data cache: sectored and write-through. Only local stores allocate in it."""
+"""The L1 data cache: sectored and write-through. Only local stores allocate in it.
+
+It takes the request in hand, a line in each cycle from `start`, and gives when that is complete.
+"""
+
+from typing import NamedTuple
 
 from warpmill._core.jit import inlined
 from warpmill.timing import cache, interconnect, l2
-from warpmill.timing.servers import spread
-from warpmill.timing.state import Line, Memory
-from warpmill.timing.tables import wide
+from warpmill.timing.cache import Cache, Line, Stamp
+from warpmill.timing.coalescer import Request
+from warpmill.timing.hardware import LINE_BYTES, SECTOR_BYTES, Hardware, Setup
+from warpmill.timing.interconnect import Interconnect
+from warpmill.timing.servers import hash_to
+from warpmill.timing.tables import table
 
-STORE_BUFFER_LINES = 8
+_STORE_BUFFER_LINES = 8
 _MERGING_CYCLES = 256
 
 
-@inlined
-def _first_way(memory: Memory, sm: int, tag: int) -> int:
-    sets = memory.layout.l1_sets
-    return (sm * sets + spread(tag, sets)) * memory.gpu.l1_ways
+class Counters:
+    l1_read_sectors: int
+    l1_read_hits: int
+    l1_write_sectors: int
+    l1_local_sectors: int  # read or written; the three above are of global memory
+
+
+class L1(NamedTuple):
+    """Every SM's."""
+
+    gpu: Hardware
+    request: Request
+    counters: Counters
+    cache: Cache
+    store_buffers: Cache
+
+
+def build(setup: Setup, sms: int, size: int, request: Request, stamp: Stamp) -> L1:
+    ways = setup.parameters.l1_ways
+    sets = max(size // LINE_BYTES // ways, 1)
+    return L1(
+        setup.gpu,
+        request,
+        setup.counters.add(Counters),
+        Cache(table(Line, sms * sets * ways), sets, ways, stamp),
+        Cache(table(Line, sms * _STORE_BUFFER_LINES), 1, _STORE_BUFFER_LINES, stamp),
+    )
 
 
 @inlined
-def anticipate(memory: Memory, sm: int, tag: int) -> None:
-    cache.anticipate(memory.l1, _first_way(memory, sm, tag), memory.gpu.l1_ways)
+def _first_way(caches: Cache, sm: int, tag: int) -> int:
+    return (sm * caches.sets + hash_to(tag, caches.sets)) * caches.ways
 
 
 @inlined
-def _claim(memory: Memory, sm: int, tag: int) -> Line:
-    first, ways = _first_way(memory, sm, tag), memory.gpu.l1_ways
-    line = memory.l1[cache.find(memory.l1, first, ways, tag, memory.progress)]
+def _claim(caches: Cache, sm: int, tag: int) -> Line:
+    line = caches.lines[cache.access(caches, _first_way(caches, sm, tag), tag)]
     cache.claim(line, tag)
     return line
 
 
 @inlined
-def read(memory: Memory, sm: int, tag: int, sectors: int, bypass: bool, now: int) -> int:
-    line = memory.l1[0] if bypass else _claim(memory, sm, tag)
-    missing = sectors if bypass else cache.absent(line, sectors)
-    memory.request.hits += cache.count_sectors(sectors ^ missing)
-    if missing:
-        if not memory.request.anticipated:
-            l2.anticipate(memory, memory.sms[sm].partition)
-        ready_at = interconnect.read(memory, sm, tag, missing, now)
-        if bypass:
-            return ready_at
-        cache.fill(line, missing, now, ready_at)
-    return cache.available_at(line, sectors, now + memory.gpu.l1_latency)
+def read(l1: L1, links: Interconnect, sm: int, is_local: bool, bypass: bool, start: int) -> int:
+    request, done_at = l1.request, start
+    for place in range(request.lines):
+        cache.host_prefetch_set(l1.cache, _first_way(l1.cache, sm, request.line[place]))
+    count = misses = 0
+    for place in range(request.lines):
+        tag, sectors, now = request.line[place], request.sectors[place], start + place
+        line = l1.cache.lines[0] if bypass else _claim(l1.cache, sm, tag)
+        missing = sectors if bypass else cache.absent(line, sectors)
+        count += cache.count_sectors(sectors)
+        if missing:
+            if not misses:
+                l2.host_prefetch_sets(links.l2, links.routes[sm].partition)
+            misses += cache.count_sectors(missing)
+            ready_at = interconnect.read(links, sm, tag, missing, now)
+            if bypass:
+                done_at = max(done_at, ready_at)
+                continue
+            cache.fill(line, missing, now, ready_at)
+        done_at = max(done_at, cache.available_at(line, sectors, now + l1.gpu.l1_latency))
+    if is_local:
+        l1.counters.l1_local_sectors += count
+    else:
+        l1.counters.l1_read_sectors += count
+        l1.counters.l1_read_hits += count - misses
+    return done_at
 
 
 @inlined
-def merge(memory: Memory, sm: int, tag: int, sectors: int, now: int) -> int:
-    """Of a store's partly written sectors, those that no recent store is already taking to L2."""
-    first = sm * STORE_BUFFER_LINES
-    place = cache.find(memory.store_buffers, first, wide(STORE_BUFFER_LINES), tag, memory.progress)
-    line = memory.store_buffers[place]
-    if line.tag != tag or line.ready_at < now:
-        line.tag, line.valid, line.ready_at = tag, 0, now + _MERGING_CYCLES
-    new = cache.absent(line, sectors)
-    line.valid |= sectors
-    return new
+def write(
+    l1: L1, links: Interconnect, sm: int, is_local: bool, size: int, turns: int, start: int
+) -> int:
+    """A store of `size` bytes, or an atomic whose lanes take `turns` at one address."""
+    request, done_at, count = l1.request, start, 0
+    for place in range(request.lines):
+        count += cache.count_sectors(request.sectors[place])
+    if is_local:
+        l1.counters.l1_local_sectors += count
+    elif not turns:
+        l1.counters.l1_write_sectors += count
+        if 2 * size <= count * SECTOR_BYTES:
+            _merge_stores(l1.store_buffers, request, sm, start)
+    l2.host_prefetch_sets(links.l2, links.routes[sm].partition)
+    for place in range(request.lines):
+        tag, sectors = request.line[place], request.sectors[place]
+        if is_local and not turns:
+            _claim(l1.cache, sm, tag).valid |= sectors
+        if sectors:
+            taken_at = interconnect.write(links, sm, tag, sectors, turns, start + place)
+            done_at = max(done_at, taken_at)
+    return done_at
 
 
 @inlined
-def keep(memory: Memory, sm: int, tag: int, sectors: int) -> None:
-    _claim(memory, sm, tag).valid |= sectors
+def _merge_stores(buffers: Cache, request: Request, sm: int, now: int) -> None:
+    """Of the partly written sectors, keep those that no recent store is already taking to L2."""
+    for place in range(request.lines):
+        tag, sectors = request.line[place], request.sectors[place]
+        line = buffers.lines[cache.access(buffers, sm * buffers.ways, tag)]
+        if line.tag != tag or line.ready_at < now:
+            line.tag, line.valid, line.ready_at = tag, 0, now + _MERGING_CYCLES
+        request.sectors[place] = cache.absent(line, sectors)
+        line.valid |= sectors

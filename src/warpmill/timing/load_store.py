@@ -1,115 +1,120 @@
 """An SM's load-store unit. It takes a cycle for each line, or each wavefront of shared memory."""
 
-from warpmill._core.jit import inlined
-from warpmill.timing import cache, coalescer, interconnect, l1, l2
-from warpmill.timing.hardware import ALL_SECTORS, SECTOR_BYTES
+from typing import NamedTuple
+
+import numpy as np
+
+from warpmill._core.jit import inlined, int64
+from warpmill.timing import banks, coalescer, interconnect, l1, l2
+from warpmill.timing.banks import Banks
+from warpmill.timing.cache import Line
+from warpmill.timing.coalescer import Request
+from warpmill.timing.hardware import ALL_SECTORS, Hardware, Setup
+from warpmill.timing.interconnect import Interconnect
+from warpmill.timing.l1 import L1
 from warpmill.timing.ops import Action, Op, Space
-from warpmill.timing.servers import serve
-from warpmill.timing.state import SM_PORTS, Layout, Memory, Port, Request, Warp
-from warpmill.timing.tables import Ints, wide
+from warpmill.timing.servers import Time, serve
+from warpmill.timing.tables import Floats, Ints, Table, row
+from warpmill.timing.warps import Warp
+from warpmill.traces.kernel import Kernel
 from warpmill.traces.stream import SCATTERED, WINDOW_BYTES, count_lanes, mask_of, vectors_of
 
 # In place of a vector's stride, where `staging.py` has replaced the addresses.
 WAVEFRONTS, LINES = SCATTERED + 1, SCATTERED + 2
 
 
+class Windows(NamedTuple):
+    """Where the generic addresses begin that stand for each space; 0 if unknown."""
+
+    shared: int
+    local: int
+
+
+class Memory(NamedTuple):
+    """Every SM's load-store unit, and all that is behind them."""
+
+    gpu: Hardware
+    time: Time
+    request: Request
+    windows: Windows
+    units: Floats  # when each falls free
+    banks: Banks
+    l1: L1
+    links: Interconnect
+
+
+def build(
+    setup: Setup, kernel: Kernel, sms: int, l1_bytes: int, lines: Table[Line] | None, is_cut: bool
+) -> Memory:
+    """`lines` are what L2 starts with."""
+    request = row(Request)
+    last_level = l2.build(setup, request, lines, is_cut)
+    return Memory(
+        setup.gpu,
+        setup.time,
+        request,
+        Windows(_signed(kernel.shared_base), _signed(kernel.local_base)),
+        np.zeros(sms),
+        banks.build(setup, request),
+        l1.build(setup, sms, l1_bytes, request, last_level.cache.stamp),
+        interconnect.build(setup, sms, last_level),
+    )
+
+
+def _signed(address: int) -> int:
+    return (address + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
 @inlined
 def occupy(memory: Memory, sm: int, now: int, cycles: int) -> int:
     """Queue for the unit, and give the first of the cycles."""
-    port = sm * SM_PORTS + Port.LOAD_STORE.value
-    return serve(memory.sm_ports, port, memory.progress.turn, now, float(cycles))
+    return serve(memory.units, sm, memory.time.turn, now, float(cycles))
 
 
 @inlined
 def accepts_at(memory: Memory, sm: int) -> int:
     """When the unit's backlog is short enough for it to take another instruction."""
-    backlog_ends = wide(memory.sm_ports[sm * SM_PORTS + Port.LOAD_STORE.value])
-    return backlog_ends - memory.gpu.load_store_queue_cycles
+    return int64(memory.units[sm]) - memory.gpu.load_store_queue_cycles
 
 
 @inlined
 def access(memory: Memory, warp: Warp, slot: int, op: Op, words: Ints, head: int, now: int) -> int:
     """Carry out the staged access at `head`, and give when it is complete."""
-    request, sm, at, mask = memory.request, wide(warp.sm), head + 1, mask_of(words[head])
+    request, sm, at, mask = memory.request, int64(warp.sm), head + 1, mask_of(words[head])
     if words[at] == WAVEFRONTS:
-        cycles, conflicts = wide(words[at + 1]) >> 8 & 0xFF, words[at + 1] & 0xFF
-        memory.counters.shared_bank_conflicts += conflicts
+        cycles, conflicts = int64(words[at + 1]) >> 8 & 0xFF, words[at + 1] & 0xFF
+        memory.banks.counters.shared_bank_conflicts += conflicts
         if op.action == Action.ATOMIC:
             cycles *= 2  # a read and a write
         return occupy(memory, sm, now, cycles) + cycles - 1 + memory.gpu.shared_latency
-    is_local = words[at] != LINES and space_of(memory.layout, op, words[at + 1]) == Space.LOCAL
+    is_local = words[at] != LINES and space_of(memory.windows, op, words[at + 1]) == Space.LOCAL
     if words[at] == LINES:
         request.lines = vectors_of(words[head]) - 1
         for place in range(request.lines):
             word = words[at + 1 + place]
             request.line[place], request.sectors[place] = word >> 4, word & ALL_SECTORS
     elif is_local:
-        coalescer.coalesce_local(request, words, at, mask, wide(op.width), slot)
+        coalescer.coalesce_local(request, words, at, mask, int64(op.width), slot)
     else:
-        coalescer.coalesce(request, words, at, mask, wide(op.width))
+        coalescer.coalesce(request, words, at, mask, int64(op.width))
     request.fetch_bytes = op.fetch_bytes
-    start, sectors = occupy(memory, sm, now, request.lines), _count_sectors(request)
-    counters = memory.counters
-    counters.l1_local_sectors += sectors * is_local
+    start = occupy(memory, sm, now, request.lines)
     if op.action == Action.LOAD or op.action == Action.COPY:
-        done_at = _read(memory, sm, op.bypasses_l1, start)
-        if not is_local:
-            counters.l1_read_sectors += sectors
-            counters.l1_read_hits += request.hits
-        return done_at
-    if op.action == Action.ATOMIC:
-        done_at = _write(memory, sm, False, coalescer.most_at_one_address(words, at, mask), start)
-        warp.drained_at = max(warp.drained_at, done_at - memory.layout.l2_latency)
-        return done_at
-    counters.l1_write_sectors += sectors * (not is_local)
-    if not is_local and 2 * count_lanes(mask) * op.width <= sectors * SECTOR_BYTES:
-        for place in range(request.lines):
-            line, wanted = request.line[place], request.sectors[place]
-            request.sectors[place] = l1.merge(memory, sm, line, wanted, start)
-    warp.drained_at = max(warp.drained_at, _write(memory, sm, is_local, wide(0), start))
-    return start
+        return l1.read(memory.l1, memory.links, sm, is_local, op.bypasses_l1, start)
+    turns = coalescer.most_at_one_address(words, at, mask) if op.action == Action.ATOMIC else 0
+    size = count_lanes(mask) * op.width
+    done_at = l1.write(memory.l1, memory.links, sm, is_local, size, turns, start)
+    taken_at = done_at - memory.links.l2.timing.latency if turns else done_at
+    warp.drained_at = max(warp.drained_at, taken_at)
+    return done_at if turns else start
 
 
 @inlined
-def _count_sectors(request: Request) -> int:
-    sectors = 0
-    for place in range(request.lines):
-        sectors += cache.count_sectors(request.sectors[place])
-    return sectors
-
-
-@inlined
-def space_of(layout: Layout, op: Op, address: int) -> int:
+def space_of(windows: Windows, op: Op, address: int) -> int:
     if op.space != Space.GENERIC:
-        return wide(op.space)
-    if layout.shared_base and 0 <= address - layout.shared_base < WINDOW_BYTES:
+        return int64(op.space)
+    if windows.shared and 0 <= address - windows.shared < WINDOW_BYTES:
         return Space.SHARED.value
-    if layout.local_base and 0 <= address - layout.local_base < WINDOW_BYTES:
+    if windows.local and 0 <= address - windows.local < WINDOW_BYTES:
         return Space.LOCAL.value
     return Space.GLOBAL.value
-
-
-@inlined
-def _read(memory: Memory, sm: int, bypass: bool, start: int) -> int:
-    request, done_at = memory.request, start
-    request.hits, request.anticipated = 0, False
-    for place in range(request.lines):
-        l1.anticipate(memory, sm, request.line[place])
-    for place in range(request.lines):
-        line, sectors = request.line[place], request.sectors[place]
-        done_at = max(done_at, l1.read(memory, sm, line, sectors, bypass, start + place))
-    return done_at
-
-
-@inlined
-def _write(memory: Memory, sm: int, is_local: bool, turns: int, start: int) -> int:
-    request, done_at = memory.request, start
-    l2.anticipate(memory, memory.sms[sm].partition)
-    for place in range(request.lines):
-        line, sectors = request.line[place], request.sectors[place]
-        if is_local:
-            l1.keep(memory, sm, line, sectors)
-        if sectors:
-            taken_at = interconnect.write(memory, sm, line, sectors, turns, start + place)
-            done_at = max(done_at, taken_at)
-    return done_at

@@ -58,7 +58,7 @@ class Op:
     bypasses_l1: bool
     is_matrix: bool  # LDSM or STSM, whose lanes name rows
     serialises: bool  # an atomic whose lanes take turns at one address
-    heats: bool  # a product that lowers the clock
+    lowers_clock: bool  # a tensor product, other than FP64
     commits: bool  # closes a group of asynchronous products
     never_waits: bool  # a poll of an mbarrier whose phases the model cannot follow
     expects_bytes: bool  # an arrival that announces bulk copies
@@ -71,9 +71,9 @@ class Op:
     writes: Index
     end: Index
     guard: Int32  # the slot of its guard predicate, or NONE
-    stretch: Int32  # of code, as the instruction cache fetches it
-    next_stretch: Int32  # or NONE
-    constant: Int32  # the line of constants that it reads, numbered after the stretches; or NONE
+    code_line: Int32  # its line in the instruction cache
+    next_code_line: Int32  # or NONE
+    constant_line: Int32  # that it reads, numbered after the lines of code; or NONE
     pc: int
     fetch_bytes: Int32  # that a miss in L2 reads, if the instruction asks for more than DRAM gives
     width: Int32  # bytes a lane, or of a whole bulk copy
@@ -84,7 +84,7 @@ class Op:
     count: Int32  # warps at a barrier, 0 for all; groups that may stay in flight; receivers
     count_vector: Int32  # also: bytes copied or announced; the high half of an mbarrier's word
     readers_vector: Int32  # the lanes of an asynchronous copy that do not just write zeros
-    # Of a bulk copy: its row of `Memory.tensor_copies`, or the low half of its global address; the
+    # Of a bulk copy: its row of `Bulk.tensor_copies`, or the low half of its global address; the
     # blocks that it goes to; and, without an address, a bit for each vector that names its data.
     tensor_copy: Int32
     global_vector: Int32

@@ -1,14 +1,66 @@
 """Warp schedulers: which of a sub-core's warps issues next, and when."""
 
-from warpmill._core.jit import inlined
-from warpmill.timing.hardware import Policy
-from warpmill.timing.scoreboard import cycle_of
-from warpmill.timing.state import NEVER, Candidate, Cores, SubCore
-from warpmill.timing.tables import wide
+from enum import IntEnum
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from warpmill._core.jit import inlined, int64
+from warpmill.timing.hardware import Setup
+from warpmill.timing.ops import Op, Pipe
+from warpmill.timing.scoreboard import ASLEEP, NEVER, Stall, cycle_of, reason_of
+from warpmill.timing.tables import Byte, Int32, Ints, Table, table
 
 # A choice is a cycle, a rank and a warp in one number, so that the best is found without a branch.
 _RANK_BITS = 9
 _WARP_BITS = 8
+
+
+class Policy(IntEnum):
+    """The values of `warp_scheduler`."""
+
+    GTO = 0
+    LRR = 1
+    OLDEST = 2
+
+
+class Candidate:
+    """What a warp scheduler sees of a warp. Apart from `Warp`, to make its scan quick."""
+
+    wake: int  # `Warp.earliest`; ASLEEP while the warp is blocked or the slot is empty
+    older_warps: Int32  # how many slots of its sub-core were filled before this one
+    pipe: Byte
+
+
+class SubCore:
+    clock: int  # its first unused issue slot
+    last: int  # the warp that issued last
+    products_done_at: int  # when the tensor pipe will have taken the asynchronous ones
+    pipe_free_at: Annotated[Ints, len(Pipe)]
+
+
+class Schedulers(NamedTuple):
+    policy: int
+    warps: int  # slots of each
+    stalls: Ints  # counters: the unused issue slots, by `Stall`
+    subcores: Table[SubCore]
+    next_at: Ints  # when each may have something to issue
+    candidates: Table[Candidate]
+
+
+def build(setup: Setup, count: int, warps: int) -> Schedulers:
+    subcores, candidates = table(SubCore, count), table(Candidate, count * warps)
+    np.asarray(subcores)["last"] = np.arange(count) * warps
+    np.asarray(candidates)["wake"] = ASLEEP
+    np.asarray(candidates)["older_warps"] = np.arange(count * warps) % warps
+    return Schedulers(
+        Policy[setup.parameters.warp_scheduler.upper()].value,
+        warps,
+        setup.counters.add_array(f"stall_{reason.name.lower()}" for reason in Stall),
+        subcores,
+        np.full(count, NEVER, np.int64),
+        candidates,
+    )
 
 
 @inlined
@@ -21,7 +73,7 @@ def _rank(policy: int, candidate: Candidate, after_last: int, warps: int) -> int
         return after_last if after_last > 0 else after_last + warps
     if policy == Policy.GTO and after_last == 0:
         return 0
-    return 1 + wide(candidate.elders)
+    return 1 + int64(candidate.older_warps)
 
 
 @inlined
@@ -30,14 +82,14 @@ def _issues_at(subcore: SubCore, candidate: Candidate) -> int:
 
 
 @inlined
-def pick(cores: Cores, index: int) -> tuple[int, int]:
+def pick(schedulers: Schedulers, index: int) -> tuple[int, int]:
     """The slot of the warp that issues next, and the cycle; NEVER if no warp can."""
-    subcore, policy = cores.subcores[index], cores.gpu.warp_scheduler
-    last, warps = subcore.last, cores.layout.warps_per_subcore
-    if policy == Policy.GTO and _issues_at(subcore, cores.candidates[last]) == subcore.clock:
+    subcore, policy = schedulers.subcores[index], schedulers.policy
+    last, warps = subcore.last, schedulers.warps
+    if policy == Policy.GTO and _issues_at(subcore, schedulers.candidates[last]) == subcore.clock:
         return last, subcore.clock
     first, best = index * warps, NEVER << _RANK_BITS + _WARP_BITS
-    candidates = cores.candidates[first : first + warps]
+    candidates = schedulers.candidates[first : first + warps]
     for warp in range(len(candidates)):
         candidate = candidates[warp]
         rank = _rank(policy, candidate, first + warp - last, warps)
@@ -46,9 +98,33 @@ def pick(cores: Cores, index: int) -> tuple[int, int]:
 
 
 @inlined
-def admit(cores: Cores, slot: int) -> None:
+def issue(
+    schedulers: Schedulers, subcore: SubCore, slot: int, op: Op, earliest: int, now: int
+) -> None:
+    """Unused issue slots are put down to whatever held back the instruction that ends them."""
+    if now > subcore.clock:
+        reason = reason_of(earliest)
+        if cycle_of(earliest) < now:
+            reason = Stall.MEMORY.value if op.pipe == Pipe.MEMORY else Stall.PIPE.value
+        schedulers.stalls[reason] += now - subcore.clock
+    subcore.clock, subcore.last = now + 1, slot
+    subcore.pipe_free_at[op.pipe] = now + op.interval
+
+
+@inlined
+def wake(schedulers: Schedulers, slot: int, earliest: int) -> None:
+    """Show a warp to its scheduler, which may be asleep."""
+    schedulers.candidates[slot].wake = earliest
+    subcore = slot // schedulers.warps
+    schedulers.next_at[subcore] = min(schedulers.next_at[subcore], cycle_of(earliest))
+
+
+@inlined
+def admit(schedulers: Schedulers, slot: int, earliest: int) -> None:
     """Make the warp in this slot its sub-core's youngest."""
-    warps, place = cores.layout.warps_per_subcore, cores.candidates[slot].elders
+    warps, candidates = schedulers.warps, schedulers.candidates
+    place = candidates[slot].older_warps
     for other in range(slot // warps * warps, (slot // warps + 1) * warps):
-        cores.candidates[other].elders -= cores.candidates[other].elders > place
-    cores.candidates[slot].elders = warps - 1
+        candidates[other].older_warps -= candidates[other].older_warps > place
+    candidates[slot].older_warps, candidates[slot].pipe = warps - 1, Pipe.NONE.value
+    wake(schedulers, slot, earliest)

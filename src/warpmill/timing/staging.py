@@ -1,7 +1,8 @@
-"""Copying a piece of a warp's stream into the model, and counting its instructions.
+"""Copying a chunk of a warp's stream into the model, and counting its instructions.
 
+A trace comes in chunks (its `Pieces`), so that only one of each resident warp is in memory.
 Bank conflicts and coalescing do not depend on timing, so they are worked out here, while the
-piece is in the host's cache, and take the place of the addresses. A staged instruction is:
+chunk is in the host's cache, and take the place of the addresses. A staged instruction is:
 
     one that synchronises   as in the trace
     an access               a head that counts words in place of vectors, then one of
@@ -11,14 +12,24 @@ piece is in the host's cache, and take the place of the addresses. A staged inst
     any other               a head alone
 """
 
-from warpmill._core.jit import compiled, inlined
-from warpmill.timing import banks, coalescer, load_store, weighing
-from warpmill.timing.load_store import LINES, WAVEFRONTS
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from warpmill._core.jit import inlined, int64, not_inlined
+from warpmill.timing import banks, coalescer, load_store
+from warpmill.timing.hardware import Setup
+from warpmill.timing.load_store import LINES, WAVEFRONTS, Memory
 from warpmill.timing.ops import Action, Op, Space
-from warpmill.timing.state import NONE, Memory, Sim
-from warpmill.timing.tables import Ints, wide
+from warpmill.timing.tables import NONE, Ints, Table
+from warpmill.timing.warps import Cores, count_for
+from warpmill.traces.kernel import Instruction, Kernel
 from warpmill.traces.stream import (
+    PIECE_WORDS,
     SCATTERED,
+    Openings,
+    Pieces,
     after_instruction,
     after_vector,
     count_lanes,
@@ -32,15 +43,57 @@ from warpmill.traces.stream import (
 )
 
 
-@compiled
-def stage(sim: Sim, slot: int, piece: Ints) -> None:
-    staged, counters = sim.words[slot], sim.cores.counters
-    warp = sim.cores.warps[slot]
-    weighing.count_for(sim.cores, wide(warp.block))
+class Launch(Protocol):
+    """What the model needs of a trace."""
+
+    @property
+    def kernel(self) -> Kernel: ...
+
+    @property
+    def code(self) -> tuple[Instruction, ...]: ...
+
+    def openings(self, first_block: int = 0) -> Iterator[Openings]: ...
+
+    def sequel(self, number: int) -> Ints: ...
+
+    def pieces(self) -> Iterator[Pieces]: ...
+
+
+class Counters:
+    warp_instructions: int
+    thread_instructions: int
+
+
+class Streams(NamedTuple):
+    counters: Counters
+    ops: Table[Op]
+    words: Ints  # [warp, word]: a chunk of each warp's stream
+
+
+def build(setup: Setup, warps: int, ops: Table[Op]) -> Streams:
+    return Streams(setup.counters.add(Counters), np.array(ops), np.zeros((warps, 0), np.int64))
+
+
+def make_room(streams: Streams, frame: Openings) -> Streams:
+    """Rows are as short as the chunks allow, which keeps short warps in the host's caches."""
+    longest = PIECE_WORDS if frame.sequels.any() else int(np.diff(frame.pieces.start).max())
+    warps, room = streams.words.shape
+    if longest <= room:
+        return streams
+    # An odd number of the host's cache lines, or all warps would compete for a few of its sets.
+    words = np.zeros((warps, (min(longest * 5 // 4, PIECE_WORDS) // 8 + 1 | 1) * 8), np.int64)
+    words[:, :room] = streams.words
+    return streams._replace(words=words)
+
+
+@not_inlined
+def stage(streams: Streams, cores: Cores, memory: Memory, slot: int, chunk: Ints) -> None:
+    staged, counters, warp = streams.words[slot], streams.counters, cores.warps[slot]
+    count_for(cores, warp)
     at = end = 0
-    while at < len(piece):
-        head = piece[at]
-        op, mask = sim.ops[index_of(head)], mask_of(head)
+    while at < len(chunk):
+        head = chunk[at]
+        op, mask = streams.ops[index_of(head)], mask_of(head)
         op.executed += 1
         counters.warp_instructions += 1
         counters.thread_instructions += count_lanes(mask)
@@ -48,20 +101,20 @@ def stage(sim: Sim, slot: int, piece: Ints) -> None:
             staged[end] = head
             at, end = at + 1, end + 1
             continue
-        following, length = after_instruction(piece, at), 0
+        following, length = after_instruction(chunk, at), 0
         if op.action > Action.SHUFFLE:
-            end += _copy(piece[at:following], staged[end:])
+            end += _copy(chunk[at:following], staged[end:])
         else:
             if Action.LOAD <= op.action <= Action.COPY:
                 source, target = (
-                    piece[vector_at(piece, at, wide(op.address_vector)) :],
+                    chunk[vector_at(chunk, at, int64(op.address_vector)) :],
                     staged[end + 1 :],
                 )
                 if op.readers_vector != NONE:
-                    readers = first_value(piece, at, wide(op.readers_vector), 0) & mask
+                    readers = first_value(chunk, at, int64(op.readers_vector), 0) & mask
                     _keep_lanes(source, mask, readers, target)
                     source, mask = target, readers
-                length = _stage_access(sim.memory, op, source, mask, target) if mask else 0
+                length = _stage_access(memory, op, source, mask, target) if mask else 0
             staged[end] = head_word(index_of(head), mask, length)
             end += 1 + length
         at = following
@@ -91,15 +144,15 @@ def _keep_lanes(vector: Ints, mask: int, kept: int, target: Ints) -> None:
 @inlined
 def _stage_access(memory: Memory, op: Op, vector: Ints, mask: int, target: Ints) -> int:
     """Give the number of words written, which is at most the vector's own."""
-    space = load_store.space_of(memory.layout, op, vector[1])
+    space = load_store.space_of(memory.windows, op, vector[1])
     if space == Space.SHARED:
-        cycles, conflicts = banks.wavefronts(memory, op, vector, 0, mask)
+        cycles, conflicts = banks.wavefronts(memory.banks, op, vector, 0, mask)
         target[0], target[1] = WAVEFRONTS, cycles << 8 | conflicts
         return 2
     if vector[0] != SCATTERED or space == Space.LOCAL or op.action == Action.ATOMIC:
         return _copy(vector[: after_vector(vector, 0, mask)], target)
     request = memory.request
-    coalescer.coalesce(request, vector, 0, mask, wide(op.width))
+    coalescer.coalesce(request, vector, 0, mask, int64(op.width))
     target[0] = LINES
     for place in range(request.lines):
         target[1 + place] = request.line[place] << 4 | request.sectors[place]

@@ -1,90 +1,116 @@
 """A sub-core: in each cycle it issues at most one instruction, of one of its warps, in order."""
 
-from warpmill._core.jit import host_cache_prefetch, inlined
+from warpmill._core.jit import host_prefetch, inlined, int64, not_inlined
 from warpmill.timing import (
+    barriers,
     dispatcher,
     fetch,
     groups,
     load_store,
+    mbarriers,
     scheduler,
     scoreboard,
+    staging,
     synchronise,
-    weighing,
 )
-from warpmill.timing.decode import COPIES
+from warpmill.timing.barriers import Barriers
+from warpmill.timing.chip import Chip
+from warpmill.timing.dispatcher import Dispatcher
 from warpmill.timing.ops import Action, Op, Pipe
-from warpmill.timing.scoreboard import cause, cycle_of, reason_of
-from warpmill.timing.staging import after_staged
-from warpmill.timing.state import ASLEEP, NONE, Cores, Sim, Stall, SubCore
-from warpmill.timing.tables import wide
-from warpmill.traces.stream import index_of, mask_of
+from warpmill.timing.scheduler import SubCore
+from warpmill.timing.scoreboard import ASLEEP, Stall, cause
+from warpmill.timing.tables import NONE
+from warpmill.timing.warps import Cores, count_for, slot_of
+from warpmill.traces.stream import Openings, index_of, mask_of
 
 _WORDS_AHEAD = 12
 
 
 @inlined
-def advance(sim: Sim, index: int, horizon: int) -> bool:
-    """Issue until the cycle `horizon`. Give False if a warp needs its next piece first."""
-    cores = sim.cores
-    while True:
-        slot, now = scheduler.pick(cores, index)
-        if now >= horizon:
-            cores.next_at[index] = now
-            return True
-        warp, candidate = cores.warps[slot], cores.candidates[slot]
-        if warp.fetched:
-            _issue(sim, cores.subcores[index], slot, now)
-        warp.fetched = warp.at < warp.end
-        if warp.fetched:
-            op = sim.ops[index_of(sim.words[slot, warp.at])]
-            warp.earliest = max(
-                warp.earliest,
-                fetch.instruction_ready(sim, warp, op, now),
-                scoreboard.operands_ready(sim, slot, op),
-            )
-            candidate.pipe = op.pipe
-        elif not warp.sequels:
-            dispatcher.end_warp(cores, slot, now)
-            continue
-        candidate.wake = ASLEEP if warp.blocked else warp.earliest
-        if not warp.fetched:
-            candidate.pipe, cores.progress.hungry = Pipe.NONE.value, slot
-            return False
+def start_warp(chip: Chip, block: int, index: int, frame: Openings, in_frame: int) -> None:
+    """Give a block one of its warps, whose first chunk is in a frame of the trace."""
+    cores, pieces = chip.cores, frame.pieces
+    slot = slot_of(cores, block, index)
+    warp = cores.warps[slot]
+    warp.sm, warp.block, warp.index_in_block = block // cores.layout.blocks_per_sm, block, index
+    warp.next_chunk, warp.chunks_left = frame.first_sequel[in_frame], frame.sequels[in_frame]
+    first_chunk = pieces.words[pieces.start[in_frame] : pieces.start[in_frame + 1]]
+    staging.stage(chip.streams, cores, chip.memory, slot, first_chunk)
+    warp.fetched, warp.pc = False, 0
+    warp.code_line = warp.waits_on = NONE
+    warp.earliest = cause(cores.blocks[block].started_at + index, Stall.IDLE)
+    chip.scoreboard.ready[slot, :] = 0
+    mbarriers.start_warp(chip.sync.mbarriers, slot)
+    scheduler.admit(cores.schedulers, slot, warp.earliest)
 
 
 @inlined
-def _issue(sim: Sim, subcore: SubCore, slot: int, now: int) -> None:
-    cores, words = sim.cores, sim.words[slot]
-    warp = cores.warps[slot]
+def advance(chip: Chip, index: int, horizon: int) -> int:
+    """Issue until the cycle `horizon`, and give NONE; or give a warp that needs its next chunk."""
+    cores, streams = chip.cores, chip.streams
+    schedulers = cores.schedulers
+    while True:
+        slot, now = scheduler.pick(schedulers, index)
+        if now >= horizon:
+            schedulers.next_at[index] = now
+            return NONE
+        warp, candidate = cores.warps[slot], schedulers.candidates[slot]
+        if warp.fetched:
+            _issue(chip, schedulers.subcores[index], slot, now)
+        warp.fetched = warp.at < warp.end
+        if warp.fetched:
+            op = streams.ops[index_of(streams.words[slot, warp.at])]
+            warp.earliest = max(
+                warp.earliest,
+                fetch.instruction_ready(chip.front_ends, warp, op, now),
+                scoreboard.operands_ready(chip.scoreboard, slot, op),
+            )
+            candidate.pipe = op.pipe
+        elif not warp.chunks_left:
+            _end_warp(cores, chip.dispatcher, chip.sync.barriers, slot, now)
+            continue
+        candidate.wake = ASLEEP if warp.blocked else warp.earliest
+        if not warp.fetched:
+            candidate.pipe = Pipe.NONE.value
+            return slot
+
+
+@inlined
+def _issue(chip: Chip, subcore: SubCore, slot: int, now: int) -> None:
+    cores, streams, memory, sync = chip.cores, chip.streams, chip.memory, chip.sync
+    warp, words = cores.warps[slot], streams.words[slot]
     at = warp.at
-    op, mask = sim.ops[index_of(words[at])], mask_of(words[at])
-    if now > subcore.clock:
-        _charge_stall(cores, subcore, warp.earliest, op, now)
-    subcore.clock, subcore.last = now + 1, slot
-    subcore.pipe_free_at[op.pipe] = now + op.interval
-    warp.at, warp.issued = after_staged(op, words, at), warp.issued + 1
-    host_cache_prefetch(words, at + _WORDS_AHEAD)
+    op, mask = streams.ops[index_of(words[at])], mask_of(words[at])
+    scheduler.issue(cores.schedulers, subcore, slot, op, warp.earliest, now)
+    warp.at, warp.issued = staging.after_staged(op, words, at), warp.issued + 1
+    host_prefetch(words, at + _WORDS_AHEAD)
     warp.earliest, warp.waits_on = cause(now + op.stall, Stall.DEPENDENCE), NONE
     if not mask:
         return
-    if op.heats:
-        cores.progress.tensor_cycles += op.interval
+    if op.lowers_clock:
+        chip.clock.tensor_cycles += op.interval
     if op.action == Action.COMPUTE:
         result = cause(now + op.latency, Stall.DEPENDENCE)
     elif op.action == Action.SPECIAL:
-        start = synchronise.use_special_unit(sim, warp, now)
+        start = synchronise.use_special_unit(sync, cores, warp, now)
         result = cause(start + op.latency, Stall.DEPENDENCE)
     elif op.action <= Action.SHUFFLE:
-        weighing.count_for(cores, wide(warp.block))
-        result = cause(_use_load_store_unit(sim, slot, op, at, now), Stall.MEMORY)
-        accepts_at = load_store.accepts_at(sim.memory, wide(warp.sm))
+        count_for(cores, warp)
+        if op.action == Action.SHUFFLE:
+            done_at = load_store.occupy(memory, int64(warp.sm), now, int64(1)) + int64(op.latency)
+        else:
+            done_at = load_store.access(memory, warp, slot, op, words, at, now)
+        if op.action == Action.COPY:
+            groups.start(groups.of_warp(sync.groups, slot, groups.COPIES), done_at)
+        result = cause(done_at, Stall.MEMORY)
+        accepts_at = load_store.accepts_at(memory, int64(warp.sm))
         subcore.pipe_free_at[op.pipe] = max(now + op.interval, accepts_at)
     else:
-        weighing.count_for(cores, wide(warp.block))
+        count_for(cores, warp)
         start = _queue_product(cores, subcore, op, now) if op.action == Action.ASYNC_MMA else now
-        done_at = synchronise.execute(sim, slot, op, at, start)
+        done_at = synchronise.execute(sync, cores, streams, memory.links, slot, at, start)
         result = cause(done_at, Stall.PIPE if op.pipe == Pipe.TENSOR else Stall.MEMORY)
-    scoreboard.reserve(sim, slot, op, result)
+    scoreboard.reserve(chip.scoreboard, slot, op, result)
 
 
 @inlined
@@ -97,21 +123,16 @@ def _queue_product(cores: Cores, subcore: SubCore, op: Op, now: int) -> int:
     return start
 
 
-@inlined
-def _use_load_store_unit(sim: Sim, slot: int, op: Op, at: int, now: int) -> int:
-    warp, words = sim.cores.warps[slot], sim.words[slot]
-    if op.action == Action.SHUFFLE:
-        return load_store.occupy(sim.memory, wide(warp.sm), now, 1) + wide(op.latency)
-    done_at = load_store.access(sim.memory, warp, slot, op, words, at, now)
-    if op.action == Action.COPY:
-        groups.start(sim.groups[2 * slot + COPIES], done_at)
-    return done_at
-
-
-@inlined
-def _charge_stall(cores: Cores, subcore: SubCore, earliest: int, op: Op, now: int) -> None:
-    """Idle slots are put down to whatever held back the instruction that ends them."""
-    reason = reason_of(earliest)
-    if cycle_of(earliest) < now:
-        reason = Stall.MEMORY.value if op.pipe == Pipe.MEMORY else Stall.PIPE.value
-    cores.counters.stalls[reason] += now - subcore.clock
+@not_inlined
+def _end_warp(cores: Cores, blocks: Dispatcher, waits: Barriers, slot: int, now: int) -> None:
+    """A warp ends with its stream, whatever its EXITs say."""
+    warp = cores.warps[slot]
+    place = int64(warp.block)
+    cores.schedulers.candidates[slot].wake = ASLEEP
+    cores.blocks[place].blocked -= int64(warp.blocked)
+    warp.blocked, warp.waits_on = False, NONE
+    dispatcher.end_warp(blocks, cores, warp, now)
+    if cores.blocks[place].live:
+        barriers.after_exit(waits, cores, place, now)
+    else:
+        barriers.clear(waits, place)

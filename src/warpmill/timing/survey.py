@@ -13,10 +13,9 @@ import numpy as np
 from warpmill._core.jit import compiled
 from warpmill.timing import bulk
 from warpmill.timing.decode import Program
-from warpmill.timing.launch import Launch
 from warpmill.timing.ops import Action, Op, Space
-from warpmill.timing.state import NONE
-from warpmill.timing.tables import Ints, pack
+from warpmill.timing.staging import Launch
+from warpmill.timing.tables import NONE, Ints, pack
 from warpmill.traces.kernel import Kernel
 from warpmill.traces.stream import (
     WINDOW_BYTES,
@@ -31,7 +30,7 @@ _USUAL_TILE = 8192
 _MATRIX_BYTES = 128
 _LARGEST_CLUSTER = 16
 # Of each warp. It bounds the time that a persistent kernel's survey takes.
-_MOST_PIECES = 16
+_MOST_CHUNKS = 16
 
 
 class _Use(NamedTuple):
@@ -169,7 +168,7 @@ def _uses(ops: Sequence[Op], launch: Launch, block: int) -> dict[int, list[_Use]
         np.int64,
     )
     uses: dict[int, list[_Use]] = defaultdict(list)
-    for words in _pieces_of(launch, block):
+    for words in _chunks_of(launch, block):
         found = np.empty_like(words)
         numbers = iter(found[: _gather(words, wanted, found)].tolist())
         for head in numbers:
@@ -184,15 +183,15 @@ def _uses(ops: Sequence[Op], launch: Launch, block: int) -> dict[int, list[_Use]
     return uses
 
 
-def _pieces_of(launch: Launch, block: int) -> Iterator[Ints]:
+def _chunks_of(launch: Launch, block: int) -> Iterator[Ints]:
     warps = (
-        (words[start[warp] : start[warp + 1]], int(first_sequel[warp]), int(sequels[warp]))
-        for (_, start, words), first_sequel, sequels in launch.openings(block)
-        for warp in range(len(sequels))
+        (words[start[warp] : start[warp + 1]], int(next_chunk[warp]), int(chunks_left[warp]))
+        for (_, start, words), next_chunk, chunks_left in launch.openings(block)
+        for warp in range(len(chunks_left))
     )
-    for opening, first, count in islice(warps, launch.kernel.warps_per_block):
-        yield opening
-        yield from map(launch.sequel, range(first, first + min(count, _MOST_PIECES)))
+    for first_chunk, following, left in islice(warps, launch.kernel.warps_per_block):
+        yield first_chunk
+        yield from map(launch.sequel, range(following, following + min(left, _MOST_CHUNKS)))
 
 
 @compiled

@@ -4,7 +4,7 @@ Compiled code cannot allocate, so Python makes all state with `table` and `row`.
 table gives a reference to a row, not a copy.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Annotated, Any, Protocol, TypeVar, cast, get_args, get_type_hints, overload
 
@@ -23,8 +23,7 @@ Int32 = Annotated[int, np.int32]
 # Unsigned, which spares Numba the test for a negative index.
 Index = Annotated[int, np.uint32]
 
-# Numba compiles a function anew for each width of its arguments; `int` would keep the width.
-wide: Callable[[Any], int] = cast(Any, np.int64)
+NONE = -1  # in place of an index
 
 _SCALARS = {int: np.int64, float: np.float64, bool: np.bool_}
 
@@ -46,10 +45,13 @@ def _field(name: str, hint: Any) -> tuple[Any, ...]:
     return (name, detail) if kind is int else (name, np.int64, (detail,))
 
 
+def record_type(hints: Mapping[str, Any]) -> np.dtype[Any]:
+    return np.dtype((np.record, np.dtype([_field(*hint) for hint in hints.items()], align=True)))
+
+
 @cache
 def _dtype(kind: type) -> np.dtype[Any]:
-    hints = get_type_hints(kind, include_extras=True)
-    return np.dtype((np.record, np.dtype([_field(*hint) for hint in hints.items()], align=True)))
+    return record_type(get_type_hints(kind, include_extras=True))
 
 
 def table(kind: type[Row], rows: int) -> Table[Row]:
@@ -61,10 +63,10 @@ def row(kind: type[Row]) -> Row:
     return table(kind, 1)[0]
 
 
-def draft(kind: type[Row], **values: float) -> Row:
+def draft(kind: type[Row]) -> Row:
     """A row as a plain object, which Python reads and writes many times faster than a record."""
     made = kind()
-    vars(made).update(dict.fromkeys(kind.__annotations__, 0), **values)
+    vars(made).update(dict.fromkeys(kind.__annotations__, 0))
     return made
 
 

@@ -55,6 +55,10 @@ class Trace:
     def close(self) -> None:
         self._stream.close()
 
+    @property
+    def closed(self) -> bool:
+        return self._stream.closed
+
     @cached_property
     def code(self) -> tuple[Instruction, ...]:
         """The static instructions that were executed, in order of first appearance."""

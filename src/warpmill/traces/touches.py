@@ -5,14 +5,13 @@ one from traces.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill._core.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined, int64
 from warpmill.traces import tensor_maps
 from warpmill.traces.history import (
     CHUNK_SECTORS,
@@ -31,7 +30,6 @@ SERIAL_SHIFT = 37
 
 Log = NDArray[Any]
 
-_wide: Callable[[Any], int] = cast(Any, np.int64)
 _FORM = 12
 _SECTOR_BITS = 5
 _LIMIT_SECTORS = HISTORY_BYTES >> _SECTOR_BITS
@@ -100,7 +98,7 @@ def _walk_back(
     known = _LIMIT_SECTORS
     for place in range(len(log) - 1, -1, -1):
         touch = log[place]
-        key, serial = _wide(touch[1]) << 32 | touch[0], _wide(touch[3]) >> SERIAL_SHIFT - 32
+        key, serial = int64(touch[1]) << 32 | touch[0], int64(touch[3]) >> SERIAL_SHIFT - 32
         kind, form = key & KINDS - 1, key & _FORM
         for word in range(32):
             copy[word] = touch[4 + word]
@@ -155,7 +153,7 @@ def _add_bytes(state: _Recall, kind: int, serial: int, address: int, size: int) 
 def _add(state: _Recall, number: int, kind: int, serial: int, word: int, sectors: int) -> None:
     """Keep the sectors that nothing later wrote, or read from the same side."""
     later = state.later[number]
-    sectors &= ~_wide(later[kind, word] | later[WRITTEN, word] | later[WRITTEN | SIDE, word])
+    sectors &= ~int64(later[kind, word] | later[WRITTEN, word] | later[WRITTEN | SIDE, word])
     if not sectors or _is_full(state):
         return
     row = state.latest_row[number, kind]
@@ -163,7 +161,7 @@ def _add(state: _Recall, number: int, kind: int, serial: int, word: int, sectors
         state.totals[1] += 1
         row = state.latest_row[number, kind] = state.totals[1]
         state.keys[row], state.serials[row] = state.chunks[number] << CHUNK_SHIFT | kind, serial
-    in_any_way = _wide(later[0, word] | later[1, word] | later[2, word] | later[3, word])
+    in_any_way = int64(later[0, word] | later[1, word] | later[2, word] | later[3, word])
     state.totals[2] += count_lanes(sectors & ~in_any_way)
     state.sizes[row] += count_lanes(sectors)
     state.sectors[row, word] |= sectors

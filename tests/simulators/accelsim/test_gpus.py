@@ -68,13 +68,13 @@ def test_a_name_gives_the_installs_config_with_its_trace_config(made_up, name):
 
 
 def test_each_simulator_takes_its_own_description_of_a_name(made_up):
-    assert made_up.gpu("QV100").parameters["sms"] == 20
+    assert made_up.gpu("QV100").parameters.sms == 20
     assert made_up.gpu("QV100-BUILTIN").parameters == load_gpu("QV100").parameters
 
 
 def test_an_unchanged_copy_of_a_shipped_preset_does_not_hide_the_installs(made_up):
     shipped = (SHIPPED / "SM7_QV100.yaml").read_text()
-    assert made_up.gpu("QV100", SM7_QV100=shipped).parameters["sms"] == 20
+    assert made_up.gpu("QV100", SM7_QV100=shipped).parameters.sms == 20
     with pytest.raises(WarpmillError, match="for the built-in model alone"):
         made_up.gpu("SM7_QV100", SM7_QV100=shipped.replace("sms: 80", "sms: 40"))
 
@@ -89,7 +89,7 @@ def test_extras_apply_in_order_and_over_trace_config(made_up):
 
 def test_options_win_over_the_parameters_beside_them(made_up):
     both = overlay("parameters: {sms: 40}\noptions: -gpgpu_n_clusters 3")
-    assert made_up.gpu("QV100-X", X=both).parameters["sms"] == 6
+    assert made_up.gpu("QV100-X", X=both).parameters.sms == 6
 
 
 def test_an_extra_with_an_options_old_name_works(made_up):
@@ -121,7 +121,7 @@ def test_every_settable_parameter_reads_back(made_up):
         **{"l2_kb": 384, "dram_gb_per_s": 256},
     }
     assert wanted.keys() == set(SETTABLE)
-    parameters = made_up.gpu("QV100-X", X=overlay(f"parameters: {wanted}")).parameters
+    parameters = made_up.gpu("QV100-X", X=overlay(f"parameters: {wanted}")).parameters.model_dump()
     assert {name: parameters[name] for name in wanted} == wanted
 
 
@@ -185,19 +185,38 @@ def test_the_built_in_model_takes_a_gpgpusim_config(name):
     write(Path("gpus/LINKED.yaml"), "kind: preset\ngpgpusim_config: MINE/gpgpusim.config")
     write(Path("gpus/define-mine.yml"), "DEFINED: {base_file: MINE/gpgpusim.config}")
     gpu = load_gpu(name, [Path("gpus")])
-    assert gpu.parameters == load_gpu("QV100").parameters | {
-        "l2_clock_mhz": 1000,
-        "fp64_tensor_fma_per_cycle": 4,
-        **{"sms": 20, "clock_mhz": 1000, "launch_cycles": 100, "max_warps_per_sm": 32},
-        **{"max_blocks_per_sm": 8, "registers_per_sm": 32768, "subcores_per_sm": 2},
-        **{"l1_and_shared_kb": 64, "shared_carveouts_kb": [0, 16, 48], "warp_scheduler": "lrr"},
-        **{"fp32_lanes": 8, "alu_latency": 5, "l2_kb": 256, "l2_ways": 8, "l2_slices": 8},
-        **{"dram_gb_per_s": 102.4, "dram_channels": 4, "dram_latency_ns": 50 + 40 / 0.8},
+    assert gpu.parameters == load_gpu("QV100").parameters.changed(
+        l2_clock_mhz=1000,
+        fp64_tensor_fma_per_cycle=4,
+        sms=20,
+        clock_mhz=1000,
+        launch_cycles=100,
+        max_warps_per_sm=32,
+        max_blocks_per_sm=8,
+        registers_per_sm=32768,
+        subcores_per_sm=2,
+        l1_and_shared_kb=64,
+        shared_carveouts_kb=[0, 16, 48],
+        warp_scheduler="lrr",
+        fp32_lanes=8,
+        alu_latency=5,
+        l2_kb=256,
+        l2_ways=8,
+        l2_slices=8,
+        dram_gb_per_s=102.4,
+        dram_channels=4,
+        dram_latency_ns=50 + 40 / 0.8,
         # From the defaults of GPGPU-Sim and Accel-Sim.
-        **{"int_lanes": 32, "fp64_lanes": 16, "sfu_lanes": 16, "tensor_fma_per_cycle": 64},
-        **{"fp64_latency": 6, "sfu_latency": 6, "shared_latency": 3, "l1_latency": 9},
-        "l2_latency": 101,
-    }
+        int_lanes=32,
+        fp64_lanes=16,
+        sfu_lanes=16,
+        tensor_fma_per_cycle=64,
+        fp64_latency=6,
+        sfu_latency=6,
+        shared_latency=3,
+        l1_latency=9,
+        l2_latency=101,
+    )
     assert gpu.ignored == [
         "-gpgpu_clock_domains(L2=500.0)",
         *("-gpgpu_shmem_size", "-gpgpu_cache:dl1", "-gpgpu_gmem_skip_L1D"),
@@ -205,7 +224,7 @@ def test_the_built_in_model_takes_a_gpgpusim_config(name):
         "miss_queue=8,result_queue=0,port_bytes=32)",
         *("-gpgpu_dram_burst_length", "-gpgpu_dram_timing_opt(nbk=8)", "-specialized_unit_1"),
     ]
-    assert load_gpu(f"{name}-L2_DOUBLE", [Path("gpus")]).parameters["l2_kb"] == 512
+    assert load_gpu(f"{name}-L2_DOUBLE", [Path("gpus")]).parameters.l2_kb == 512
 
 
 @pytest.mark.parametrize(

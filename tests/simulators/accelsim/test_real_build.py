@@ -104,7 +104,7 @@ def test_every_tested_config_runs_in_both_simulators(real):
             theirs = real.simulate(copy_kernel(), f"{folder.name}-QUICK")
             assert theirs.counters["l2_read_sectors"] > 0, folder.name
         ours = load_gpu(f"{folder.name}-BUILTIN", config=real.config)
-        assert ours.parameters["sms"] == real.gpu(folder.name).parameters["sms"]
+        assert ours.parameters.sms == real.gpu(folder.name).parameters.sms
 
 
 def test_the_standard_extras_and_the_shipped_overlays_run(real):

@@ -21,7 +21,7 @@ def site(tmp_path):
 def test_a_params_file_is_a_gpu_and_its_first_value_wins(site):
     gpu = load_gpu("MINE", [Path("gpus")], Config(tools=site.config.tools))
     assert (gpu.simulator, gpu.ignored) == ("macsim", [])
-    assert gpu.parameters == {
+    assert gpu.parameters.model_dump() == {
         "sms": 4,
         "clock_mhz": 1000,
         "max_warps_per_sm": 64,
@@ -44,7 +44,7 @@ def test_a_preset_sets_the_translated_parameters_and_lists_the_rest(site):
     gpu = site.gpu("SM7_QV100")
     knobs = ("num_sim_small_cores", "max_block_per_core", "clock_gpu", "clock_mc", "dram_bus_width")
     assert [gpu.options[f"--{name}"] for name in knobs] == ["80", "32", "1.132", "1.132", "96"]
-    assert (gpu.parameters["l2_kb"], gpu.parameters["traced_occupancy"]) == (6144, True)
+    assert (gpu.parameters.l2_kb, gpu.parameters.traced_occupancy) == (6144, True)
     assert "fp32_lanes" in gpu.ignored and "sms" not in gpu.ignored
 
 
@@ -58,23 +58,25 @@ def test_a_preset_sets_the_translated_parameters_and_lists_the_rest(site):
     ],
 )
 def test_overlays_scale(site, name, parameter, value):
-    assert site.gpu(name).parameters == {**site.gpu("MINE").parameters, parameter: value}
+    assert site.gpu(name).parameters == site.gpu("MINE").parameters.model_copy(
+        update={parameter: value}
+    )
 
 
 def test_a_faster_clock_leaves_drams_bandwidth(site):
     parameters = site.gpu("MINE", "parameters: {clock_mhz: 2000}").parameters
-    assert (parameters["clock_mhz"], parameters["dram_gb_per_s"]) == (2000, 400)
+    assert (parameters.clock_mhz, parameters.dram_gb_per_s) == (2000, 400)
 
 
 def test_options_come_last(site):
     overlay = "parameters: {max_blocks_per_sm: 2}\noptions: ['--max_block_per_core=3 # why']"
     parameters = site.gpu("QV100", overlay).parameters
-    assert (parameters["max_blocks_per_sm"], parameters["traced_occupancy"]) == (3, False)
+    assert (parameters.max_blocks_per_sm, parameters.traced_occupancy) == (3, False)
 
 
 def test_unequal_clocks_are_cut_to_tenths(site):
     gpu = site.gpu("MINE", "options: --clock_gpu=1.5 --clock_mc=0.89")
-    assert gpu.parameters["dram_gb_per_s"] == 400 * 0.8
+    assert gpu.parameters.dram_gb_per_s == 400 * 0.8
     assert Machine(gpu.options, "").ticks_per_cycle() == 120 // 15
 
 

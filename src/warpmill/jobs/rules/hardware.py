@@ -77,11 +77,12 @@ class HardwareInputs:
         preset = wildcards.gpu.partition("-")[0]
         folders = [self._study.folder / paths.GPUS]
         site = replace(self._study.config, simulator=simulated.simulator, cache_start=None)
-        plain = load_gpu(preset, folders, site).parameters
+        plain = load_gpu(preset, folders, site).parameters.model_dump()
+        own = simulated.parameters.model_dump()
         content = {
             "name": wildcards.gpu,
             "gpu": simulated.to_json(),
-            "changed": [name for name, to in simulated.parameters.items() if plain.get(name) != to],
+            "changed": [name for name, to in own.items() if plain.get(name) != to],
             "workloads": self._files(wildcards),
             "source": source_hash("reporting/correlation"),
         }

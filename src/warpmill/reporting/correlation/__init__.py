@@ -104,7 +104,7 @@ def correlate(request: Mapping[str, Any]) -> Correlation:
     joined = [(each, m) for each in finished if (m := tables[each.workload].means.get(each.id))]
     comparisons = [
         Comparison(quantity, pairs)
-        for quantity in quantities([first, *others], gpu.parameters.get("sms"))
+        for quantity in quantities([first, *others], gpu.parameters.sms)
         if (pairs := list(_pairs(quantity, joined)))
     ]
     if not comparisons:
@@ -170,8 +170,8 @@ def _difference(gpu: Gpu, changed: Sequence[str], table: Measurement) -> str | N
         more = ", ..." if len(changed) > _MOST_CHANGES_NAMED else ""
         return f"{stated}, which changes {', '.join(changed[:_MOST_CHANGES_NAMED])}{more}"
     sms = next((figures[SMS] for figures in table.means.values() if SMS in figures), None)
-    if sms and gpu.parameters.get("sms", sms) != sms:
-        return f"{stated}; they have {sms:g} and {gpu.parameters['sms']} SMs"
+    if sms and gpu.parameters.sms != sms:
+        return f"{stated}; they have {sms:g} and {gpu.parameters.sms} SMs"
     return None
 
 

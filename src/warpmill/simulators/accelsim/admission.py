@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from warpmill.models.gpu import OutsideParameters
 from warpmill.simulators.accelsim.hardware import read_hardware
 from warpmill.simulators.accelsim.isa import (
     Lowering,
@@ -109,8 +110,8 @@ def substitutions(found: Iterable[tuple[str, str, str, int]]) -> list[dict[str, 
     return [dict(zip(keys, each, strict=True)) for each in sorted(found)]
 
 
-def _capability(options: Mapping[str, str]) -> Any:
-    return read_hardware(options).parameters.get("compute_capability")
+def _capability(options: Mapping[str, str]) -> int | None:
+    return OutsideParameters(**read_hardware(options).parameters).compute_capability or None
 
 
 def _refusals(lowering: Lowering) -> list[str]:
@@ -134,7 +135,7 @@ def misfits(kernel: Kernel, options: Mapping[str, str]) -> list[str]:
             blocks_per_sm = min(blocks_per_sm, max(have // need, 1))
             if need > have and (what == "threads" or not lenient):
                 faults.append(f"a block needs {need:,} {what}, and an SM has {have:,}")
-    wave = blocks_per_sm * read_hardware(options).parameters.get("sms", 1)
+    wave = blocks_per_sm * (OutsideParameters(**read_hardware(options).parameters).sms or 1)
     if kernel.traced_blocks < min(_LEAST_WAVES * wave, kernel.grid_blocks):
         faults.append(
             f"{kernel.traced_blocks} of {kernel.grid_blocks} blocks were traced, which is under "

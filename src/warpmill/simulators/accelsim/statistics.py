@@ -115,7 +115,7 @@ def counters_of(figures: LaunchStatistics, gpu: "Gpu", scale: float = 1) -> dict
     if (percent := figures.others.get("gpu_occupancy")) is not None:
         counters |= {"warp_cycles": busy * percent / 100, "warp_slot_cycles": busy}
     if (watts := figures.others.get("kernel_avg_power")) is not None:
-        counters["energy_nj"] = watts * counters["cycles"] * 1000 / gpu.parameters["clock_mhz"]
+        counters["energy_nj"] = watts * counters["cycles"] * 1000 / gpu.parameters.clock_mhz
     return counters | own
 
 

@@ -11,8 +11,6 @@ from warpmill._core.errors import WarpmillError
 from warpmill.simulators.macsim.knobs import PREFIX, Knobs
 
 TRANSLATED = ("sms", "clock_mhz", "max_warps_per_sm", "max_blocks_per_sm", "l2_kb", "dram_gb_per_s")
-# Among a GPU's parameters: whether an SM holds no more blocks than one did where they were traced.
-TRACED_OCCUPANCY = "traced_occupancy"
 
 _CLOCKS = ("clock_gpu", "clock_llc", "clock_noc", "clock_mc", "clock_cpu")
 _L2 = ("num_llc", "llc_num_set", "llc_assoc", "llc_line_size")

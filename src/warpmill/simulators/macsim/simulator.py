@@ -16,11 +16,12 @@ from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import compress, log_lines, move_folder
 from warpmill._core.hashes import FileHashes, hash_value, source_hash
+from warpmill.models.gpu import OutsideParameters
 from warpmill.models.results import LaunchResult
 from warpmill.simulators.accelsim.builds import Build
 from warpmill.simulators.failures import describe_failure, is_retryable
 from warpmill.simulators.interface import TraceFile
-from warpmill.simulators.macsim.hardware import TRACED_OCCUPANCY, Machine
+from warpmill.simulators.macsim.hardware import Machine
 from warpmill.simulators.macsim.install import OPCODES, PARAMS, PROGRAM, find_install
 from warpmill.simulators.macsim.isa import lower, read_opcodes
 from warpmill.simulators.macsim.knobs import FIXED, format_params
@@ -79,14 +80,14 @@ class MacSim:
         faults = [f"{name} ({count:,} times)" for name, count in lowering.refused.items()]
         if faults:
             return LaunchResult("unsupported", f"MacSim has nothing like {', '.join(faults)}")
-        warps, room = file.facts["warps_per_block"], gpu.parameters["max_warps_per_sm"]
+        warps, room = file.facts["warps_per_block"], gpu.parameters.max_warps_per_sm
         if warps > room:
             return LaunchResult("unsupported", f"a block has {warps} warps, and an SM holds {room}")
 
         knobs = dict(gpu.options)
         # MacSim places this many blocks on a core, whatever they need.
-        fitting = [gpu.parameters["max_blocks_per_sm"], room // warps]
-        if gpu.parameters.get(TRACED_OCCUPANCY):
+        fitting = [gpu.parameters.max_blocks_per_sm, room // warps]
+        if isinstance(gpu.parameters, OutsideParameters) and gpu.parameters.traced_occupancy:
             fitting.append(file.facts["blocks_per_sm"] or 1)
         knobs["--max_block_per_core"] = str(min(fitting))
         key = hash_value([self._build.name, knobs, file.path.name])[:24]
@@ -144,7 +145,7 @@ class MacSim:
             "warp_instructions": facts["warp_instructions"],
             "thread_instructions": facts["thread_instructions"],
             "warp_cycles": counts.get("NUM_ACTIVE_THREADS", 0),
-            "warp_slot_cycles": counts.get("NUM_SAMPLES", 0) * gpu.parameters["max_warps_per_sm"],
+            "warp_slot_cycles": counts.get("NUM_SAMPLES", 0) * gpu.parameters.max_warps_per_sm,
         }
         return LaunchResult("ok", counters=counters | counts, details=details)
 

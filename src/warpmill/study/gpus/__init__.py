@@ -1,7 +1,7 @@
 """GPUs as data: a preset, then overlays, as in SM90_H100-L2_DOUBLE."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,9 @@ from typing import Any
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill._core.hashes import hash_file
 from warpmill.models.config import Config
-from warpmill.models.gpu import Gpu
+from warpmill.models.gpu import Gpu, OutsideParameters
+from warpmill.models.gpu_file import ParameterChanges
+from warpmill.models.parameters import Parameters
 from warpmill.simulators import CACHE_STARTS, SIMULATORS
 from warpmill.simulators.accelsim.for_builtin import BuiltinOptions
 from warpmill.simulators.accelsim.hardware import read_hardware, with_parameters
@@ -25,7 +27,6 @@ from warpmill.study.gpus.outside_simulators import (
     refuse_execution_settings,
     resolve_for_macsim,
 )
-from warpmill.study.yaml_files import check_schema, schema
 from warpmill.traces.kernel import HISTORY_BYTES
 
 _OUTSIDE_A_STUDY = Config(cache_start="cold")
@@ -34,26 +35,28 @@ _LIKE_ACCELSIM = "SM7_QV100"
 # AccelWattch opens these without an option having to name them.
 _POWER_FILES = ("*.xml", "*.csv")
 _HISTORY_KB = HISTORY_BYTES // 1024
+# Accel-Sim's options give the second of each, and the first then takes its default again.
+_FOLLOWS = {"l2_clock_mhz": "clock_mhz", "fp64_tensor_fma_per_cycle": "tensor_fma_per_cycle"}
 
 
 def load_gpu(name: str, folders: Sequence[Path] = (), config: Config = _OUTSIDE_A_STUDY) -> Gpu:
     """Resolve `name` from the files in `folders`, the shipped ones and those of Accel-Sim."""
     files = GpuFiles(folders, config.tools.accelsim, config.tools.gpgpusim)
     layers = files.layers(name, for_accelsim=False)
-    simulator = _last([config.simulator, *(layer.simulator for layer in layers)])
+    simulator = chosen_simulator(layers, config)
     if simulator not in SIMULATORS:
         raise WarpmillError(unknown("simulator", simulator, SIMULATORS))
     for layer in layers if simulator != "macsim" else ():
         if knob := next((option for option in layer.options if option.startswith(PREFIX)), None):
             raise WarpmillError(f"{layer.source}: {knob} is MacSim's; ask for {name}-MACSIM")
     starts = CACHE_STARTS[simulator]
-    start = _last([starts[0], config.cache_start, *(layer.cache_start for layer in layers)])
+    start = _last([starts[0], config.cache_start, *(layer.keys.cache_start for layer in layers)])
     if start not in starts:
         raise WarpmillError(
             f"GPU {name}: {simulator} cannot honour cache_start: {start}, "
             f"only {' or '.join(starts)}"
         )
-    gpu = Gpu(name, simulator, {}, start)
+    gpu = Gpu(name, simulator, OutsideParameters(), start)
     if gpu.is_executed:
         return _for_gpgpusim(gpu, folders, config)
     refuse_execution_settings(name, layers)
@@ -61,9 +64,13 @@ def load_gpu(name: str, folders: Sequence[Path] = (), config: Config = _OUTSIDE_
         return _for_accelsim(gpu, files.layers(name, for_accelsim=True), config)
     if simulator == "macsim":
         install = find_macsim(config.tools.macsim)
-        options, parameters, ignored = resolve_for_macsim(name, layers, install, _changes)
+        options, parameters, ignored = resolve_for_macsim(name, layers, install)
         return replace(gpu, parameters=parameters, options=options, ignored=ignored)
     return _for_builtin(gpu, layers)
+
+
+def chosen_simulator(layers: Sequence[Layer], config: Config) -> str:
+    return _last([config.simulator, *(layer.keys.simulator for layer in layers)])
 
 
 def names_model(product: str, preset: str) -> bool:
@@ -84,52 +91,45 @@ def _last(settings: Sequence[str | None]) -> str:
 
 
 def _for_builtin(gpu: Gpu, layers: Sequence[Layer]) -> Gpu:
-    parameters: dict[str, Any] = {}
+    values: dict[str, Any] = {}
     options = BuiltinOptions()
     for layer in layers:
         if layer.is_config:
             read = options.start_from(layer.options, layer.source)
             _require_hardware(read, layer)
-            parameters = parameters or dict(load_gpu(_LIKE_ACCELSIM).parameters)
+            values = values or load_gpu(_LIKE_ACCELSIM).parameters.model_dump()
         else:
             read = options.append(layer.options, layer.source) if layer.options else {}
-        if read:
-            check_schema(read, "parameters", f"{layer.source}, as parameters")
-        parameters |= {key: value for key, value in _implied(read).items() if value} | read
-        parameters |= _changes(layer, parameters)
-        parameters = _defaults() | _implied(parameters) | parameters
-        if missing := [key for key in _parameter_schemas() if key not in parameters]:
-            raise WarpmillError(
-                f"{layer.source}: parameters: {len(missing)} are missing, first {missing[0]}; "
-                "give them all, or start from another preset with 'base: SM90_H100'"
-            )
-    if max(parameters["shared_carveouts_kb"]) > parameters["l1_and_shared_kb"]:
+        ParameterChanges.read(read, f"{layer.source}, as parameters")
+        if values and read:
+            kept = {name: value for name, value in values.items() if _FOLLOWS.get(name) not in read}
+            values = _complete(kept | read, layer).model_dump()
+        values |= read
+        values = _complete(values | layer.keys.changes(values, layer.source), layer).model_dump()
+    parameters = Parameters(**values)
+    if max(parameters.shared_carveouts_kb) > parameters.l1_and_shared_kb:
         raise WarpmillError(
             f"GPU {gpu.name}: shared_carveouts_kb goes up to "
-            f"{max(parameters['shared_carveouts_kb'])}, "
-            f"but l1_and_shared_kb is {parameters['l1_and_shared_kb']}"
+            f"{max(parameters.shared_carveouts_kb)}, "
+            f"but l1_and_shared_kb is {parameters.l1_and_shared_kb}"
         )
-    if gpu.cache_start == "history" and parameters["l2_kb"] > _HISTORY_KB:
+    if gpu.cache_start == "history" and parameters.l2_kb > _HISTORY_KB:
         raise WarpmillError(
             f"GPU {gpu.name}: a history fills at most {_HISTORY_KB} KB of L2, and l2_kb is "
-            f"{parameters['l2_kb']}; ask for {gpu.name}-SEQUENCE, with every launch traced"
+            f"{parameters.l2_kb}; ask for {gpu.name}-SEQUENCE, with every launch traced"
         )
-    in_order = {key: parameters[key] for key in _parameter_schemas()}
-    error = [layer.model_error for layer in layers if layer.kind == "preset"][-1]
-    spelled = _in_one_spelling(in_order)
-    return replace(gpu, parameters=spelled, ignored=options.ignored, model_error=error)
+    error = [layer.keys.model_error for layer in layers if layer.keys.kind == "preset"][-1]
+    return replace(gpu, parameters=parameters, ignored=options.ignored, model_error=error)
 
 
-def _defaults() -> dict[str, Any]:
-    return {key: rule["default"] for key, rule in _parameter_schemas().items() if "default" in rule}
-
-
-def _implied(preset: Mapping[str, Any]) -> dict[str, Any]:
-    """The defaults that follow from a preset's other parameters."""
-    return {
-        "l2_clock_mhz": preset.get("clock_mhz", 0),
-        "fp64_tensor_fma_per_cycle": preset.get("tensor_fma_per_cycle", 0) / 16,
-    }
+def _complete(values: Mapping[str, Any], layer: Layer) -> Parameters:
+    required = (name for name, field in Parameters.model_fields.items() if field.is_required())
+    if missing := [name for name in required if name not in values]:
+        raise WarpmillError(
+            f"{layer.source}: parameters: {len(missing)} are missing, first {missing[0]}; "
+            "give them all, or start from another preset with 'base: SM90_H100'"
+        )
+    return Parameters.read(values, layer.source, within=["parameters"])
 
 
 def _require_hardware(parameters: Mapping[str, Any], layer: Layer) -> None:
@@ -182,11 +182,11 @@ def _with_options(gpu: Gpu, whole: Layer, rest: Sequence[Layer]) -> Gpu:
     parameters = read_hardware(options).parameters
     _require_hardware(parameters, whole)
     options, files = _side_files(options, [layer.folder for layer in (*reversed(rest), whole)])
-    return replace(gpu, parameters=parameters, options=options, files=files)
+    return replace(gpu, parameters=OutsideParameters(**parameters), options=options, files=files)
 
 
 def _translated(layer: Layer, options: Options) -> Options:
-    changes = _changes(layer, read_hardware(options).parameters)
+    changes = layer.keys.changes(read_hardware(options).parameters, layer.source)
     return with_parameters(options, changes, layer.source)
 
 
@@ -205,40 +205,3 @@ def _side_files(
     return renamed, {
         name: {"path": str(path), "sha256": hash_file(path)} for name, path in sorted(found.items())
     }
-
-
-def _changes(layer: Layer, before: Mapping[str, Any]) -> dict[str, Any]:
-    """The parameters that a layer sets or scales."""
-    changes = dict(layer.parameters)
-    numeric = _numeric_parameters()
-    for key, factor in layer.scale.items():
-        if key not in numeric:
-            raise WarpmillError(
-                f"{layer.source}: scale: {unknown('numeric parameter', str(key), numeric)}"
-            )
-        if key not in changes and key not in before:
-            raise WarpmillError(f"{layer.source}: scale: this GPU has no {key} to scale")
-        changes[key] = {**before, **changes}[key] * factor
-    changes = _in_one_spelling(changes)
-    if layer.scale:
-        check_schema(changes, "parameters", f"{layer.source}, after scaling", within=["parameters"])
-    return changes
-
-
-def _in_one_spelling(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """2 and 2.0 must give one GPU, because results are stored under a hash of the parameters."""
-    forms: dict[str, Callable[[Any], Any]] = {
-        **_numeric_parameters(),
-        "shared_carveouts_kb": lambda sizes: sorted({round(size) for size in sizes}),
-    }
-    return {key: forms[key](each) if key in forms else each for key, each in parameters.items()}
-
-
-def _parameter_schemas() -> dict[str, Any]:
-    return dict(schema("parameters")["properties"])
-
-
-def _numeric_parameters() -> dict[str, Callable[[float], float]]:
-    types: dict[str, Callable[[float], float]] = {"integer": round, "number": float}
-    rules = _parameter_schemas().items()
-    return {key: types[rule["type"]] for key, rule in rules if rule.get("type") in types}

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from warpmill._core.errors import WarpmillError, unknown
+from warpmill.models.gpu_file import GpuFile
 from warpmill.simulators import SIMULATORS
 from warpmill.simulators.accelsim.install import (
     CONFIG,
@@ -22,7 +23,7 @@ from warpmill.simulators.macsim.install import PARAMS
 from warpmill.simulators.macsim.knobs import are_knobs, parse_knobs, read_params
 from warpmill.sources import PROJECT
 from warpmill.study.gpus.inline_overlays import read_overlay
-from warpmill.study.yaml_files import read_yaml, validate
+from warpmill.study.yaml_files import read_yaml
 
 SHIPPED = PROJECT / "config" / "gpus"
 
@@ -36,17 +37,10 @@ class Layer:
 
     name: str
     source: str  # its file, for messages
-    kind: str
     folder: Path  # where the files are that its options name
-    base: str | None = None
+    keys: GpuFile  # as its YAML file has them, or would
     is_config: bool = False  # whether `options` describe a whole GPU
     options: Options = field(default_factory=dict)
-    parameters: Mapping[str, Any] = field(default_factory=dict)
-    scale: Mapping[str, float] = field(default_factory=dict)
-    simulator: str | None = None
-    cache_start: str | None = None
-    model_error: float | None = None
-    environment: Mapping[str, str] = field(default_factory=dict)
     ptx: tuple[Path, ...] = ()
 
 
@@ -77,13 +71,13 @@ class GpuFiles:
             layer = self._find(part, for_accelsim, "GPU overlay" if position else "GPU", asker)
             if layer.source in derived:
                 raise WarpmillError(f"{asker}{part} is built on itself")
-            if layer.kind != ("overlay" if position else "preset"):
+            if layer.keys.kind != ("overlay" if position else "preset"):
                 raise WarpmillError(
-                    f"{asker}GPU {name}: {part} has kind {layer.kind}; a GPU is one preset and "
-                    "then any overlays, as in SM90_H100-L2_DOUBLE"
+                    f"{asker}GPU {name}: {part} has kind {layer.keys.kind}; a GPU is one preset "
+                    "and then any overlays, as in SM90_H100-L2_DOUBLE"
                 )
-            if layer.base:
-                layers += self.layers(layer.base, for_accelsim, (*derived, layer.source))
+            if layer.keys.base:
+                layers += self.layers(layer.keys.base, for_accelsim, (*derived, layer.source))
             layers.append(layer)
         return layers
 
@@ -94,8 +88,9 @@ class GpuFiles:
         for name, make in (_aliases(shipped) | _aliases(own) | shipped | own).items():
             with suppress(WarpmillError):
                 last = make()
-                layers = self.layers(name, for_accelsim=False) if last.base else [last]
-                chosen.update((name, layer.simulator) for layer in layers if layer.simulator)
+                layers = self.layers(name, for_accelsim=False) if last.keys.base else [last]
+                named = (layer.keys.simulator for layer in layers)
+                chosen.update((name, simulator) for simulator in named if simulator)
         return chosen
 
     def _find(self, part: str, for_accelsim: bool, kind: str, asker: str) -> Layer:
@@ -108,8 +103,8 @@ class GpuFiles:
             if part in shelf:
                 return shelf[part]()
             known += shelf
-        if spelled := read_overlay(part):
-            return Layer(part, f"overlay {part}", "overlay", Path(), **spelled)
+        if keys := read_overlay(part):
+            return Layer(part, f"overlay {part}", Path(), keys)
         hint = "" if self._accelsim else " (for Accel-Sim's own names, set tools.accelsim)"
         raise WarpmillError(asker + unknown(kind, part, known) + hint)
 
@@ -172,7 +167,7 @@ class GpuFiles:
         if key == "base_file":
             return self._config_layer(name, self._named_file(text, path, f"{source}.{key}"))
         options = parse_options(text, f"{source}.{key}", path.parent)
-        return Layer(name, source, "overlay", path.parent, options=options)
+        return Layer(name, source, path.parent, GpuFile(kind="overlay"), options=options)
 
     def _config_layer(self, name: str, config: Path, trace_config: Path | None = None) -> Layer:
         beside = config.with_name(TRACE_CONFIG)
@@ -183,38 +178,34 @@ class GpuFiles:
         options = read_options(config)
         if trace_config and not self._is_executed:
             options |= read_options(trace_config)
-        return Layer(name, str(config), "preset", config.parent, is_config=True, options=options)
+        keys = GpuFile(kind="preset")
+        return Layer(name, str(config), config.parent, keys, is_config=True, options=options)
 
     def _yaml_layer(self, path: Path) -> Layer:
-        document = _read_document(path)
+        document = GpuFile.read(read_yaml(path, as_typed=True), path)
+        if document.simulator is not None and document.simulator not in SIMULATORS:
+            raise WarpmillError(f"{path}: {unknown('simulator', document.simulator, SIMULATORS)}")
         folder, options = path.parent, {}
+        named = {"gpgpusim_config": document.gpgpusim_config, "trace_config": document.trace_config}
         files = [
-            self._named_file(document[key], path, f"{path}: {key}")
-            for key in ("gpgpusim_config", "trace_config")
-            if key in document
+            self._named_file(text, path, f"{path}: {key}") for key, text in named.items() if text
         ]
         if files:
             whole = self._config_layer(path.stem, *files)
             folder, options = whole.folder, whole.options
-        texts = document.get("options", [])
-        text = texts if isinstance(texts, str) else "\n".join(texts)
+        text = "\n".join(document.options)
         if are_knobs(text):
             options |= parse_knobs(text, f"{path}: options")
         else:
             options |= parse_options(text, f"{path}: options", path.parent)
-        ptx = document.get("ptx", [])
-        ptx = [ptx] if isinstance(ptx, str) else ptx
-        copied = ("base", "parameters", "scale", "simulator", "cache_start", "environment")
         return Layer(
             path.stem,
             str(path),
-            document["kind"],
             folder,
-            model_error=document.get("model_error"),
+            document,
             is_config=bool(files),
             options=options,
-            ptx=tuple(self._named_file(text, path, f"{path}: ptx") for text in ptx),
-            **{key: document[key] for key in copied if key in document},
+            ptx=tuple(self._named_file(text, path, f"{path}: ptx") for text in document.ptx),
         )
 
     def _named_file(self, text: str, within: Path, source: str) -> Path:
@@ -235,10 +226,8 @@ def split_name(name: str) -> list[str]:
 
 
 def _params_layer(path: Path) -> Layer:
-    name, knobs = path.parent.name, read_params(path)
-    return Layer(
-        name, str(path), "preset", path.parent, is_config=True, options=knobs, simulator="macsim"
-    )
+    keys, knobs = GpuFile(kind="preset", simulator="macsim"), read_params(path)
+    return Layer(path.parent.name, str(path), path.parent, keys, is_config=True, options=knobs)
 
 
 def _config_at(path: Path) -> Path | None:
@@ -254,15 +243,3 @@ def _aliases(shelf: _Shelf) -> _Shelf:
 def _is_copy_of_shipped(path: Path) -> bool:
     original = SHIPPED / path.name
     return original.is_file() and path.is_file() and path.read_bytes() == original.read_bytes()
-
-
-def _read_document(path: Path) -> dict[str, Any]:
-    document = validate(read_yaml(path, as_typed=True), "gpu", path)
-    parameters = document.get("parameters", {})
-    document["parameters"] = validate(parameters, "parameters", path, within=["parameters"])
-    for key in ("base", "gpgpusim_config"):
-        if key in document and document["kind"] == "overlay":
-            raise WarpmillError(f"{path}: {key}: only a preset can have one")
-    if document.get("simulator", SIMULATORS[0]) not in SIMULATORS:
-        raise WarpmillError(f"{path}: {unknown('simulator', document['simulator'], SIMULATORS)}")
-    return document

@@ -3,9 +3,9 @@
 import re
 from decimal import Decimal
 from math import isfinite
-from typing import Any
 
-from warpmill.study.yaml_files import schema, validate
+from warpmill.models.gpu_file import GpuFile
+from warpmill.models.parameters import Parameters
 
 _NUMBER = re.compile(r"(x?)([0-9]{1,20}(?:p[0-9]{1,20})?)")
 
@@ -22,14 +22,12 @@ def overlay_name(parameter: str, value: str, is_factor: bool) -> str:
     return f"{parameter}_{'x' if is_factor else ''}{value.replace('.', 'p')}"
 
 
-def read_overlay(name: str) -> dict[str, Any] | None:
+def read_overlay(name: str) -> GpuFile | None:
     """What an overlay's file would hold; None if the name does not begin with a parameter."""
     parameter, _, text = name.rpartition("_")
-    if parameter not in schema("parameters")["properties"]:
+    if parameter not in Parameters.model_fields:
         return None
-    number, source = _NUMBER.fullmatch(text), f"overlay {name}"
+    number = _NUMBER.fullmatch(text)
     section = "scale" if number and number[1] else "parameters"
     changes = {parameter: number[2].replace("p", ".") if number else text}
-    if section == "scale":
-        return {section: validate({"kind": "overlay", section: changes}, "gpu", source)[section]}
-    return {section: validate(changes, "parameters", source)}
+    return GpuFile.read({"kind": "overlay", section: changes}, f"overlay {name}")

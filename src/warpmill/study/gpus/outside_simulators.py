@@ -1,6 +1,6 @@
 """What MacSim and GPGPU-Sim take from a GPU's layers: knobs, variables and replacement PTX."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from os.path import isfile
 from pathlib import Path
 from typing import Any
@@ -8,19 +8,18 @@ from typing import Any
 from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import hash_file
 from warpmill.models.config import Config
-from warpmill.simulators.macsim.hardware import READ, TRACED_OCCUPANCY, TRANSLATED, Machine
+from warpmill.models.gpu import OutsideParameters
+from warpmill.simulators.macsim.hardware import READ, TRANSLATED, Machine
 from warpmill.simulators.macsim.install import PARAMS, Install
 from warpmill.simulators.macsim.knobs import FIXED, PREFIX, QUIET, Knobs, check_knobs, read_params
 from warpmill.study.gpus.files import GpuFiles, Layer
-
-Changes = Callable[[Layer, Mapping[str, Any]], dict[str, Any]]
 
 _NOTHING = "(?!)"
 
 
 def resolve_for_macsim(
-    name: str, layers: Sequence[Layer], install: Install, changes_of: Changes
-) -> tuple[Knobs, dict[str, Any], list[str]]:
+    name: str, layers: Sequence[Layer], install: Install
+) -> tuple[Knobs, OutsideParameters, list[str]]:
     """The knobs, what they say as parameters, and the preset's untranslated parameters."""
     known, root = install.knobs(), layers[0]
     is_own = root.source.endswith(PARAMS)
@@ -41,7 +40,7 @@ def resolve_for_macsim(
 
     ignored: list[str] = []
     for layer in layers[is_own:]:
-        changes = changes_of(layer, before)
+        changes = layer.keys.changes(before, layer.source)
         if layer is root:
             ignored = [parameter for parameter in changes if parameter not in TRANSLATED]
             changes = {key: value for key, value in changes.items() if key in TRANSLATED}
@@ -55,7 +54,7 @@ def resolve_for_macsim(
             f"overlay with parameters: {{sms: {most}}}, or raise MAX_NUM_CORES in its source"
         )
     is_stated = is_own or any("--max_block_per_core" in layer.options for layer in layers)
-    return knobs, {**before, TRACED_OCCUPANCY: not is_stated}, ignored
+    return knobs, OutsideParameters(**before, traced_occupancy=not is_stated), ignored
 
 
 def executed_pattern(folders: Sequence[Path], config: Config) -> str:
@@ -75,7 +74,7 @@ def executed_pattern(folders: Sequence[Path], config: Config) -> str:
 
 def refuse_execution_settings(name: str, layers: Sequence[Layer]) -> None:
     for layer in layers:
-        if layer.environment or layer.ptx:
+        if layer.keys.environment or layer.ptx:
             raise WarpmillError(
                 f"{layer.source}: only GPGPU-Sim can honour {'ptx' if layer.ptx else 'environment'}"
                 f"; ask for {name}-GPGPUSIM"
@@ -88,7 +87,7 @@ def execution_settings(layers: Sequence[Layer]) -> dict[str, Any]:
     named: dict[str, dict[str, str]] = {}
     ptx: Sequence[Path] = ()
     for layer in layers:
-        for variable, value in layer.environment.items():
+        for variable, value in layer.keys.environment.items():
             environment[variable] = value
             named.pop(variable, None)
             path = Path(layer.source).parent / value
