@@ -112,13 +112,6 @@ def test_no_flipped_bit_changes_a_result(tmp_path):
             assert store.result("key") in (None, result)
 
 
-def test_a_result_that_an_earlier_version_stored_still_serves(tmp_path):
-    store, result = Store(tmp_path), LaunchResult("ok", counters={"cycles": 7})
-    store.add_result("key", result)
-    store.result_path("key").write_text(json.dumps(result.to_json()))
-    assert store.result("key") == result
-
-
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_a_remembered_hash_and_a_copy_of_a_simulator_are_checked(tmp_path, monkeypatch, damage):
     monkeypatch.setattr(file_hashes, "_SETTLED_NS", 0)

@@ -14,7 +14,7 @@ from warpmill.reporting.breakdown import by_kernel
 from warpmill.reporting.estimates import estimate_statistics
 from warpmill.reporting.page import histogram, write_page
 from warpmill.reporting.provenance import provenance
-from warpmill.reporting.result_csv import write_kernels
+from warpmill.reporting.result_csv import write_tables
 
 CAUSES = ("memory", "dependence", "pipe", "barrier", "fetch", "idle")
 
@@ -113,7 +113,7 @@ def test_names_stay_text():
     assert not {"script", "img", "hr", "link"} & {tag for tag, _ in page.tags}
     assert not any({"src", "href"} & attributes.keys() for _, attributes in page.tags)
 
-    write_kernels(Path("kernels.csv"), results)
+    write_tables(results, [], Path("stats.csv"), Path("kernels.csv"))
     rows = list(csv.DictReader(Path("kernels.csv").read_text().splitlines()))
     assert [row["name"] for row in rows] == [*names[:2], "'" + names[2], names[3]]
     assert rows[3]["message"] == "'@<hr>"
@@ -197,7 +197,7 @@ def test_the_page_and_the_provenance_hold_no_secret_and_no_home():
     assert record["workload"]["command"] == ["a", "--api-key", "${WARPMILL_SECRET_API_KEY}"]
     assert record["failures"][1]["message"] == "~/sim/shader.cc:7"
     results.workload["command"] = record["workload"]["command"]  # as its request has it
-    write_kernels(Path("kernels.csv"), results)
+    write_tables(results, [], Path("stats.csv"), Path("kernels.csv"))
     shown = f"{record} {Page(results).text} {Path('kernels.csv').read_text()}"
     assert "load ~/set" in shown and "alice" not in shown and "s3cret" not in shown
 

@@ -9,7 +9,7 @@ from warpmill._core.log import logger
 from warpmill.reporting.correlation import correlate
 from warpmill.reporting.correlation.plot import draw_correlation
 from warpmill.reporting.correlation.summary import summary, write_pairs, write_summary
-from warpmill.reporting.speedup_plot import save_figure
+from warpmill.reporting.style import save_figure
 from warpmill.study.upkeep.checksums import with_checksums
 
 snakemake: Any = globals()["snakemake"]  # Snakemake puts the job's files here

@@ -10,7 +10,7 @@ from warpmill.jobs import site_config
 from warpmill.reporting.estimates import estimate_statistics, lacking_intervals
 from warpmill.reporting.page import write_page
 from warpmill.reporting.provenance import headline, provenance, summary
-from warpmill.reporting.result_csv import write_kernels, write_stats
+from warpmill.reporting.result_csv import write_tables
 from warpmill.reporting.results import load_results
 from warpmill.study.upkeep.checksums import with_checksums
 
@@ -21,8 +21,7 @@ with plain_errors(Path(snakemake.log[0])), with_checksums([*snakemake.input, *sn
     results = load_results(site_config(), **{name: Path(snakemake.input[name]) for name in names})
     figures, record = estimate_statistics(results), provenance(results)
 
-    write_stats(Path(snakemake.output.stats), results, figures)
-    write_kernels(Path(snakemake.output.kernels), results)
+    write_tables(results, figures, Path(snakemake.output.stats), Path(snakemake.output.kernels))
     write_json(Path(snakemake.output.provenance), record)
     write_page(Path(snakemake.output.page), results, figures, record)
 

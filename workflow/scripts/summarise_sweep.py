@@ -7,8 +7,9 @@ from warpmill._core.exits import plain_errors
 from warpmill._core.files import read_json
 from warpmill._core.log import logger
 from warpmill.jobs import site_config
-from warpmill.reporting.speedup_plot import draw_speedups, save_figure
+from warpmill.reporting.speedup_plot import draw_speedups
 from warpmill.reporting.speedups import write_summary
+from warpmill.reporting.style import save_figure
 from warpmill.study.upkeep.checksums import with_checksums
 
 snakemake: Any = globals()["snakemake"]  # Snakemake puts the job's files here

@@ -35,16 +35,23 @@ def naming(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary name beside `path`, which becomes `path` if the block ends well."""
+def draft_of(path: Path) -> Iterator[Path]:
+    """Yield a temporary name beside `path`. What still has it after the block is deleted."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{secrets.token_hex(6)}.{path.name}")
     try:
         with naming(path):
             yield draft
-        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft, which becomes `path` if the block ends well."""
+    with draft_of(path) as draft:
+        yield draft
+        draft.replace(path)
 
 
 def move_folder(folder: Path, target: Path) -> None:

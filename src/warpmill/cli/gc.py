@@ -1,15 +1,13 @@
 import json
-import shutil
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from tempfile import mkdtemp
 
 import click
 
 from warpmill._core.errors import WarpmillError
 from warpmill.store import Store
-from warpmill.store.sharing import alone, results_folders
-from warpmill.study.upkeep.garbage import size_of, unreferenced
+from warpmill.store.garbage import alone, remove, results_folders
+from warpmill.study.upkeep.garbage import unreferenced
 
 
 @click.command()
@@ -41,7 +39,7 @@ def command(delete: bool, earlier: bool, each: bool, as_json: bool) -> None:
             _show(found, each)
         paths = [Path(path) for sizes in found.values() for path in sizes]
         for path in paths if delete else ():
-            _remove(store, path)
+            remove(store, path)
     if not as_json:
         done = (
             "Deleted."
@@ -55,7 +53,7 @@ def _sizes(paths: list[Path]) -> dict[str, int]:
     sizes = {}
     for path in paths:
         with suppress(FileNotFoundError):  # the draft of a running job
-            sizes[str(path)] = size_of(path)
+            sizes[str(path)] = _size_of(path)
     return sizes
 
 
@@ -66,12 +64,7 @@ def _show(found: dict[str, dict[str, int]], each: bool) -> None:
             click.echo(f"  {path}")
 
 
-def _remove(store: Store, path: Path) -> None:
+def _size_of(path: Path) -> int:
     if path.is_symlink() or not path.is_dir():
-        path.unlink()
-        return
-    # Half of a folder, left by a kill, must not pass for a whole one.
-    if path.is_relative_to(store.folder) and path.parent != store.damaged_folder:
-        store.damaged_folder.mkdir(exist_ok=True)
-        path = path.replace(Path(mkdtemp(dir=store.damaged_folder)))
-    shutil.rmtree(path)
+        return path.lstat().st_size
+    return sum(map(_size_of, path.iterdir()))

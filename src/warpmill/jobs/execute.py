@@ -1,12 +1,7 @@
 """Execution-driven runs: an app's stages on GPGPU-Sim, and their tables."""
 
-import platform
-from collections.abc import Sequence
-from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from warpmill import __version__
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import RESULT, logger
@@ -15,11 +10,6 @@ from warpmill.jobs import site_config
 from warpmill.models.gpu import Gpu
 from warpmill.simulators.gpgpusim.folders import copy
 from warpmill.study.execution import StageJob, StageRecord
-
-if TYPE_CHECKING:
-    from warpmill.reporting.estimates import Statistic
-
-_PROVENANCE_VERSION = 1
 
 
 def run_stage(request: Path, files: Path, record: Path, output: Path) -> None:
@@ -37,25 +27,29 @@ def run_stage(request: Path, files: Path, record: Path, output: Path) -> None:
 
 
 def report_stage(request: Path, record: Path, stats: Path, kernels: Path) -> None:
-    _write_tables(read_json(request), [read_json(record)], stats, kernels)
+    # Imported here because it brings pandas, which a stage that runs has no use for.
+    from warpmill.reporting.execution import write_tables
+
+    wanted = read_json(request)
+    gpu = Gpu.from_json(wanted["gpu"])
+    write_tables(wanted["workload"], gpu, [read_json(record)], stats, kernels)
 
 
 def report_execution(
     request: Path, stats: Path, kernels: Path, provenance: Path, page: Path
 ) -> None:
-    from warpmill.reporting.execution import is_mixed, write_page
+    from warpmill.reporting.execution import is_mixed, write_page, write_tables
+    from warpmill.reporting.provenance import heading
 
     wanted = read_json(request)
     stages: list[StageRecord] = [read_json(Path(path)) for path in wanted["records"]]
-    rows = _write_tables(wanted, stages, stats, kernels)
+    rows = write_tables(wanted["workload"], Gpu.from_json(wanted["gpu"]), stages, stats, kernels)
     caveats = [f"stage {stage['name']}: {each}" for stage in stages for each in stage["caveats"]]
     if is_mixed(stages):
         caveats.append("only some stages were timed, so their figures are under stages/ alone")
     banner = next(stage["version"] for stage in stages if stage["version"])
-    software = {"python": platform.python_version(), "snakemake": version("snakemake")}
     described = {
-        "version": _PROVENANCE_VERSION,
-        "software": {"warpmill": __version__, **software},
+        **heading(),
         "workload": {"name": wanted["workload"]},
         "source": "execution",
         "gpu": wanted["gpu"],
@@ -82,17 +76,3 @@ def report_execution(
     logger.info(f"{wanted['workload']} on {wanted['gpu']['name']}: {'; '.join(parts)}")
     for caveat in caveats:
         logger.log(RESULT, f"note: {caveat}")
-
-
-def _write_tables(
-    wanted: dict[str, Any], stages: Sequence[StageRecord], stats: Path, kernels: Path
-) -> list["Statistic"]:
-    # Imported here because they bring pandas, which a stage that runs has no use for.
-    from warpmill.reporting.execution import statistics_of, write_kernels
-    from warpmill.reporting.result_csv import write_statistics
-
-    gpu = Gpu.from_json(wanted["gpu"])
-    figures = statistics_of(stages, gpu)
-    write_statistics(stats, [wanted["workload"], gpu.name, gpu.simulator], figures)
-    write_kernels(kernels, stages, gpu)
-    return figures

@@ -5,10 +5,9 @@ from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
-from warpmill.models.metrics import Metric
+from warpmill.models.metrics import Metric, own_metrics, reported_metrics
 from warpmill.reporting.results import Results
 from warpmill.sampling import Plan
-from warpmill.simulators.builtin import KNOWN_SHARE
 from warpmill.study.gpus import preset_of_product
 from warpmill.study.simulation import Simulation
 
@@ -26,12 +25,17 @@ class Statistic(NamedTuple):
 
 
 def estimate_statistics(results: Results) -> list[Statistic]:
-    simulation, plan = results.simulation, results.plan
-    return [
-        *(estimate_metric(simulation, plan, metric) for metric in results.metrics),
-        *_counted(results),
-        *(estimate_metric(simulation, plan, metric) for metric in results.own_metrics),
-    ]
+    reported, own = estimate_metrics(results.simulation, results.plan)
+    return [*reported, *_counted(results), *own]
+
+
+def estimate_metrics(simulation: Simulation, plan: Plan) -> tuple[list[Statistic], list[Statistic]]:
+    """warpmill's metrics, and the simulator's own counters in its order."""
+    counters = dict.fromkeys(name for i in plan.launches for name in simulation.result(i).counters)
+    return (
+        [estimate_metric(simulation, plan, metric) for metric in reported_metrics(counters)],
+        [estimate_metric(simulation, plan, metric) for metric in own_metrics(counters)],
+    )
 
 
 def lacking_intervals(plan: Plan, figures: Sequence[Statistic]) -> Iterator[str]:
@@ -70,7 +74,7 @@ def _counted(results: Results) -> Iterator[Statistic]:
         ("launches_simulated", len(plan.launches), "launches"),
         ("missing_time_share", results.missing_time_share, "fraction"),
         ("cut_time_share", plan.time_share(results.cut), "fraction"),
-        ("history_known_share", history_known_share(results), "fraction"),
+        ("history_known_share", results.history_known_share, "fraction"),
         ("region_time_share", table.total_ns / results.whole_ns if timed else None, "fraction"),
     ):
         yield Statistic(name, value, value, value, unit)
@@ -103,12 +107,3 @@ def _own_error(results: Results) -> float | None:
     plan = plan.without(failed)
     time = plan.estimate(*simulation.counter(plan, "time")).value
     return abs(time / results.table.total_ns - 1)
-
-
-def history_known_share(results: Results) -> float | None:
-    """Of L2 as the launches start, weighted by the time that they stand for."""
-    simulation, plan = results.simulation, results.plan
-    if simulation.gpu.cache_start != "history":
-        return None
-    shares = {i: simulation.result(i).details.get(KNOWN_SHARE, 0) for i in plan.launches}
-    return 1 - sum((1 - share) * plan.time_share([i]) for i, share in shares.items() if share < 1)

@@ -1,19 +1,18 @@
 """The tables and the page of an execution-driven run. Every launch is simulated: no sample."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from warpmill._core.csv_files import AS_PRINTED, number_cell, text_cell, write_rows
-from warpmill._core.files import write_text
+from warpmill._core.csv_files import AS_PRINTED
 from warpmill._core.kernel_names import short_name
-from warpmill._core.privacy import for_sharing
 from warpmill.models.gpu import Gpu
 from warpmill.models.metrics import metrics_of, own_metrics, reported_metrics
+from warpmill.models.results import LaunchResult
 from warpmill.reporting.estimates import Statistic
+from warpmill.reporting.page import render
+from warpmill.reporting.result_csv import KernelRow, write_kernels, write_statistics
 from warpmill.simulators.gpgpusim.logs import FUNCTIONAL_INSTRUCTIONS
 from warpmill.study.execution import StageRecord
 
@@ -53,38 +52,19 @@ def is_mixed(stages: Sequence[StageRecord]) -> bool:
     return len({FUNCTIONAL_INSTRUCTIONS in each for each in counters if each}) > 1
 
 
-def write_kernels(path: Path, stages: Sequence[StageRecord], gpu: Gpu) -> None:
-    write_rows(path, _kernel_rows(stages, gpu))
-
-
-def _kernel_rows(stages: Sequence[StageRecord], gpu: Gpu) -> Iterator[list[str]]:
-    launches = [(stage["name"], launch) for stage in stages for launch in stage["launches"]]
-    counters, details = (
-        dict.fromkeys(name for _, launch in launches for name in launch["result"][kind])
-        for kind in ("counters", "details")
-    )
-    metrics, own = reported_metrics(counters), own_metrics(counters)
-    yield [
-        *("id", "name", "grid", "block", "weight", "profiled_time"),
-        *(metric.name for metric in metrics),
-        *("status", "message", "stage"),
-        *(metric.name for metric in own),
-        *details,
-    ]
-    for number, (stage, launch) in enumerate(launches):
-        result = launch["result"]
-        counted = result["counters"]
-        values = metrics_of(counted, gpu, metrics)
-        # The simulator leaves out some counts while they are zero.
-        is_timed = "cycles" in counted
-        absent = {m.name: 0 for m in own if is_timed and m.name != FUNCTIONAL_INSTRUCTIONS}
-        yield [
-            *(str(number), text_cell(launch["name"]), launch["grid"], launch["block"], "1", ""),
-            *(number_cell(values[metric.name], metric.unit) for metric in metrics),
-            *(result["status"], text_cell(for_sharing(result["message"])), stage),
-            *(number_cell(counted.get(metric.name, absent.get(metric.name))) for metric in own),
-            *(number_cell(result["details"].get(name)) for name in details),
-        ]
+def write_tables(
+    workload: str, gpu: Gpu, stages: Sequence[StageRecord], stats: Path, kernels: Path
+) -> list[Statistic]:
+    figures = statistics_of(stages, gpu)
+    write_statistics(stats, workload, gpu, figures)
+    rows: list[KernelRow] = []
+    for stage in stages:
+        for launch in stage["launches"]:
+            subject = len(rows), launch["name"], launch["grid"], launch["block"]
+            result = LaunchResult.from_json(launch["result"])
+            rows.append(KernelRow(*subject, result, stage=stage["name"]))
+    write_kernels(kernels, gpu, rows)
+    return figures
 
 
 def write_page(
@@ -93,19 +73,13 @@ def write_page(
     figures: Sequence[Statistic],
     provenance: Mapping[str, Any],
 ) -> None:
-    environment = Environment(
-        loader=PackageLoader("warpmill.reporting", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters["number"] = number_cell
-    text = environment.get_template("execution.html.jinja").render(
+    render(
+        path,
+        "execution.html.jinja",
         provenance=provenance,
         stages=[(stage, _by_kernel(stage)) for stage in stages],
         figures=[figure for figure in figures if figure.value is not None],
     )
-    write_text(path, text)
 
 
 def _by_kernel(stage: StageRecord) -> list[tuple[str, int, float | None, float]]:

@@ -56,8 +56,9 @@ def write_page(
     simulated_rows = table.rows_of(plan.launches)
     failed = results.failed[:_MOST_LISTED]
     failed_names = (short_name(results.table.name[row]) for row in results.table.rows_of(failed))
-    page = _environment().get_template("report.html.jinja")
-    text = page.render(
+    render(
+        path,
+        "report.html.jinja",
         provenance=provenance,
         plan=plan,
         stats=stats,
@@ -71,7 +72,6 @@ def write_page(
         slots=_SLOTS if all(stats[name].value is not None for name in _SLOTS) else {},
         histogram=histogram(table.duration_ns, simulated_rows) if results.is_timed else None,
     )
-    write_text(path, text)
 
 
 def _caveats(provenance: Mapping[str, Any], stats: Mapping[str, Statistic]) -> Iterator[str]:
@@ -91,7 +91,7 @@ def _caveats(provenance: Mapping[str, Any], stats: Mapping[str, Statistic]) -> I
         yield start
 
 
-def _environment() -> Environment:
+def render(path: Path, template: str, **values: Any) -> None:
     environment = Environment(
         loader=PackageLoader("warpmill.reporting", ""),
         autoescape=True,
@@ -100,7 +100,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {"duration": duration, "percent": percent, "number": number}
-    return environment
+    write_text(path, environment.get_template(template).render(values))
 
 
 class Bin(NamedTuple):

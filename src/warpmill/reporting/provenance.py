@@ -1,7 +1,6 @@
 """provenance.json, and the few lines that tell the user what a result rests on."""
 
 import platform
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import partial
@@ -13,7 +12,7 @@ import numpy as np
 from warpmill import __version__
 from warpmill._core.privacy import for_sharing
 from warpmill.profiling.table import LaunchTable
-from warpmill.reporting.estimates import Statistic, history_known_share
+from warpmill.reporting.estimates import Statistic
 from warpmill.reporting.results import Results
 from warpmill.reporting.units import duration, percent
 
@@ -25,12 +24,17 @@ _OF_A_FAILURE = ("status", "message", "repeat", "log")
 _LEAST_OVERLAP = 0.01
 
 
+def heading(*libraries: str) -> dict[str, Any]:
+    """How every provenance.json starts."""
+    software = {"warpmill": __version__, "python": platform.python_version()}
+    software |= {name: version(name) for name in ("snakemake", *libraries)}
+    return {"version": _VERSION, "software": software}
+
+
 def provenance(results: Results) -> dict[str, Any]:
     simulation, plan = results.simulation, results.plan
-    software = {name: version(name) for name in ("snakemake", "numpy", "numba", "scipy")}
     record = {
-        "version": _VERSION,
-        "software": {"warpmill": __version__, "python": platform.python_version(), **software},
+        **heading("numpy", "numba", "scipy"),
         "workload": {key: value for key, value in results.workload.items() if key != "source"},
         "source": results.profile["source"],
         "traced_on": results.profile["gpus"],
@@ -45,7 +49,7 @@ def provenance(results: Results) -> dict[str, Any]:
         "gpu": simulation.gpu.to_json(),
         "simulator": simulation.identity,
         "caches_at_launch": simulation.gpu.cache_start,
-        "substitutions": _substitutions(results),
+        "substitutions": results.substitutions,
         "caveats": list(caveats(results)),
         "untraced": simulation.untraced,
         "failures": {
@@ -115,7 +119,7 @@ def caveats(results: Results) -> Iterator[str]:
         )
     if cut := results.cut:
         yield f"{len(cut):,} launches were traced in part, and their results extrapolated"
-    if (known := history_known_share(results)) is not None and known < _WELL_KNOWN:
+    if (known := results.history_known_share) is not None and known < _WELL_KNOWN:
         yield (
             f"only {known:.0%} of what L2 holds as launches start is known; the rest counts as "
             "empty, because some earlier launches were not recorded"
@@ -132,7 +136,7 @@ def caveats(results: Results) -> Iterator[str]:
             f"the built-in model ignores {len(gpu.ignored)} options of {gpu.name}; "
             "provenance.json lists them"
         )
-    changes = _substitutions(results)
+    changes = results.substitutions
     if gpu.simulator == "builtin" and any(each["kind"] == "generation" for each in changes):
         yield (
             "the traces have code for another generation than the simulated "
@@ -149,18 +153,6 @@ def caveats(results: Results) -> Iterator[str]:
             yield "the traces were adapted; provenance.json lists each substitution, with its count"
     for gap in results.profile.get("not_covered", ()):
         yield f"the profile does not cover {gap}"
-
-
-def _substitutions(results: Results) -> list[dict[str, Any]]:
-    """Summed over the simulated launches, unweighted."""
-    counts: Counter[tuple[str, str, str]] = Counter()
-    for launch in results.plan.launches:
-        for each in results.simulation.result(launch).substitutions:
-            counts[each["kind"], each["what"], each["assumed"]] += each["count"]
-        for what, count in results.simulation.traces[launch]["repairs"].items():
-            counts["trace repair", what, ""] += count
-    keys = ("kind", "what", "assumed")
-    return [{**dict(zip(keys, key, strict=True)), "count": n} for key, n in sorted(counts.items())]
 
 
 def overlap_notes(table: LaunchTable, whole_ns: int, busy_ns: int | None) -> Iterator[str]:

@@ -1,23 +1,35 @@
 """stats.csv and kernels.csv."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from warpmill._core.csv_files import number_cell, text_cell, write_rows
 from warpmill._core.privacy import for_sharing
-from warpmill.models.metrics import metrics_of
+from warpmill.models.gpu import Gpu
+from warpmill.models.metrics import metrics_of, own_metrics, reported_metrics
+from warpmill.models.results import LaunchResult
 from warpmill.profiling.launch_csv import shape_cells
 from warpmill.reporting.estimates import Statistic
 from warpmill.reporting.results import Results
+from warpmill.simulators.gpgpusim.logs import FUNCTIONAL_INSTRUCTIONS
 
 
-def write_stats(path: Path, results: Results, figures: Sequence[Statistic]) -> None:
-    gpu = results.simulation.gpu
-    write_statistics(path, [results.workload["name"], gpu.name, gpu.simulator], figures)
+class KernelRow(NamedTuple):
+    id: int
+    name: str
+    grid: str
+    block: str
+    result: LaunchResult
+    weight: float = 1
+    profiled_ns: int | None = None
+    stage: str = ""  # of an execution-driven run
 
 
-def write_statistics(path: Path, subject: Sequence[str], figures: Sequence[Statistic]) -> None:
-    """`subject` is the workload, the GPU and the simulator."""
+def write_statistics(path: Path, workload: str, gpu: Gpu, figures: Sequence[Statistic]) -> None:
+    subject = [workload, gpu.name, gpu.simulator]
     headings = ["workload", "gpu", "simulator", "metric", "value", "ci_low", "ci_high", "unit"]
     rows = (
         [*subject, metric, *(number_cell(each, unit) for each in (value, low, high)), unit]
@@ -26,37 +38,49 @@ def write_statistics(path: Path, subject: Sequence[str], figures: Sequence[Stati
     write_rows(path, [headings, *rows])
 
 
-def write_kernels(path: Path, results: Results) -> None:
-    table, simulation, weights = results.table, results.simulation, results.plan.weights
+def kernel_rows(results: Results) -> Iterator[KernelRow]:
+    weights = results.plan.weights
     launches = sorted({*weights, *results.failed, *results.stopped})
-    metrics, own = results.metrics, results.own_metrics
-    details = dict.fromkeys(name for i in launches for name in simulation.result(i).details)
-    lines = [
-        [
-            *("id", "name", "grid", "block", "weight", "profiled_time"),
-            *(metric.name for metric in metrics),
-            *("status", "message"),
-            *(metric.name for metric in own),
-            *details,
-        ]
-    ]
+    table = results.table
     for launch, row in zip(launches, table.rows_of(launches).tolist(), strict=True):
-        result = simulation.result(launch)
-        values = metrics_of(result.counters, simulation.gpu, metrics)
-        absent = 0 if result.counters else None
-        lines.append(
-            [
-                str(launch),
-                text_cell(table.name[row]),
-                *shape_cells(table.grid[row : row + 1]),
-                *shape_cells(table.block[row : row + 1]),
-                number_cell(weights.get(launch, 0)),
-                str(table.duration_ns[row]) if results.is_timed else "",
-                *(number_cell(values[metric.name], metric.unit) for metric in metrics),
-                result.status,
-                text_cell(for_sharing(result.message)),
-                *(number_cell(result.counters.get(metric.counter, absent)) for metric in own),
-                *(number_cell(result.details.get(name)) for name in details),
-            ]
-        )
-    write_rows(path, lines)
+        grid, block = shape_cells(np.stack([table.grid[row], table.block[row]]))
+        ns = int(table.duration_ns[row]) if results.is_timed else None
+        result = results.simulation.result(launch)
+        yield KernelRow(launch, table.name[row], grid, block, result, weights.get(launch, 0), ns)
+
+
+def write_kernels(path: Path, gpu: Gpu, rows: Sequence[KernelRow]) -> None:
+    counters = dict.fromkeys(name for row in rows for name in row.result.counters)
+    details = dict.fromkeys(name for row in rows for name in row.result.details)
+    metrics, own = reported_metrics(counters), own_metrics(counters)
+
+    def cells(row: KernelRow) -> Iterator[str]:
+        result = row.result
+        values = metrics_of(result.counters, gpu, metrics)
+        yield from (str(row.id), text_cell(row.name), row.grid, row.block)
+        yield from (number_cell(row.weight), number_cell(row.profiled_ns))
+        yield from (number_cell(values[metric.name], metric.unit) for metric in metrics)
+        yield from (result.status, text_cell(for_sharing(result.message)))
+        yield from [row.stage] * gpu.is_executed
+        for metric in own:
+            # Accel-Sim and GPGPU-Sim leave out some counts of a timed launch while they are zero.
+            is_zero = "cycles" in result.counters and metric.name != FUNCTIONAL_INSTRUCTIONS
+            yield number_cell(result.counters.get(metric.counter, 0 if is_zero else None))
+        yield from (number_cell(result.details.get(name)) for name in details)
+
+    headings = [
+        *("id", "name", "grid", "block", "weight", "profiled_time"),
+        *(metric.name for metric in metrics),
+        *("status", "message", *["stage"] * gpu.is_executed),
+        *(metric.name for metric in own),
+        *details,
+    ]
+    write_rows(path, [headings, *map(cells, rows)])
+
+
+def write_tables(
+    results: Results, figures: Sequence[Statistic], stats: Path, kernels: Path
+) -> None:
+    gpu = results.simulation.gpu
+    write_statistics(stats, results.workload["name"], gpu, figures)
+    write_kernels(kernels, gpu, [*kernel_rows(results)])

@@ -1,5 +1,6 @@
 """A finished simulation of a workload, as the tables and the provenance need it."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,9 +10,9 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json
 from warpmill._core.log import logger
 from warpmill.models.config import Config
-from warpmill.models.metrics import Metric, own_metrics, reported_metrics
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.sampling import Plan, sample
+from warpmill.simulators.builtin import KNOWN_SHARE
 from warpmill.study.apps.regions import select_region
 from warpmill.study.simulation import Simulation
 
@@ -37,23 +38,32 @@ class Results:
         """False for imported traces that came with no profile."""
         return bool(self.profile.get("timed", True))
 
-    @property
+    @cached_property
     def cut(self) -> list[int]:
-        return [i for i in self.plan.launches if self.simulation.result(i).status == "cut"]
+        return self.simulation.cut(self.plan.launches)
 
     @cached_property
-    def metrics(self) -> list[Metric]:
-        return reported_metrics(self.counters)
+    def substitutions(self) -> list[dict[str, Any]]:
+        """Summed over the simulated launches, unweighted."""
+        counts: Counter[tuple[str, str, str]] = Counter()
+        for launch in self.plan.launches:
+            for each in self.simulation.result(launch).substitutions:
+                counts[each["kind"], each["what"], each["assumed"]] += each["count"]
+            for what, count in self.simulation.traces[launch]["repairs"].items():
+                counts["trace repair", what, ""] += count
+        keys = ("kind", "what", "assumed")
+        return [
+            {**dict(zip(keys, key, strict=True)), "count": n} for key, n in sorted(counts.items())
+        ]
 
     @cached_property
-    def own_metrics(self) -> list[Metric]:
-        return own_metrics(self.counters)
-
-    @cached_property
-    def counters(self) -> dict[str, None]:
-        """The names of those that any launch has, in the simulator's order."""
-        results = map(self.simulation.result, self.plan.launches)
-        return dict.fromkeys(name for result in results for name in result.counters)
+    def history_known_share(self) -> float | None:
+        """Of L2 as the launches start, weighted by the time that they stand for."""
+        simulation, plan = self.simulation, self.plan
+        if simulation.gpu.cache_start != "history":
+            return None
+        shares = {i: simulation.result(i).details.get(KNOWN_SHARE, 0) for i in plan.launches}
+        return 1 - sum((1 - x) * plan.time_share([i]) for i, x in shares.items() if x < 1)
 
     @property
     def outcome(self) -> str:

@@ -10,23 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from warpmill._core.csv_files import read_rows
-from warpmill._core.files import replacing
 from warpmill.models.parameters import NUMBERS
+from warpmill.reporting.style import STYLES, styled
 from warpmill.study.sweeps import FIGURE_COLUMNS, SCALE_SUFFIX, SUBJECT_COLUMNS
 
-# Okabe and Ito's colours, less the yellow. Markers and dashes tell the series apart in grey.
-STYLES: list[dict[str, Any]] = [
-    {"color": color, "marker": marker, "linestyle": dashes}
-    for color, marker, dashes in (
-        ("#0072b2", "o", "-"),
-        ("#d55e00", "s", "--"),
-        ("#009e73", "^", "-."),
-        ("#000000", "D", ":"),
-        ("#cc79a7", "v", "-"),
-        ("#e69f00", "P", "--"),
-        ("#56b4e9", "X", "-."),
-    )
-]
 _BASELINE: dict[str, Any] = {"color": "0.4", "linewidth": 0.8, "zorder": 1.9}
 _POINTS: dict[str, Any] = {"capsize": 4, "markersize": 4}
 _UNITS = {
@@ -50,10 +37,9 @@ _ROW_INCHES = 0.24
 _MOST_TICKS = 6
 # So that a difference of a few cycles does not look like an effect.
 _LEAST_RANGE = (0.98, 1.02)
-_DPI = 200
-_MOST_PIXELS = 50_000_000
 
 
+@styled
 def draw_speedups(summary: Path) -> Figure:
     """A panel for each workload: curves along a numeric axis, or else a row for each GPU."""
     table = pd.DataFrame([row for _, row in read_rows(summary, _SPEEDUPS)])
@@ -90,7 +76,6 @@ def draw_speedups(summary: Path) -> Figure:
             _draw_rows(panel, own[own["gpu"] != baseline])
         panel.set_title("\n".join(textwrap.wrap(workload, 32)), fontsize=10)
         panel.tick_params(labelbottom=True)
-        panel.spines[["top", "right"]].set_visible(False)
     for panel in panels[len(workloads) :]:
         panel.remove()
 
@@ -102,18 +87,9 @@ def draw_speedups(summary: Path) -> Figure:
     if along and named:
         handles, texts = panels[0].get_legend_handles_labels()
         across = 2 if columns > 1 or labels.str.len().max() < 22 else 1
-        figure.legend(handles, texts, loc="outside lower center", ncols=across, frameon=False)
+        figure.legend(handles, texts, loc="outside lower center", ncols=across)
     figure.suptitle(f"Speedup over {baseline}\nError bars: paired sampling interval", fontsize=10)
     return figure
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    width, height = figure.get_size_inches()
-    # Agg draws at most 65,535 pixels a side.
-    dpi = min(_DPI, (_MOST_PIXELS / (width * height)) ** 0.5, 60_000 / height)
-    with replacing(path) as draft:
-        # Without a date, equal results give equal files.
-        figure.savefig(draft, dpi=dpi, metadata={"CreationDate": None})
 
 
 def _curve_axis(grid: pd.DataFrame, axes: list[str]) -> str | None:
@@ -153,17 +129,17 @@ def _draw_curves(panel: Axes, table: pd.DataFrame, along: str, baseline: str) ->
     unit = next((unit for end, unit in _UNITS.items() if along.endswith(end)), "count")
     panel.set_xlabel(f"{along} ({unit})")
     panel.axhline(1, **_BASELINE)
-    panel.grid(axis="y", color="0.92")
+    panel.grid(axis="y")
 
 
 def _draw_rows(panel: Axes, table: pd.DataFrame) -> None:
     places = range(len(table))
-    panel.errorbar(table["speedup"], places, xerr=_bars(table), fmt="o", color="#0072b2", **_POINTS)
+    panel.errorbar(table["speedup"], places, xerr=_bars(table), fmt="o", color="C0", **_POINTS)
     panel.set_yticks(places, table["label"])
     panel.set_ylim(len(table) - 0.5, -0.5)
     panel.set_xlabel("Speedup (times)")
     panel.axvline(1, **_BASELINE)
-    panel.grid(axis="y", color="0.92")
+    panel.grid(axis="y")
 
 
 def _bars(points: pd.DataFrame) -> list["pd.Series[float]"]:

@@ -1,6 +1,7 @@
 """summary.csv: each GPU of a sweep against the baseline."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from statistics import geometric_mean
 from typing import Any
@@ -9,9 +10,8 @@ from warpmill._core.csv_files import number_cell, write_rows
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger
 from warpmill.models.config import Config
-from warpmill.models.metrics import own_metrics, reported_metrics
 from warpmill.profiling import read_profile
-from warpmill.reporting.estimates import estimate_metric
+from warpmill.reporting.estimates import estimate_metrics
 from warpmill.reporting.results import refusal
 from warpmill.sampling import Plan
 from warpmill.sampling.plan import Estimate
@@ -90,20 +90,14 @@ def _common_plan(comparison: Comparison) -> Plan:
 
 
 def _figures(simulation: Simulation, plan: Plan) -> dict[str, str]:
-    cut = [launch for launch in plan.launches if simulation.result(launch).status == "cut"]
     cells = {
         "launches": str(plan.total_launches),
         "launches_simulated": str(len(plan.launches)),
         "missing_time_share": number_cell(plan.missing_time_share),
-        "cut_time_share": number_cell(plan.time_share(cut)),
+        "cut_time_share": number_cell(plan.time_share(simulation.cut(plan.launches))),
     }
-    counters = dict.fromkeys(name for i in plan.launches for name in simulation.result(i).counters)
-    for metric in (*reported_metrics(counters), *own_metrics(counters)):
-        _, *estimate, unit = estimate_metric(simulation, plan, metric)
-        with_interval = dict(_cells(metric.name, estimate, unit))
-        cells |= (
-            with_interval if metric.name == "time" else {metric.name: with_interval[metric.name]}
-        )
+    for name, *estimate, unit in chain(*estimate_metrics(simulation, plan)):
+        cells.update(islice(_cells(name, estimate, unit), None if name == "time" else 1))
     return cells
 
 

@@ -1,5 +1,7 @@
 """Figures as people read them."""
 
+from warpmill._core.csv_files import AS_PRINTED, number_cell
+
 
 def duration(ns: float, digits: int = 4, space: str = "\N{NO-BREAK SPACE}") -> str:
     rounded = float(f"{ns:.{digits}g}")
@@ -17,4 +19,6 @@ def percent(share: float | None) -> str:
 def number(value: float | None, unit: str = "") -> str:
     if value is None or unit == "fraction":
         return percent(value)
+    if unit == AS_PRINTED:
+        return number_cell(value, unit)
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -10,7 +10,7 @@
     gpgpusim/                     the runs of stages
     hashes/                       remembered hashes of large input files
     damaged/                      traces that failed their check
-    locks/, studies/              see `sharing.py`
+    locks/, studies/              see `garbage.py`
 
 Every file is written under another name and then renamed, so writers need no locks. Every entry is
 checked as it is read, and one that fails counts as absent.
@@ -18,14 +18,13 @@ checked as it is read, and one that fails counts as absent.
 
 import hashlib
 import json
-import secrets
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NotRequired, TypedDict, TypeVar, cast
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import naming, replacing, write_json
+from warpmill._core.files import draft_of, replacing, write_json
 from warpmill._core.hashes import hash_file, hash_value
 from warpmill._core.log import logger
 from warpmill.models.results import LaunchResult
@@ -67,6 +66,7 @@ class LostTraceError(WarpmillError):
 class Store:
     def __init__(self, study: Path = Path()) -> None:
         self.folder = study / STORE
+        self.results_folder = self.folder.parent  # the study's
         self.hashes_folder = self.folder / "hashes"
         self.damaged_folder = self.folder / "damaged"
         self._sound: dict[Path, int] = {}  # the traces checked so far, and their change times
@@ -76,15 +76,11 @@ class Store:
 
     def add_trace(self, write: Callable[[BinaryIO], str]) -> TraceRecord:
         """Store the trace that `write` puts in the stream; it returns the digest."""
-        draft = self.folder / "traces" / f".{secrets.token_hex(8)}.wmt"
-        draft.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with naming(draft.parent), draft.open("wb") as stream:
+        with draft_of(self.folder / "traces" / f"new{_OWN}") as draft:
+            with draft.open("wb") as stream:
                 digest = write(stream)
             self.trace_path(digest).parent.mkdir(exist_ok=True)
             draft.replace(self.trace_path(digest))
-        finally:
-            draft.unlink(missing_ok=True)
         return self.describe(digest)
 
     def add_file(
@@ -219,10 +215,9 @@ def _write_entry(path: Path, entry: Mapping[str, Any]) -> None:
 
 
 def _read_entry(path: Path, parse: Callable[[Any], _Entry]) -> _Entry | None:
-    """Entries that earlier versions wrote have no checksum."""
     try:
         entry = json.loads(path.read_bytes())
-        if entry.pop(_CHECKSUM, None) in (None, hash_value(entry)):
+        if entry.pop(_CHECKSUM) == hash_value(entry):
             return parse(entry)
     except FileNotFoundError:
         return None

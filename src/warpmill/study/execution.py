@@ -94,7 +94,7 @@ class StageJob:
         )
         for run in self._runs():
             done = read_json(run.folder / _DONE)
-            done.pop(_CONTENTS, None)
+            del done[_CONTENTS]
             record["runs"].append({"epochs": run.epochs, "folder": str(run.folder), **done})
             if done["partial"] and not self._runner.allow_partial:
                 raise WarpmillError(done["partial"][0])
@@ -161,10 +161,9 @@ class StageJob:
     def _is_whole(self, run: StageRun) -> bool:
         if not (run.folder / _DONE).is_file():
             return False
-        with suppress(WarpmillError):
+        with suppress(WarpmillError, KeyError):
             contents = self._contents(run)
-            # Earlier versions did not note them.
-            noted = read_json(run.folder / _DONE).get(_CONTENTS, contents)
+            noted = read_json(run.folder / _DONE)[_CONTENTS]
             is_same = all(contents.get(name, digest) == digest for name, digest in noted.items())
             if is_same and is_whole_gzip(run.folder / LOG):
                 return True

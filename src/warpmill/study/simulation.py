@@ -99,6 +99,9 @@ class Simulation:
         """Those that a limit on the whole run cut short, or kept from running."""
         return [i for i in launches if self.in_sequence and self.result(i).status == "limit"]
 
+    def cut(self, launches: Iterable[int]) -> list[int]:
+        return [i for i in launches if self.result(i).status == "cut"]
+
     def failed(self, launches: Iterable[int]) -> list[int]:
         return [i for i in launches if not (self.result(i).counters or self.stopped([i]))]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from matplotlib import rc_context
+from matplotlib import style
 
 from studies import ScratchStudy
 from warpmill._core.errors import WarpmillError
@@ -14,9 +14,9 @@ from warpmill.jobs.rules.workflow import Workflow
 from warpmill.models.config import Config
 from warpmill.models.results import LaunchResult
 from warpmill.profiling import read_profile
+from warpmill.reporting import style as ours
 from warpmill.reporting.paper.csv_files import read_csv
 from warpmill.reporting.paper.figures import EXHIBITS
-from warpmill.reporting.paper.style import SETTINGS
 from warpmill.sources import PROJECT
 from warpmill.study.simulation import Simulation
 
@@ -51,7 +51,7 @@ def test_every_exhibit_has_its_three_files_a_caption_and_labelled_axes(built, na
     table = sheet(built[0], name)
     assert len(table)
     if name.startswith("figure"):
-        with rc_context(SETTINGS):
+        with style.context(Path(ours.__file__).with_name("warpmill.mplstyle")):
             for panel in EXHIBITS[name].draw(table).axes:
                 assert panel.get_ylabel() == "Launches" or "(" in panel.get_ylabel()
 

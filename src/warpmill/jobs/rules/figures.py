@@ -124,7 +124,7 @@ class FigureInputs:
                 for kind, (pattern, names) in self._sources(part).items()
             }
             bounds = {key: self._figures.sampling[key] for key in ("error", "error_bounds")}
-            content = {"files": files, **bounds, "source": source_hash("reporting/paper")}
+            content = {"files": files, **bounds, "source": source_hash("reporting")}
             return self._workflow.request(FOLDER, part, content)
 
         return request

@@ -15,7 +15,7 @@ from matplotlib.ticker import EngFormatter, LogLocator, StrMethodFormatter
 from warpmill._core.kernel_names import short_name
 from warpmill.reporting.correlation import Comparison, Correlation
 from warpmill.reporting.correlation.summary import scores, worst_kernels
-from warpmill.reporting.speedup_plot import STYLES
+from warpmill.reporting.style import STYLES, styled
 
 # In inches. A layout engine takes seconds over so many panels, and is misled by their notes.
 _SIDE, _LEFT, _RIGHT, _ABOVE, _BELOW, _LINE = 2.2, 0.7, 0.35, 0.6, 1.05, 0.21
@@ -32,6 +32,7 @@ _MOST_DRAWN_AS_VECTORS = 5000
 Styles = dict[str, dict[str, Any]]
 
 
+@styled
 def draw_correlation(result: Correlation) -> Figure:
     # Where all is zero on both sides there is nothing to see.
     shown = [
@@ -51,7 +52,7 @@ def draw_correlation(result: Correlation) -> Figure:
     footer = _LINE * (1 + ceil((len(result.workloads) + 1) / columns))
     height = _LINE * (1 + len(lines)) + rows * down + footer
     figure = Figure((width, height))
-    figure.suptitle("\n".join(lines), y=1 - _LINE / 2 / height, size=11, parse_math=False)
+    figure.suptitle("\n".join(lines), y=1 - _LINE / 2 / height, size=11)
 
     styles: Styles = {
         name: {"color": style["color"], "marker": style["marker"], "fillstyle": "none", "ls": ""}
@@ -64,7 +65,7 @@ def draw_correlation(result: Correlation) -> Figure:
         _draw_panel(figure.add_axes(box), comparison, styles)
     keys = [Line2D([], [], label=name, **style) for name, style in styles.items()]
     band = Patch(color=_BAND_COLOUR, label=f"within {_BAND:.0%}")
-    figure.legend(handles=[*keys, band], loc="lower center", ncols=columns, frameon=False)
+    figure.legend(handles=[*keys, band], loc="lower center", ncols=columns)
     return figure
 
 
@@ -109,7 +110,7 @@ def _draw_panel(panel: Axes, comparison: Comparison, styles: Styles) -> None:
     facts = ", ".join(scores(comparison)) + (f" ({zeros:,} at 0)" if zeros else "")
     note: dict[str, Any] = {"transform": panel.transAxes, "size": 8}
     panel.text(0.45, 1.03, facts, ha="center", **note)
-    panel.text(-0.2, -0.24, "\n".join(named), va="top", parse_math=False, **note)
+    panel.text(-0.2, -0.24, "\n".join(named), va="top", **note)
 
 
 def _draw_axes(panel: Axes, title: str, unit: str, low: float, high: float) -> None:
@@ -117,7 +118,6 @@ def _draw_axes(panel: Axes, title: str, unit: str, low: float, high: float) -> N
     panel.set(xlabel=f"Measured ({unit})", ylabel=f"Simulated ({unit})")
     panel.set_title(title, size=10, y=1.08, weight="bold")
     panel.minorticks_off()
-    panel.tick_params(labelsize=8)
     steps = (1,) if high > 200 * low else (1, 2, 5)
     for axis in (panel.xaxis, panel.yaxis):
         axis.set_major_locator(LogLocator(subs=steps, numticks=8))

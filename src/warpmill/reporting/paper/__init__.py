@@ -20,3 +20,13 @@ BOUNDED = ("stem", "ratio")
 # In a column of workloads, the mean of a group; in one of methods, the run of every launch.
 MEAN = "(mean)"
 FULL = "full"
+
+MEASURES = {
+    "speedup": "Speedup (times)",
+    "error_percent": "Error (%)",
+    "overhead": "Overhead (times)",
+}
+CIRCULAR = (
+    "Scored on the profiled durations that the plans were made from. On those, ratio has no error "
+    "by construction and stops early; Table 4 is the fair test."
+)

@@ -6,15 +6,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from warpmill.profiling.wall_times import read_wall_times
-from warpmill.reporting.paper import aggregates, plots
+from warpmill.reporting.paper import CIRCULAR, aggregates, plots
 from warpmill.reporting.paper.csv_files import read_csv, write_csv
-from warpmill.reporting.paper.style import CIRCULAR, SETTINGS
 from warpmill.reporting.paper.table_images import draw_table
-from warpmill.reporting.speedup_plot import save_figure
+from warpmill.reporting.style import save_figure, styled
 
 
 class Sources:
@@ -89,13 +87,13 @@ EXHIBITS = {
 }
 
 
+@styled
 def write_figure(sheet: Path, sources: Sources) -> None:
     """Write the CSV that is named after an exhibit, and from it the PDF and PNG beside it."""
     exhibit = EXHIBITS[sheet.stem]
     write_csv(sheet, exhibit.tabulate(sources))
-    with rc_context(SETTINGS):
-        figure = exhibit.draw(read_csv(sheet))
-        save_figure(figure, sheet.with_suffix(".png"))
-        # The same layout for both, and half the time.
-        figure.set_layout_engine(None)
-        save_figure(figure, sheet.with_suffix(".pdf"))
+    figure = exhibit.draw(read_csv(sheet))
+    save_figure(figure, sheet.with_suffix(".png"))
+    # The same layout for both, and half the time.
+    figure.set_layout_engine(None)
+    save_figure(figure, sheet.with_suffix(".pdf"))

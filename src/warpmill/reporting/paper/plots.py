@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import ceil
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,14 +12,10 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from warpmill.reporting.paper import FULL, MEAN, METHOD_NAMES
+from warpmill.reporting.paper import CIRCULAR, FULL, MEAN, MEASURES, METHOD_NAMES
 from warpmill.reporting.paper.histograms import CLUSTERS_SHOWN
-from warpmill.reporting.paper.style import (
-    CIRCULAR,
-    LOOKS,
-    MEASURES,
+from warpmill.reporting.style import (
     SMALL_POINTS,
-    Look,
     add_legend,
     brief,
     page,
@@ -31,7 +27,7 @@ from warpmill.study.figure_settings import CONFIGURATION_NAMES
 _NAMES = {FULL: "Full simulation", **METHOD_NAMES}
 _BAR_GROUPS_IN_A_ROW = 8
 _BARS_WIDTH = 0.84
-_HISTOGRAM_COLOUR = "#56b4e9"
+_HISTOGRAM_COLOUR = "C6"
 _CYCLE_UNITS = (
     (1e9, "Cycles (billions)"),
     (1e6, "Cycles (millions)"),
@@ -40,6 +36,22 @@ _CYCLE_UNITS = (
 )
 _MEANS = "Means are harmonic for speedup and arithmetic for error."
 
+
+class Look(NamedTuple):
+    colour: str
+    hatch: str
+    marker: str = "o"
+
+
+LOOKS = {
+    FULL: Look("#555555", ""),
+    "random": Look("C4", "", "v"),
+    "pka": Look("C5", "/////", "s"),
+    "sieve": Look("C6", "\\\\\\\\\\", "^"),
+    "photon": Look("C2", "xxxxx", "D"),
+    "stem": Look("C0", "", "o"),
+    "ratio": Look("C1", ".....", "P"),
+}
 Series = Mapping[Any, tuple[str, Look]]  # the label and the look of each value of a column
 
 
@@ -69,7 +81,7 @@ def draw_clusters(table: pd.DataFrame) -> Figure:
         first = bins.iloc[0]
         panel = figure.add_subplot(grid[first["rank"] - 1, methods.index(first["method"])])
         _histogram(panel, bins)
-        panel.axvline(first["representative_us"], color="#d55e00", label="Representative")
+        panel.axvline(first["representative_us"], color="C1", label="Representative")
         panel.axvline(first["mean_us"], color="black", linestyle=":", label="Mean")
         cluster = f"cluster {first['rank']} of {first['clusters']:,}"
         panel.set_title(f"{METHOD_NAMES[first['method']]}, {cluster}")

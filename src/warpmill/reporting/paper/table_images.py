@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from warpmill.reporting.paper import METHOD_NAMES
+from warpmill.reporting.paper import MEASURES, METHOD_NAMES
 from warpmill.reporting.paper.aggregates import ALL_CONFIGURATIONS, PAPER
-from warpmill.reporting.paper.style import MEASURES, PAGE_INCHES, page, wrapped
+from warpmill.reporting.style import PAGE_INCHES, page, wrapped
 from warpmill.study.figure_settings import CONFIGURATION_NAMES
 
 _CONFIGURATIONS = {**CONFIGURATION_NAMES, ALL_CONFIGURATIONS: "All five"}

@@ -1,15 +1,13 @@
 """Why a program's kernels would not reach GPGPU-Sim. It prints no error when they do not."""
 
-import ast
 import os
 import re
 import shutil
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from warpmill._core.local_modules import module_files, walk_imports
 from warpmill.simulators.gpgpusim.install import Install
 from warpmill.simulators.gpgpusim.linkage import (
     Dependency,
@@ -46,7 +44,6 @@ _FRAMEWORKS = {
     "pycuda": "PyCUDA",
 }
 _PYTHON = re.compile(r"python[\d.]*")
-_LARGEST_SCRIPT = 4 << 20
 # GPGPU-Sim gives the program's path to a shell, unquoted.
 _PLAIN_PATH = re.compile(r"[\w/.,@%+=-]+")
 
@@ -96,7 +93,7 @@ def examine_command(arguments: Sequence[str], setting: Setting) -> list[Finding]
         files += [path for path in named if os.path.isfile(path)]  # noqa: PTH113
         if _PYTHON.fullmatch(program.name) and "-m" in rest[:-1]:
             module = rest[rest.index("-m") + 1]
-            files += _module_files(module, setting.folder)
+            files += module_files(f"{module}.__main__", [setting.folder])
     return [finding for file in files for finding in examine(file, setting)]
 
 
@@ -184,36 +181,7 @@ def is_python(file: Path) -> bool:
 
 def _framework(script: Path) -> str | None:
     """The first that it imports, itself or through the modules beside it."""
-    waiting, seen = [script], {script}
-    while waiting:
-        for module, folder in _imported(waiting.pop(), script.parent):
-            if files := _module_files(module, folder):
-                waiting += set(files) - seen
-                seen.update(files)
-            elif framework := _FRAMEWORKS.get(module.partition(".")[0]):
-                return framework
-    return None
-
-
-def _module_files(module: str, folder: Path) -> list[Path]:
-    parts = [part for part in module.split(".") if part.isidentifier()]
-    stems = [folder.joinpath(*parts[: count + 1]) for count in range(len(parts))]
-    endings = (".py", "/__init__.py", "/__main__.py")
-    return [path for stem in stems for end in endings if (path := Path(f"{stem}{end}")).is_file()]
-
-
-def _imported(file: Path, root: Path) -> Iterator[tuple[str, Path]]:
-    """Each module, with the folder in which the script's own would be."""
-    nodes: list[ast.AST] = []
-    # A script that cannot be read is left to the check after the run.
-    with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        if file.stat().st_size <= _LARGEST_SCRIPT:
-            nodes = list(ast.walk(ast.parse(file.read_bytes())))
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from ((alias.name, root) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            folder = file.parent.joinpath(*[".."] * (node.level - 1)).resolve()
-            for alias in node.names:
-                yield f"{node.module or ''}.{alias.name}", folder if node.level else root
+    script = script.resolve()
+    imported = walk_imports([script], [script.parent])
+    libraries = (name.partition(".")[0] for name, files in imported if not files)
+    return next(filter(None, map(_FRAMEWORKS.get, libraries)), None)

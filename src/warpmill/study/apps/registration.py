@@ -13,6 +13,7 @@ import yaml
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, read_text, replacing, write_json
 from warpmill._core.hashes import hash_value
+from warpmill._core.local_modules import called_scripts, local_modules, split_words
 from warpmill._core.privacy import (
     Placeholders,
     from_home,
@@ -24,7 +25,6 @@ from warpmill._core.privacy import (
 )
 from warpmill.study import paths
 from warpmill.study.apps import APP_FILE, RESERVED_NAMES, check_name
-from warpmill.study.apps.local_modules import called_scripts, local_modules, split_words
 from warpmill.study.yaml_files import read_yaml, validate
 
 _MARK = "# Written by `warpmill run`"

@@ -19,11 +19,11 @@ from pathlib import Path
 
 from warpmill._core.files import read_json, write_json
 from warpmill._core.hashes import FileHashes, hash_file, hash_value
+from warpmill._core.local_modules import is_shell_script, local_modules, places_named, words_of
 from warpmill.sources import PACKAGE
 from warpmill.store import STORE, Store
 from warpmill.study import paths
 from warpmill.study.apps import LITTER, App
-from warpmill.study.apps.local_modules import is_shell_script, local_modules, places_named, words_of
 from warpmill.study.apps.registration import CommandLine, entry_name, note_outputs
 
 _NOTE = "surroundings.json"

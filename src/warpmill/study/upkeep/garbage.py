@@ -2,9 +2,6 @@
 
 Entries are named by hashes. One is kept if its hash stands in any record of a study, or in an entry
 that is kept, or if work that was begun and not finished will ask for it.
-
-A store may be a link to a folder that holds other things, so only a path of the very form that
-warpmill gives its own can be garbage.
 """
 
 import os
@@ -14,31 +11,18 @@ from fnmatch import fnmatch
 from math import inf
 from pathlib import Path
 
-from warpmill._core.files import MAX_DATA_BYTES, read_bytes, read_json
+from warpmill._core.files import read_json
 from warpmill.models.gpu import Gpu
-from warpmill.store import IMPORTS, Store, capture_key
+from warpmill.store import Store, capture_key
+from warpmill.store.garbage import DRAFT, TEMPORARY, garbage, hashes_in
 from warpmill.study.simulation import keys_under_limits, result_keys
 from warpmill.study.upkeep.backups import backed_up_reports, earlier_copies
 from warpmill.study.upkeep.repair import WITHDRAWN
 
-_HASH = re.compile(rb"(?<![0-9a-f])[0-9a-f]{16,64}(?![0-9a-f])")
 _RECORDS = ("*.json", f"*{WITHDRAWN}", "run-*.log")
 # Below a workload's folder, these hold the program's own files or settings that may be outdated.
 _NO_RECORDS = {"runs", "files", "requests"}
-_FAN, _BUILD, _RUN, _DIGEST = (f"[0-9a-f]{{{digits}}}" for digits in (2, 16, 24, 64))
-_TEMPORARY = "[a-z0-9_]{8}"  # what `tempfile` adds to a prefix
-_OUTSIDE = "accelsim|macsim"
-_RESULT = rf"results/{_FAN}/{_DIGEST}\.json"
-_DRAFT = rf"\.[0-9a-f]{{12}}\..+|\.profiling-{_TEMPORARY}"
-_LEFTOVERS = (
-    rf"damaged/{_DIGEST}\..+|{_BUILD}|tmp{_TEMPORARY}",
-    r"traces/\.[0-9a-f]{16}\..+",
-    f"traces|results/{_FAN}/{_DRAFT}",
-    f"captures/{_DIGEST}|{IMPORTS}/{_DRAFT}",
-    f"captures/{_DIGEST}/spool/run-{_TEMPORARY}",
-    f"{_OUTSIDE}/(text|running)-{_TEMPORARY}",
-    rf"{_OUTSIDE}/builds/\.{_TEMPORARY}",
-)
+_DRAFTS = re.compile(rf"{DRAFT}|\.profiling-{TEMPORARY}")
 
 
 def unreferenced(
@@ -49,59 +33,23 @@ def unreferenced(
     That is only in the store's own study, since other studies may be other people's.
     """
     kept: set[str] = set()
-    own = store.folder.parent.glob("[!_]*/") if with_earlier else ()
+    own = store.results_folder.glob("[!_]*/") if with_earlier else ()
     earlier = [copy for workload in own for copy in earlier_copies(workload)]
-    leftovers = _own(store.folder, *_LEFTOVERS)
+    leftovers = []
     for results in results_folders:
         for path in _below(results):
-            if re.fullmatch(_DRAFT, path.name):
+            if _DRAFTS.fullmatch(path.name):
                 leftovers.append(path)
             elif _matches(path, _RECORDS) and path.is_file():
-                kept |= _hashes_in(path)
+                kept |= hashes_in(path)
         for requests in results.glob("[!_]*/requests"):
             kept.update(_begun(requests.parent, earlier))
 
-    def sweep(*forms: str) -> list[Path]:
-        return [path for path in _own(store.folder, *forms) if _name(path) not in kept]
-
-    # A capture names traces, and a result an outside simulator's run.
-    for path in store.folder.glob("captures/*/*.json"):
-        if path.parent.name in kept:
-            kept |= _hashes_in(path)
-    for path in _own(store.folder, _RESULT):
-        if _name(path) in kept:
-            kept |= _hashes_in(path)
-    captures = sweep(f"captures/{_DIGEST}")
-    imports = _own(store.folder, rf"captures/{IMPORTS}/{_DIGEST}[^.]*\.json")
-    gone = {*captures, *earlier}
-    found = {
-        "traces": sweep(rf"traces/{_FAN}/{_DIGEST}\..+"),
-        "results": sweep(_RESULT),
-        "captures": [*captures, *(path for path in imports if kept.isdisjoint(_hashes_in(path)))],
-        "earlier profiles": earlier,
-        "simulator runs": sweep(f"{_OUTSIDE}/runs|failures/{_RUN}", f"gpgpusim/{_RUN}"),
-        "simulator builds": sweep(f"{_OUTSIDE}/builds/{_BUILD}"),
-        "leftovers": [path for path in leftovers if gone.isdisjoint(path.parents)],
-    }
+    found = garbage(store, kept) | {"earlier profiles": earlier}
+    gone = {*found["captures"], *earlier}
+    leftovers += found.pop("leftovers")
+    found["leftovers"] = [path for path in leftovers if gone.isdisjoint(path.parents)]
     return {kind: sorted(paths) for kind, paths in found.items() if paths}
-
-
-def size_of(path: Path) -> int:
-    if path.is_symlink() or not path.is_dir():
-        return path.lstat().st_size
-    return sum(map(size_of, path.iterdir()))
-
-
-def _own(folder: Path, *forms: str) -> list[Path]:
-    """A form has a regular expression for each level below `folder`. warpmill makes no links."""
-    found: list[Path] = []
-    for form in forms:
-        level = [folder]
-        for name in form.split("/"):
-            inside = (path for each in level if each.is_dir() for path in each.iterdir())
-            level = [path for path in inside if re.fullmatch(name, path.name)]
-        found += (path for path in level if not path.is_symlink())
-    return found
 
 
 def _begun(workload: Path, given_up: list[Path]) -> Iterator[str]:
@@ -146,11 +94,3 @@ def _below(results: Path) -> Iterator[Path]:
 
 def _matches(path: Path, patterns: Iterable[str]) -> bool:
     return any(fnmatch(path.name, pattern) for pattern in patterns)
-
-
-def _name(entry: Path) -> str:
-    return entry.name.partition(".")[0]
-
-
-def _hashes_in(path: Path) -> set[str]:
-    return set(map(bytes.decode, _HASH.findall(read_bytes(path, MAX_DATA_BYTES))))

@@ -19,7 +19,7 @@ def withdraw_broken_lists(store: Store) -> None:
 
     Snakemake then makes it again, but only for a target that has something left to simulate.
     """
-    for listing in store.folder.parent.glob("[!_]*/traces*.json"):
+    for listing in store.results_folder.glob("[!_]*/traces*.json"):
         with suppress(OSError, WarpmillError):
             records: dict[str, TraceRecord] = read_json(listing)["launches"]
             distinct = {(each["digest"], each.get("history")): each for each in records.values()}

@@ -1,61 +1,44 @@
-"""What the plots share: a printed page's width, and marks that differ by more than colour."""
+"""What the plots share: the style sheet, a printed page's layout, and saving."""
 
 import textwrap
+from itertools import cycle
 from math import ceil
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from warpmill.reporting.paper import FULL
+from warpmill._core.files import replacing
 
 PAGE_INCHES = 7.0
 SMALL_POINTS = 6.5
-SETTINGS: dict[Any, Any] = {
-    "font.size": 8,
-    "axes.titlesize": 8,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "grid.color": "0.9",
-    "hatch.linewidth": 0.4,
-    "legend.frameon": False,
-    # Publishers refuse the Type 3 fonts that are the default.
-    "pdf.fonttype": 42,
-    # A name with two dollar signs is no formula.
-    "text.parse_math": False,
-}
-MEASURES = {
-    "speedup": "Speedup (times)",
-    "error_percent": "Error (%)",
-    "overhead": "Overhead (times)",
-}
-CIRCULAR = (
-    "Scored on the profiled durations that the plans were made from. On those, ratio has no error "
-    "by construction and stops early; Table 4 is the fair test."
-)
+# C0 to C6 are the style sheet's colours. Markers and dashes tell the series apart in grey.
+STYLES: list[dict[str, Any]] = [
+    {"color": f"C{number}", "marker": marker, "linestyle": dashes}
+    for number, (marker, dashes) in enumerate(zip("os^DvPX", cycle(["-", "--", "-.", ":"])))
+]
 
 _TITLE_INCHES = 0.26
 _LEGEND_INCHES = 0.24
 _NOTE_COLUMNS = 130
+_DPI = 200
+_MOST_PIXELS = 50_000_000
 
 
-class Look(NamedTuple):
-    colour: str
-    hatch: str
-    marker: str = "o"
+# Drawing and saving both read the style.
+styled = style.context(Path(__file__).with_name("warpmill.mplstyle"))
 
 
-# Okabe and Ito's colours.
-LOOKS = {
-    FULL: Look("#555555", ""),
-    "random": Look("#cc79a7", "", "v"),
-    "pka": Look("#e69f00", "/////", "s"),
-    "sieve": Look("#56b4e9", "\\\\\\\\\\", "^"),
-    "photon": Look("#009e73", "xxxxx", "D"),
-    "stem": Look("#0072b2", "", "o"),
-    "ratio": Look("#d55e00", ".....", "P"),
-}
+@styled
+def save_figure(figure: Figure, path: Path) -> None:
+    width, height = figure.get_size_inches()
+    # Agg draws at most 65,535 pixels a side.
+    dpi = min(_DPI, (_MOST_PIXELS / (width * height)) ** 0.5, 60_000 / height)
+    with replacing(path) as draft:
+        # Without a date, equal results give equal files.
+        figure.savefig(draft, dpi=dpi, metadata={"CreationDate": None})
 
 
 def page(title: str, inches: float, note: str = "", has_legend: bool = True) -> Figure:

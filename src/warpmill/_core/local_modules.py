@@ -23,15 +23,24 @@ def local_modules(
     `module` is one that is run by `python -m`.
     """
     roots = [*(script.resolve().parent for script in scripts), Path.cwd(), *searched]
-    waiting = [script.resolve() for script in scripts]
-    if module:
-        waiting += _files_of(f"{module}.__main__", [Path.cwd(), *searched])
-    found: set[Path] = set()
+    starts = {script.resolve() for script in scripts}
+    run = set(module_files(f"{module}.__main__", [Path.cwd(), *searched]) if module else ())
+    imported = (file for _, files in walk_imports(starts | run, roots) for file in files)
+    return {*run, *imported} - starts
+
+
+def walk_imports(
+    scripts: Iterable[Path], roots: Sequence[Path]
+) -> Iterator[tuple[str, list[Path]]]:
+    """Each name that is imported, directly or not, and its files. A library has none in `roots`."""
+    waiting = list(scripts)
+    seen = set(waiting)
     while waiting:
-        if (path := waiting.pop()) not in found:
-            found.add(path)
-            waiting += _imported_by(path, roots)
-    return found - {script.resolve() for script in scripts}
+        for name, places in _imported_by(waiting.pop(), roots):
+            files = list(module_files(name, places))
+            yield name, files
+            waiting += set(files) - seen
+            seen.update(files)
 
 
 def called_scripts(words: Iterable[str]) -> set[Path]:
@@ -78,7 +87,7 @@ def places_named(
     return {Path(place) for place in places if os.path.exists(place)}  # noqa: PTH110
 
 
-def _imported_by(path: Path, roots: Sequence[Path]) -> Iterator[Path]:
+def _imported_by(path: Path, roots: Sequence[Path]) -> Iterator[tuple[str, Sequence[Path]]]:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(path.read_bytes() if path.stat().st_size < _MOST_BYTES else "")
@@ -87,14 +96,14 @@ def _imported_by(path: Path, roots: Sequence[Path]) -> Iterator[Path]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             for alias in node.names:
-                yield from _files_of(alias.name, roots)
+                yield alias.name, roots
         elif isinstance(node, ast.ImportFrom):
             places = path.parents[node.level - 1 : node.level] if node.level else roots
             for alias in node.names:
-                yield from _files_of(f"{node.module or ''}.{alias.name}", places)
+                yield f"{node.module or ''}.{alias.name}", places
 
 
-def _files_of(name: str, roots: Sequence[Path]) -> Iterator[Path]:
+def module_files(name: str, roots: Sequence[Path]) -> Iterator[Path]:
     """Importing a.b runs a's files too."""
     for place in roots:
         for part in filter(str.isidentifier, name.split(".")):
