@@ -57,4 +57,8 @@ def stored(table, result_of, gpu=None, profile=(), method="all", allow_partial=T
     simulation = Simulation(files["request"], files["plan"], files["traces"], Config())
     for launch in plan.traced:
         simulation.store.add_result(simulation.key(launch), result_of(launch))
+    reference = simulation.reference(documents["profile"])
+    for launch in plan.traced if reference else ():
+        if not reference.stored(launch):
+            reference.store.add_result(reference.key(launch), result_of(launch))
     return load_results(Config(), launches=Path("launches.csv"), **files)

@@ -16,7 +16,7 @@ from warpmill.jobs.simulate import simulate_shard
 from warpmill.models.config import Config
 from warpmill.models.results import LaunchResult
 from warpmill.store import LostTraceError, Store
-from warpmill.study.upkeep.repair import discard_damaged_build, sound_trace, withdraw_broken_lists
+from warpmill.study.upkeep.repair import sound_trace, withdraw_broken_lists
 
 DAMAGES = {
     "deleted": Path.unlink,
@@ -40,6 +40,7 @@ def test_damaged_and_deleted_results_and_traces_are_rebuilt_in_one_run(finished,
     (finished.folder / STATS).unlink()
 
     run = finished.build(STATS)
+    assert len(run.simulated) == len(results)
     assert (finished.folder / STATS).read_text() == expected
     assert {path: path.read_bytes() for path in before} == before
     assert all(f"{path.name} is damaged" in run.output for path in results[1:] + traces)
@@ -125,10 +126,9 @@ def test_a_remembered_hash_and_a_copy_of_a_simulator_are_checked(tmp_path, monke
     copy = store.simulator_folder("accelsim") / "builds" / name
     copy.mkdir(parents=True)
     shutil.copy(program, copy)
-    discard_damaged_build(store, "accelsim", name)
+    assert store.build_folder("accelsim", name).is_dir()
     DAMAGES[damage](copy / "program")
-    discard_damaged_build(store, "accelsim", name)
-    assert not copy.exists()
+    assert not store.build_folder("accelsim", name).exists()
 
 
 @exhaustive

@@ -4,6 +4,7 @@ import pytest
 
 from sampling.tables import table_of
 from stored_results import stored
+from warpmill._core.errors import WarpmillError
 from warpmill.models.results import LaunchResult
 from warpmill.reporting.estimates import estimate_statistics, model_error
 from warpmill.reporting.provenance import caveats, headline
@@ -45,3 +46,11 @@ def test_another_generation_and_an_unknown_history_are_said():
     known, generation = caveats(results)
     assert known.startswith("only 25% of what L2 holds")
     assert "another generation than the simulated sm_70" in generation
+
+
+def test_an_estimate_names_a_lost_result_and_simulates_nothing():
+    simulation = taking(10_000, H100).simulation
+    simulation.store.result_path(simulation.key(1)).unlink()
+    simulation.result.cache_clear()
+    with pytest.raises(WarpmillError, match="lost the result of launch 1 on SM90_H100; run again"):
+        simulation.result(1)

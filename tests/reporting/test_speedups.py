@@ -136,7 +136,8 @@ def plotted(axes, *points):
         for gpu, (*values, gain) in enumerate(points):
             # The last has no interval.
             limits = [gain - 0.1, gain + 0.2] if gpu < len(points) - 1 else []
-            writer.writerow(["s", "app", gpu, "builtin", 0, *values, gain, *limits])
+            rest = [""] * (len(FIGURE_COLUMNS) - 1 - len(limits))
+            writer.writerow(["s", "app", gpu, "builtin", 0, *values, gain, *limits, *rest])
     return draw_speedups(Path("summary.csv"))
 
 

@@ -91,8 +91,9 @@ use rule simulate_shard as simulate_in_full with:
         simulator=STUDY.prepared_simulator,
         plan=figure_paths.FULL_PLAN,
         traces=figure_paths.FULL_TRACES,
+        profile=[],
     output:
-        record=figure_paths.FULL_SHARD,
+        record=paths.FULL_SHARD,
     log:
         "results/{workload}/{gpu}/logs/simulate-full-{round}-{shard}.log",
 

@@ -25,6 +25,7 @@ rule simulate_shard:
         # Its request, the prepared simulator, the traces and the previous round.
         unpack(STUDY.shard_inputs),
         plan=paths.PLAN,
+        profile=paths.PROFILE,
     output:
         record=paths.SHARD,
     log:
@@ -39,6 +40,6 @@ rule simulate_shard:
         STAGE
         + (
             "simulate.simulate_shard --request={input.request:q} --plan={input.plan:q}"
-            " --traces={input.traces:q} --record={output.record:q}"
+            " --traces={input.traces:q} --profile={input.profile:q} --record={output.record:q}"
             " --number={wildcards.round:q} --shard={wildcards.shard:q} --log={log:q}"
         )

@@ -2,19 +2,27 @@
 
 import heapq
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import duration, logger, progress
 from warpmill.jobs import site_config
 from warpmill.models.results import LaunchResult
-from warpmill.simulators import get_simulator, seconds_to_allow
-from warpmill.store import Store
+from warpmill.simulators import HasOwnTracer, TraceFile, get_simulator
+from warpmill.simulators.builtin import Builtin
 from warpmill.study import paths
 from warpmill.study.gpus import load_gpu
-from warpmill.study.simulation import Comparison, Simulation, read_plan
-from warpmill.study.upkeep.repair import discard_damaged_build
+from warpmill.study.simulation import Comparison, Simulation, keys_under_limits, read_plan
+from warpmill.study.upkeep.repair import sound_trace
+
+if TYPE_CHECKING:
+    from warpmill.traces import Trace
+
+# These may be the machine's doing, so they stand only while the limits stay as they were.
+_UNDER_LIMITS = ("crashed", "timeout", "out_of_memory")
 
 # What a launch costs however short it is, in warp instructions' worth of time.
 _LAUNCH_COST = 50_000
@@ -25,27 +33,39 @@ _WORTH_FORECASTING_SECONDS = 120
 
 def prepare_simulator(request: Path, ready: Path) -> None:
     identity = read_json(request)
-    if build := identity.get("build_hash"):
-        discard_damaged_build(Store(), identity["name"], build)
     with progress(f"preparing the {identity['name']} simulator, once for this version"):
         get_simulator(identity["name"], site_config(), identity).prepare(load_gpu("QV100"))
     write_json(ready, identity)
 
 
 def simulate_shard(
-    request: Path, plan: Path, traces: Path, record: Path, number: int, shard: int
+    request: Path,
+    plan: Path,
+    traces: Path,
+    record: Path,
+    number: int,
+    shard: int,
+    profile: Path | None = None,
 ) -> None:
+    """Given the `profile`, it simulates what the estimate needs for the model's error too."""
     simulation = Simulation(request, plan, traces, site_config())
-    earlier = set(simulation.plan_of_round(number - 1).launches if number > 1 else ())
-    added = [i for i in simulation.plan_of_round(number).launches if i not in earlier]
-    simulate_share(simulation, added, shard, record)
+    reference = simulation.reference(read_json(profile)) if profile else None
+    keys: dict[str, str] = {}
+    for each in dict.fromkeys(filter(None, [simulation, reference])):
+        earlier = set(each.plan_of_round(number - 1).launches if number > 1 else ())
+        added = [i for i in each.plan_of_round(number).launches if i not in earlier]
+        keys |= _simulate_share(each, added, shard, record)
+    write_json(record, keys)
 
 
-def simulate_share(simulation: Simulation, launches: list[int], shard: int, record: Path) -> None:
+def _simulate_share(
+    simulation: Simulation, launches: list[int], shard: int, record: Path
+) -> dict[str, str]:
+    """Returns the keys of the share's results in the store."""
     own = _share_out(simulation, launches)[shard]
     new = []
     for launch in own:
-        if simulation.is_settled(launch):
+        if _is_settled(simulation, launch):
             logger.debug(f"launch {launch} is in the store")
         else:
             new.append(launch)
@@ -53,22 +73,67 @@ def simulate_share(simulation: Simulation, launches: list[int], shard: int, reco
         new = own  # it runs whole, and any launch of it may meet an accident
     _forecast(simulation, new, record)
     what = f"simulating {simulation.folder.name} on {simulation.gpu.name}"
-    if new and simulation.in_sequence:
-        # An outside simulator gives a sequence's results all at once, so they show no progress.
-        costs = _costs(simulation, new) if simulation.gpu.simulator == "builtin" else {}
-        _follow(simulation.simulate_sequence(), costs, what)
-    else:
-        _follow(((i, simulation.simulate(i)) for i in new), _costs(simulation, new), what)
-    if unsettled := [launch for launch in new if not simulation.is_settled(launch)]:
+    # An outside simulator gives a sequence's results all at once, so they show no progress.
+    is_opaque = simulation.in_sequence and simulation.gpu.kind.is_outside
+    _follow(_simulate(simulation, new), {} if is_opaque else _costs(simulation, new), what)
+    if unsettled := [launch for launch in new if not _is_settled(simulation, launch)]:
         # So that the next run repeats this job, and a cluster retries it with more memory.
         raise _accident(simulation, unsettled)
-    write_json(record, {launch: simulation.key(launch) for launch in own})
+    return {f"{simulation.gpu.name} {launch}": simulation.stored_key(launch) for launch in own}
+
+
+def _is_settled(simulation: Simulation, launch: int) -> bool:
+    """False if it has no result yet, or met an accident that the target cannot do without."""
+    result = simulation.stored(launch)
+    if result is None:
+        return False
+    # Where there is no limit to pass, memory ran out on the machine.
+    retryable = result.retryable or (result.status == "out_of_memory" and not simulation.limits)
+    return simulation.allow_partial or not retryable
+
+
+def _simulate(simulation: Simulation, launches: list[int]) -> Iterator[tuple[int, LaunchResult]]:
+    """Each result is stored as soon as it exists."""
+    runs = [launches] if launches and simulation.in_sequence else [[i] for i in launches]
+    for run in runs:
+        after_failure = False
+        for launch, result in zip(run, _results(simulation, run), strict=True):
+            # Later launches would have met other caches, had this one run to its end.
+            after_failure |= result.status in _UNDER_LIMITS
+            lasting, limited = keys_under_limits(simulation.key(launch), simulation.limits)
+            simulation.store.add_result(limited if after_failure else lasting, result)
+            yield launch, result
+
+
+def _results(simulation: Simulation, launches: list[int]) -> Iterator[LaunchResult]:
+    """Of one launch alone, or of a whole sequence."""
+    simulator, gpu, records = simulation.simulator, simulation.gpu, simulation.traces
+    path = partial(sound_trace, simulation.store, simulation.listing, records)
+
+    def traces() -> Iterator["Trace"]:
+        from warpmill.traces import open_trace
+
+        for launch in launches:
+            with open_trace(path(launch)) as trace:
+                yield trace
+
+    if "ending" in records[launches[0]]:
+        assert isinstance(simulator, HasOwnTracer)
+        files = (TraceFile(path(i), records[i]["ending"], records[i]["facts"]) for i in launches)
+        return simulator.simulate_files(files, gpu)
+    if gpu.cache_start == "history":
+        assert isinstance(simulator, Builtin)
+        history = simulation.store.history(records[launches[0]].get("history"))
+        return (simulator.simulate_after(history, trace, gpu) for trace in traces())
+    if simulation.in_sequence:
+        return simulator.simulate_sequence(traces(), gpu)
+    return (simulator.simulate(trace, gpu) for trace in traces())
 
 
 def _forecast(simulation: Simulation, launches: list[int], record: Path) -> None:
     """Progress can tell the time left only once a launch has ended, which may take hours."""
     sizes = [simulation.traces[launch]["warp_instructions"] for launch in launches]
-    seconds = sum(seconds_to_allow(simulation.gpu.simulator, size) for size in sizes)
+    seconds = sum(simulation.gpu.kind.seconds_to_allow(size) for size in sizes)
     if seconds >= _WORTH_FORECASTING_SECONDS:
         logger.info(
             f"simulating {record}: {sum(sizes):,} warp instructions; allow {duration(seconds)}, "
@@ -108,7 +173,7 @@ def _share_out(simulation: Simulation, launches: list[int]) -> list[list[int]]:
     distinct = {simulation.key(launch): launch for launch in reversed(launches)}
     costs = _costs(simulation, list(distinct.values()))
     used = simulation.shards
-    if simulation.gpu.simulator == "builtin":
+    if not simulation.gpu.kind.is_outside:
         used = min(used, 1 + sum(costs.values()) // _SHARD_COST)
     loads = [(0, shard) for shard in range(used)]
     for launch in sorted(costs, key=lambda launch: (-costs[launch], launch)):
@@ -130,4 +195,4 @@ def extend_sample(
     simulation = Simulation(request, plan, traces, site_config())
     own = set(simulation.final_plan().launches)
     added = [launch for launch in read_plan(shared).launches if launch not in own]
-    simulate_share(simulation, added, shard, record)
+    write_json(record, _simulate_share(simulation, added, shard, record))

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, TypeAdapter, model_serializer
 
 from warpmill.models.base import Model
 from warpmill.models.parameters import Parameters
+from warpmill.models.simulators import SIMULATORS, SimulatorKind
 
 
 class OutsideParameters(Model):
@@ -54,9 +55,13 @@ class Gpu:
     model_error: float | None = None
 
     @property
+    def kind(self) -> SimulatorKind:
+        return SIMULATORS[self.simulator]
+
+    @property
     def is_executed(self) -> bool:
         """Whether its simulator runs the program itself, and not traces."""
-        return self.simulator == "gpgpusim"
+        return self.kind.runs_programs
 
     @property
     def setting(self) -> list[Any]:

@@ -1,14 +1,12 @@
 """Statistics of the whole run, from the sampled launches' counters, and the model's own error."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from math import inf
 from typing import NamedTuple
 
 from warpmill.models.metrics import Metric, own_metrics, reported_metrics
 from warpmill.reporting.results import Results
 from warpmill.sampling import Plan
-from warpmill.study.gpus import preset_of_product
 from warpmill.study.simulation import Simulation
 
 _MOST_NAMED = 3
@@ -88,20 +86,10 @@ def model_error(results: Results) -> float | None:
 
 
 def _own_error(results: Results) -> float | None:
-    """For a GPU that is not the traced one, this simulates the sample on that one too, once."""
-    simulation, gpu, products = results.simulation, results.simulation.gpu, results.profile["gpus"]
-    is_comparable = results.is_timed and results.table.total_ns and not results.stopped
-    if not (is_comparable and gpu.simulator == "builtin" and len(products) == 1):
+    simulation = results.simulation.reference(results.profile)
+    if not (simulation and results.table.total_ns):
         return None
-    traced_on = preset_of_product(products[0])
-    if traced_on is None:
-        return None
-    plan = results.plan
-    if traced_on.parameters != gpu.parameters:
-        if gpu.model_error is None:
-            return None
-        simulation = simulation.on(replace(traced_on, cache_start=gpu.cache_start))
-        plan = simulation.final_plan()
+    plan = results.plan if simulation is results.simulation else simulation.final_plan()
     if (failed := simulation.failed(plan.launches)) == plan.launches:
         return None
     plan = plan.without(failed)

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from warpmill._core.files import write_text
 from warpmill._core.kernel_names import short_name, short_names
+from warpmill.models.simulators import SIMULATORS
 from warpmill.profiling.table import Integers
 from warpmill.reporting.breakdown import by_kernel, covered_launches
 from warpmill.reporting.estimates import Statistic
@@ -20,12 +21,6 @@ from warpmill.reporting.units import duration, number, percent
 # kernels.csv and provenance.json have the rest.
 _MOST_LISTED = 20
 
-_SIMULATORS = {
-    "builtin": "the built-in model",
-    "accelsim": "Accel-Sim",
-    "macsim": "MacSim",
-    "gpgpusim": "GPGPU-Sim",
-}
 _SLOTS = {
     "slots_issued": ("Issued", "an instruction was issued"),
     "slots_memory": ("Memory", "waiting for memory"),
@@ -62,7 +57,7 @@ def write_page(
         provenance=provenance,
         plan=plan,
         stats=stats,
-        simulator=_SIMULATORS.get(gpu.simulator, gpu.simulator),
+        simulator=gpu.kind.title,
         command=shlex.join(results.workload["command"] or ()),
         caveats=list(_caveats(provenance, stats)),
         failures=list(zip(failed, failed_names, strict=True)),
@@ -85,7 +80,7 @@ def _caveats(provenance: Mapping[str, Any], stats: Mapping[str, Statistic]) -> I
     if provenance["source"] == "recording":
         yield "The program was not run here: its profile and traces come from a recording."
     others = sum(each["kind"] != "generation" for each in provenance["substitutions"])
-    if provenance["gpu"]["simulator"] == "builtin" and others:
+    if others and not SIMULATORS[provenance["gpu"]["simulator"]].is_outside:
         yield f"Other substitutions and repairs: {others}, listed under “What ran”."
     if start := _CACHE_STARTS.get(provenance["caches_at_launch"]):
         yield start

@@ -126,24 +126,17 @@ def caveats(results: Results) -> Iterator[str]:
         )
     gpu = results.simulation.gpu
     yield from gpu.roundings
-    if gpu.ignored and gpu.simulator == "macsim":
-        yield (
-            f"{len(gpu.ignored)} parameters of {gpu.name} are left to MacSim's own params.in; "
-            "provenance.json lists them"
-        )
-    elif gpu.ignored:
-        yield (
-            f"the built-in model ignores {len(gpu.ignored)} options of {gpu.name}; "
-            "provenance.json lists them"
-        )
+    if gpu.ignored:
+        note = gpu.kind.ignored_note.format(count=len(gpu.ignored), gpu=gpu.name)
+        yield f"{note}; provenance.json lists them"
     changes = results.substitutions
-    if gpu.simulator == "builtin" and any(each["kind"] == "generation" for each in changes):
+    if not gpu.kind.is_outside and any(each["kind"] == "generation" for each in changes):
         yield (
             "the traces have code for another generation than the simulated "
             f"sm_{gpu.parameters.compute_capability}. It ran as traced; a build for this GPU "
             "could use other instructions and kernels"
         )
-    elif gpu.simulator != "builtin":
+    elif gpu.kind.is_outside:
         yield from (
             f"{each['what']} ran on {each['assumed']}"
             for each in changes

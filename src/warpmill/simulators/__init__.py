@@ -1,60 +1,65 @@
 """Simulators behind one small interface. Importing it loads neither Numba nor NumPy."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill.models.results import LaunchResult
-from warpmill.simulators.interface import Simulator
+from warpmill.models.simulators import SIMULATORS
 
 if TYPE_CHECKING:
     from warpmill.models.config import Config
+    from warpmill.models.gpu import Gpu
+    from warpmill.traces import Trace
 
 
-__all__ = ["CACHE_STARTS", "SIMULATORS", "LaunchResult", "Simulator", "get_simulator"]
+class Simulator(Protocol):
+    def identity(self) -> dict[str, str]:
+        """Everything about the simulator that can change a result."""
 
-# The starts that each simulator can honour. The first is its default in a study.
-CACHE_STARTS = {
-    "builtin": ("history", "warm", "cold", "sequence"),
-    "accelsim": ("cold", "sequence"),
-    "macsim": ("cold",),
-    "gpgpusim": ("sequence",),
-}
-SIMULATORS = tuple(CACHE_STARTS)
+    def prepare(self, example: "Gpu") -> None:
+        """Do once what parallel jobs would each do. The model compiles by running on `example`."""
+
+    def launch_cycles(self, gpu: "Gpu") -> int:
+        """The fixed part of every launch's `cycles`."""
+
+    def simulate(self, trace: "Trace", gpu: "Gpu") -> LaunchResult:
+        """Run one launch alone, its caches starting as `gpu.cache_start` says."""
+
+    def simulate_sequence(self, traces: Iterable["Trace"], gpu: "Gpu") -> Iterator[LaunchResult]:
+        """Run launches in order, with caches carried over, and give a result for each.
+
+        A trace is open only until the next is asked for.
+        """
+
+
+class TraceFile(NamedTuple):
+    """A launch as a simulator's own tracer wrote it."""
+
+    path: Path
+    ending: str
+    facts: Mapping[str, Any]  # what post-processing found in it, which depends on the tracer
+
+
+@runtime_checkable
+class HasOwnTracer(Protocol):
+    def simulate_files(self, files: Iterable[TraceFile], gpu: "Gpu") -> Iterator[LaunchResult]:
+        """As `Simulator.simulate_sequence`."""
 
 
 def get_simulator(
     name: str, config: "Config | None" = None, identity: Mapping[str, str] | None = None
 ) -> Simulator:
     """An outside simulator needs `config`. Given an `identity`, it is that build and no later."""
-    if name == "builtin":
-        from warpmill.simulators.builtin import SIMULATOR
-
-        return SIMULATOR
-    if name == "accelsim":
-        from warpmill.models.config import Config
-        from warpmill.simulators.accelsim.simulator import AccelSim
-
-        return AccelSim(config or Config(), identity)
-    if name == "macsim":
-        from warpmill.models.config import Config
-        from warpmill.simulators.macsim.simulator import MacSim
-
-        return MacSim(config or Config(), identity)
-    if name == "gpgpusim":
-        raise WarpmillError("GPGPU-Sim runs programs and not traces; ask for the app's stats.csv")
-    raise WarpmillError(unknown("simulator", name, SIMULATORS))
-
-
-class _Pace(NamedTuple):
-    instructions_per_second: float  # of warps
-    seconds_per_launch: float
-
-
-# Near the slow end of what each simulator was measured at.
-_PACES = {"builtin": _Pace(500_000, 0.1), "accelsim": _Pace(1000, 10), "macsim": _Pace(300, 10)}
-
-
-def seconds_to_allow(simulator: str, warp_instructions: int) -> float:
-    pace = _PACES[simulator]
-    return warp_instructions / pace.instructions_per_second + pace.seconds_per_launch
+    if not (kind := SIMULATORS.get(name)):
+        raise WarpmillError(unknown("simulator", name, SIMULATORS))
+    if kind.runs_programs:
+        raise WarpmillError(
+            f"{kind.title} runs programs and not traces; ask for the app's stats.csv"
+        )
+    module, _, attribute = kind.implementation.partition(":")
+    make = getattr(import_module(f"{__name__}.{module}"), attribute)
+    simulator: Simulator = make(config, identity) if kind.is_outside else make()
+    return simulator

@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NotRequired, TypedDict, TypeVar, cast
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import draft_of, replacing, write_json
+from warpmill._core.files import draft_of, move_folder, replacing, write_json
 from warpmill._core.hashes import hash_file, hash_value
 from warpmill._core.log import logger
 from warpmill.models.results import LaunchResult
@@ -179,6 +179,19 @@ class Store:
 
     def simulator_folder(self, name: str) -> Path:
         return self.folder / name
+
+    def build_folder(self, simulator: str, build_hash: str) -> Path:
+        """The place of a build's copy, named by its files. A damaged one is set aside."""
+        folder = self.simulator_folder(simulator) / "builds" / build_hash
+        with suppress(FileNotFoundError):
+            hashes = {path.name: hash_file(path) for path in folder.iterdir()}
+            if not hash_value(hashes).startswith(build_hash):
+                logger.info(f"{folder} is damaged, and will be copied again")
+                move_folder(folder, self.damaged_folder / build_hash)
+        return folder
+
+    def result_keys(self) -> set[str]:
+        return {path.stem for path in self.folder.glob("results/*/*.json")}
 
     def result_path(self, key: str) -> Path:
         return self.folder / "results" / key[:2] / f"{key}.json"

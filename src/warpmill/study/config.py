@@ -10,8 +10,8 @@ from warpmill.models.config import (
     Config,
 )
 from warpmill.models.metrics import RESERVED_NAMES
+from warpmill.models.simulators import SIMULATORS
 from warpmill.sampling import check_settings
-from warpmill.simulators import SIMULATORS
 from warpmill.study.paths import CONFIG
 from warpmill.study.yaml_files import read_yaml, validate
 

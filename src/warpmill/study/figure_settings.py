@@ -110,7 +110,7 @@ def _gpus(study: Study, baseline: str, overlays: Mapping[str, str]) -> dict[str,
         if "/" in name:
             raise WarpmillError(f"{name} is a path; give it a name in {GPUS}/")
         gpu = study.gpu(name)
-        if gpu.is_executed or gpu.simulator == "macsim":
+        if gpu.is_executed or gpu.kind.needs_its_tracer:
             raise WarpmillError(
                 f"{name} runs on {gpu.simulator}, which does not read warpmill's traces; "
                 "add the overlay BUILTIN or ACCELSIM to gpu"

@@ -27,6 +27,7 @@ EXTERNAL_CAPTURE = "results/{workload}/capture-{tracer}.json"
 EXTERNAL_TRACES = "results/{workload}/traces-{tracer}.json"
 
 SHARD = "results/{workload}/{gpu}/rounds/{round}-{shard}.json"
+FULL_SHARD = "results/{workload}/{gpu}/full/{round}-{shard}.json"
 STATS = "results/{workload}/{gpu}/stats.csv"
 KERNELS = "results/{workload}/{gpu}/kernels.csv"
 PROVENANCE = "results/{workload}/{gpu}/provenance.json"

@@ -1,10 +1,13 @@
-"""A workload's sample, round by round, and its results in the store: on one GPU, or on several."""
+"""A workload's sample, round by round, and its results in the store: on one GPU, or on several.
 
-from collections.abc import Iterable, Iterator, Mapping
+Nothing here simulates. That is left to the jobs of `jobs/simulate.py`.
+"""
+
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json
@@ -15,17 +18,8 @@ from warpmill.models.metrics import with_time
 from warpmill.models.results import LaunchResult
 from warpmill.sampling import ROUNDS, Plan
 from warpmill.simulators import get_simulator
-from warpmill.simulators.builtin import Builtin
-from warpmill.simulators.interface import HasOwnTracer, TraceFile
 from warpmill.store import Store, TraceRecord
-from warpmill.study.upkeep.repair import discard_damaged_build, sound_trace
-
-if TYPE_CHECKING:
-    from warpmill.traces import Trace
-
-
-# These may be the machine's doing, so they stand only while the limits stay as they were.
-_UNDER_LIMITS = ("crashed", "timeout", "out_of_memory")
+from warpmill.study.gpus import preset_of_product
 
 
 def result_keys(
@@ -57,10 +51,10 @@ class Simulation:
         wanted, listed = read_json(request), read_json(traces)
         self.gpu = gpu or Gpu.from_json(wanted["gpu"])
         # The same launches, in the same simulator, on another GPU.
-        self.on = partial(Simulation, request, plan, traces, site)
-        self._limits = wanted["limits"]
-        if self._limits:
-            memory = replace(site.simulation, memory_mb=self._limits["memory_mb"])
+        self._on = partial(Simulation, request, plan, traces, site)
+        self.limits = wanted["limits"]
+        if self.limits:
+            memory = replace(site.simulation, memory_mb=self.limits["memory_mb"])
             site = replace(site, simulation=memory)
         self.simulator = get_simulator(self.gpu.simulator, site, wanted["simulator"])
         self.identity = self.simulator.identity()
@@ -69,13 +63,11 @@ class Simulation:
         self.shards: int = wanted["shards"]
         self.store = Store()
         self.folder = traces.parent  # the workload's
-        self._listing = traces
+        self.listing = traces
         self.traces: dict[int, TraceRecord] = {int(i): t for i, t in listed["launches"].items()}
-        self._are_external = any("ending" in trace for trace in self.traces.values())
         self.untraced: dict[int, str] = {int(i): why for i, why in listed["missing"].items()}
         self.first_plan = Plan.from_json(read_json(plan), plan).without(self.untraced)
         self.result = cache(self._result)
-        self._check_build_once = cache(self._check_build)
 
     def key(self, launch: int) -> str:
         return self._keys[launch]
@@ -114,53 +106,27 @@ class Simulation:
         values = {i: self.result(i).counters.get(name, 0) - fixed for i in plan.launches}
         return values, fixed * plan.total_launches
 
+    def stored_key(self, launch: int) -> str:
+        lasting, limited = keys_under_limits(self.key(launch), self.limits)
+        return lasting if self.store.result_path(lasting).exists() else limited
+
     def stored(self, launch: int) -> LaunchResult | None:
-        lasting, limited = keys_under_limits(self.key(launch), self._limits)
-        return self.store.result(lasting) or self.store.result(limited)
+        return self.store.result(self.stored_key(launch))
 
-    def is_settled(self, launch: int) -> bool:
-        """False if it has no result yet, or met an accident that the target cannot do without."""
-        result = self.stored(launch)
-        if result is None:
-            return False
-        # Where there is no limit to pass, memory ran out on the machine.
-        retryable = result.retryable or (result.status == "out_of_memory" and not self._limits)
-        return self.allow_partial or not retryable
+    def reference(self, profile: Mapping[str, Any]) -> "Simulation | None":
+        """The same launches on the preset of the GPU that was profiled, to tell the model's error.
 
-    def simulate(self, launch: int) -> LaunchResult:
-        self._check_build_once()
-        if self._are_external:
-            (result,) = self._simulate_files([launch])
-        elif self.gpu.cache_start == "history":
-            assert isinstance(self.simulator, Builtin)
-            history = self.store.history(self.traces[launch].get("history"))
-            with self._open(launch) as trace:
-                result = self.simulator.simulate_after(history, trace, self.gpu)
-        else:
-            with self._open(launch) as trace:
-                result = self.simulator.simulate(trace, self.gpu)
-        self._keep(launch, result, result.status in _UNDER_LIMITS)
-        return result
-
-    def simulate_sequence(self) -> Iterator[tuple[int, LaunchResult]]:
-        self._check_build_once()
-        launches = self.first_plan.launches
-
-        def traces() -> Iterator["Trace"]:
-            for launch in launches:
-                with self._open(launch) as trace:
-                    yield trace
-
-        if self._are_external:
-            results = self._simulate_files(launches)
-        else:
-            results = self.simulator.simulate_sequence(traces(), self.gpu)
-        after_failure = False
-        for launch, result in zip(launches, results, strict=True):
-            # Later launches would have met other caches, had this one run to its end.
-            after_failure |= result.status in _UNDER_LIMITS
-            self._keep(launch, result, after_failure)
-            yield launch, result
+        That may be this very simulation.
+        """
+        gpu, products = self.gpu, profile["gpus"]
+        if gpu.kind.is_outside or len(products) != 1 or not profile.get("timed", True):
+            return None
+        preset = preset_of_product(products[0])
+        if preset and preset.parameters == gpu.parameters:
+            return self
+        if preset and gpu.model_error is not None:
+            return self._on(replace(preset, cache_start=gpu.cache_start))
+        return None
 
     @cached_property
     def _keys(self) -> dict[int, str]:
@@ -170,35 +136,12 @@ class Simulation:
         launches = plan.launches if self.in_sequence else self.traces
         return result_keys(self.gpu, self.identity, {i: self.traces[i] for i in launches})
 
-    def _keep(self, launch: int, result: LaunchResult, under_limits: bool) -> None:
-        lasting, limited = keys_under_limits(self.key(launch), self._limits)
-        self.store.add_result(limited if under_limits else lasting, result)
-
-    def _simulate_files(self, launches: Iterable[int]) -> Iterator[LaunchResult]:
-        assert isinstance(self.simulator, HasOwnTracer)
-        files = (
-            TraceFile(self._trace_path(i), self.traces[i]["ending"], self.traces[i]["facts"])
-            for i in launches
-        )
-        return self.simulator.simulate_files(files, self.gpu)
-
-    def _open(self, launch: int) -> "Trace":
-        from warpmill.traces import open_trace
-
-        return open_trace(self._trace_path(launch))
-
-    def _trace_path(self, launch: int) -> Path:
-        return sound_trace(self.store, self._listing, self.traces, launch)
-
-    def _check_build(self) -> None:
-        if build := self.identity.get("build_hash"):
-            discard_damaged_build(self.store, self.gpu.simulator, build)
-
     def _result(self, launch: int) -> LaunchResult:
-        # Shard jobs have run by now; this simulates only what has been lost since.
-        result = self.stored(launch) or (
-            dict(self.simulate_sequence())[launch] if self.in_sequence else self.simulate(launch)
-        )
+        if not (result := self.stored(launch)):
+            raise WarpmillError(
+                f"{self.folder}: the store has lost the result of launch {launch} on "
+                f"{self.gpu.name}; run again to simulate it"
+            )
         return replace(result, counters=with_time(result.counters, self.gpu))
 
 

@@ -12,6 +12,7 @@ from warpmill._core.files import read_json
 from warpmill._core.hashes import FileHashes
 from warpmill._core.invocations import Invocation
 from warpmill.models.gpu import Gpu
+from warpmill.models.simulators import SIMULATORS
 from warpmill.store import Store
 from warpmill.study import paths
 from warpmill.study.apps import APP_FILE, LITTER_OF_TOOLS, RECORDINGS, App, list_apps, load_app
@@ -44,7 +45,8 @@ class Study:
 
     @property
     def has_own_tracer(self) -> bool:
-        return bool(self.config.tools.nvbit) and self.config.tracer != "accelsim"
+        is_replaced = SIMULATORS[self.config.tracer].tracer_serves_others
+        return bool(self.config.tools.nvbit) and not is_replaced
 
     @cached_property
     def suites(self) -> Suites:

@@ -6,7 +6,7 @@ import pytest
 
 from simulators.accelsim.installs import LOGS, Site, make_install, write
 from warpmill._core.errors import WarpmillError
-from warpmill.simulators.interface import TraceFile
+from warpmill.simulators import TraceFile
 from warpmill.tracing.external.accelsim_checks import check_grouped, survey_raw
 
 pytestmark = pytest.mark.usefixtures("in_a_study")

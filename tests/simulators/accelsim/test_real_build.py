@@ -14,7 +14,7 @@ from studies import ScratchStudy
 from timing.handmade import USE, make_trace
 from warpmill._core.errors import WarpmillError
 from warpmill.models.config import Simulation, TimeLimits
-from warpmill.simulators.accelsim.builds import PROGRAM
+from warpmill.simulators.accelsim.install import PROGRAM
 from warpmill.study.gpus import load_gpu
 from warpmill.study.yaml_files import read_yaml
 from warpmill.traces import open_trace

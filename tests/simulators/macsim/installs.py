@@ -8,8 +8,7 @@ from pathlib import Path
 from simulators.accelsim.installs import write
 from tracing.external.program import record
 from warpmill.models.config import Config, Tools
-from warpmill.simulators import get_simulator
-from warpmill.simulators.interface import TraceFile
+from warpmill.simulators import TraceFile, get_simulator
 from warpmill.study.gpus import load_gpu
 from warpmill.traces.macsim import ENDING, pack_kernel
 

@@ -12,7 +12,7 @@ from simulators.accelsim.installs import write
 from simulators.macsim.installs import HGMMA, Site, kernel, make_install
 from warpmill._core.errors import WarpmillError
 from warpmill.profiling import read_profile
-from warpmill.simulators.interface import TraceFile
+from warpmill.simulators import TraceFile
 from warpmill.sources import PROJECT
 from warpmill.traces.macsim import ENDING, pack_kernel, unpack_kernel
 from warpmill.tracing.external.accelsim import AccelSimTracer

@@ -37,7 +37,6 @@ ESTIMATES = OWN + "/estimates.csv"
 FULL_PLAN = "results/{workload}/plan-full.json"
 FULL_CAPTURE = "results/{workload}/capture-full.json"
 FULL_TRACES = "results/{workload}/traces-full.json"
-FULL_SHARD = "results/{workload}/{gpu}/full/{round}-{shard}.json"
 
 
 def title_of(exhibit: str) -> str:
@@ -110,7 +109,7 @@ class FigureInputs:
     @plain_errors()
     def full_runs(self, wildcards: Wildcards) -> list[str]:
         return [
-            FULL_SHARD.format(workload=wildcards.workload, gpu=gpu, round=1, shard=shard)
+            paths.FULL_SHARD.format(workload=wildcards.workload, gpu=gpu, round=1, shard=shard)
             for gpu in dict.fromkeys(self._figures.gpus.values())
             for shard in range(self._shards)
         ]

@@ -10,7 +10,6 @@ from warpmill._core.exits import plain_errors
 from warpmill._core.hashes import source_hash
 from warpmill._core.log import logger
 from warpmill.jobs.rules.workflow import Wildcards, Workflow
-from warpmill.simulators import CACHE_STARTS
 from warpmill.study import paths
 from warpmill.study.apps.workloads import Workload
 from warpmill.study.gpus import load_gpu
@@ -111,7 +110,7 @@ class HardwareInputs:
         """The GPU with the measurement's cache state, unless its name asks for another."""
         gpu, wanted = self._study.gpu(name), self.settings.cache_state
         is_alike = (gpu.cache_start == "cold") == (wanted == "cold")
-        if is_alike or wanted not in CACHE_STARTS[gpu.simulator]:
+        if is_alike or wanted not in gpu.kind.cache_starts:
             return name
         site = replace(self._study.config, cache_start=wanted)
         is_free = load_gpu(name, [self._study.folder / paths.GPUS], site).cache_start == wanted

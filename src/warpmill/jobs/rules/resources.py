@@ -14,7 +14,6 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.exits import plain_errors
 from warpmill.jobs.rules.workflow import Wildcards, Workflow
 from warpmill.sampling import ROUNDS, Plan
-from warpmill.simulators import seconds_to_allow
 
 # For starting Snakemake and Python on a node, and for what a job does around its main work.
 _START_MINUTES = 10
@@ -79,7 +78,7 @@ class JobResources:
         def minutes(wildcards: Wildcards, files: Any) -> float:
             gpu, work = self._workflow.study.gpu(wildcards.gpu), _work(files)
             sizes = work.first_round if getattr(wildcards, "round", None) == "1" else work.reserve
-            seconds = [seconds_to_allow(gpu.simulator, size) for size in sizes]
+            seconds = [gpu.kind.seconds_to_allow(size) for size in sizes]
             request = json.loads(Path(files.request).read_bytes())
             shards = 1 if gpu.cache_start == "sequence" else request["shards"]
             # The most that a shard gets when each launch goes to the one with the least work.
@@ -147,7 +146,7 @@ class JobResources:
         return self._snakemake.non_local_exec and self._is_builtin(wildcards)
 
     def _is_builtin(self, wildcards: Wildcards) -> bool:
-        return self._workflow.study.gpu(wildcards.gpu).simulator == "builtin"
+        return not self._workflow.study.gpu(wildcards.gpu).kind.is_outside
 
 
 def _grown(amount: float, attempt: int) -> int:

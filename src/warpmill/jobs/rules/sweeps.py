@@ -9,6 +9,7 @@ from typing import Protocol
 from warpmill._core.errors import WarpmillError
 from warpmill._core.exits import plain_errors
 from warpmill._core.hashes import source_hash
+from warpmill.jobs.rules.targets import stage_files
 from warpmill.jobs.rules.workflow import Workflow
 from warpmill.study import paths
 from warpmill.study.sweeps import load_sweep
@@ -33,7 +34,8 @@ class SweepInputs:
     @plain_errors()
     def own_estimates(self, wildcards: Wildcards) -> list[str]:
         gpus = self._sweep(wildcards.sweep).gpus
-        return [paths.STATS.format(workload=wildcards.workload, gpu=gpu) for gpu in gpus]
+        stats = [paths.STATS.format(workload=wildcards.workload, gpu=gpu) for gpu in gpus]
+        return [*stats, *self._last_rounds(wildcards.sweep, wildcards.workload)]
 
     @plain_errors()
     def runs_request(self, wildcards: Wildcards) -> str:
@@ -58,6 +60,7 @@ class SweepInputs:
         sweep, files = self._sweep(wildcards.sweep), []
         for name in sweep.workloads:
             files.append(paths.SWEEP_PLAN.format(sweep=sweep.name, workload=name))
+            files += self._last_rounds(sweep.name, name)
             # Only `ratio` has rounds, in which one GPU can draw more than another.
             if self._workflow.study.workload(name).sampling["method"] == "ratio":
                 files += (
@@ -66,6 +69,11 @@ class SweepInputs:
                     for shard in range(self._workflow.config.simulation.shards)
                 )
         return files
+
+    def _last_rounds(self, sweep: str, workload: str) -> list[str]:
+        """Named beside the estimates, so that results that the store has lost are made again."""
+        study, gpus = self._workflow.study, self._sweep(sweep).gpus
+        return [path for gpu in gpus for path in stage_files(study, paths.SHARD, workload, gpu)]
 
     def _runs_request(self, sweep: str, workload: str) -> str:
         runs = {gpu: SimpleNamespace(workload=workload, gpu=gpu) for gpu in self._sweep(sweep).gpus}

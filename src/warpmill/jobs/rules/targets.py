@@ -1,6 +1,7 @@
 """Which files stand for a stage of a workload on a GPU, given the tracer and the simulator."""
 
 from warpmill._core.errors import WarpmillError
+from warpmill.models.simulators import SIMULATORS
 from warpmill.sampling import ROUNDS
 from warpmill.study import paths
 from warpmill.study.apps.workloads import Workload
@@ -34,7 +35,7 @@ def shards(study: Study, workload: str, gpu: str, number: int) -> list[str]:
 
 
 def convertible_tracer(study: Study, workload: str) -> str:
-    if study.config.tracer != "accelsim":
+    if not SIMULATORS[study.config.tracer].tracer_serves_others:
         raise WarpmillError(
             f"{workload}: only MacSim reads what MacSim's tracer writes; for other "
             "simulators, set tools.nvbit too"
@@ -44,17 +45,17 @@ def convertible_tracer(study: Study, workload: str) -> str:
 
 def _external_tracer(study: Study, workload: Workload, gpu: str, pattern: str) -> str | None:
     """Whose files of that kind serve `gpu`, unless they are warpmill's own."""
-    simulator = study.gpu(gpu).simulator if gpu else study.config.simulator
+    kind = study.gpu(gpu).kind if gpu else SIMULATORS[study.config.simulator]
     is_run = study.is_live and workload.program
-    if simulator == "macsim" and not is_run:
-        cure = "set tracer: macsim" if workload.program else "that needs the program itself"
+    if kind.needs_its_tracer and not is_run:
+        cure = f"set tracer: {kind.tracer}" if workload.program else "that needs the program itself"
         raise WarpmillError(
-            f"{workload.name}: MacSim reads only what its own tracer writes on a GPU; {cure}"
+            f"{workload.name}: {kind.title} reads only what its own tracer writes on a GPU; {cure}"
         )
-    if simulator == "macsim":
-        return simulator
+    if kind.needs_its_tracer:
+        return kind.tracer
     # For another simulator, Accel-Sim's files are converted after their capture.
-    wants_theirs = simulator == "accelsim" or pattern == paths.CAPTURE
+    wants_theirs = kind.tracer or pattern == paths.CAPTURE
     if is_run and not study.has_own_tracer and wants_theirs:
         return convertible_tracer(study, workload.name)
     return None

@@ -255,7 +255,7 @@ class Workflow:
             "gpu": gpu.to_json(),
             "simulator": self._simulator(gpu.simulator).identity(),
             # A change of these gives the launches that they ended another try.
-            "limits": {} if gpu.simulator == "builtin" else limits,
+            "limits": limits if gpu.kind.is_outside else {},
             "allow_partial": self.config.allow_partial,
             "shards": self.config.simulation.shards,
         }
@@ -264,7 +264,7 @@ class Workflow:
     @_ends_on_error
     def simulation_memory(self, wildcards: Wildcards) -> int:
         """What one simulation may take, in MB."""
-        if self.study.gpu(wildcards.gpu).simulator == "builtin":
+        if not self.study.gpu(wildcards.gpu).kind.is_outside:
             return _BUILTIN_MB
         stated = self.study.workload(wildcards.workload).memory_mb
         return stated or self.config.simulation.memory_mb

@@ -19,7 +19,6 @@ from warpmill.profiling import read_profile
 from warpmill.profiling.counters import launch_keys
 from warpmill.profiling.signatures import Signature
 from warpmill.reporting.correlation.quantities import Figures, Quantity, quantities
-from warpmill.simulators import CACHE_STARTS
 from warpmill.study.gpus import names_model
 from warpmill.study.hardware.hardware_csv import Measurement, read_table
 from warpmill.study.hardware.metrics import SMS
@@ -177,7 +176,7 @@ def _difference(gpu: Gpu, changed: Sequence[str], table: Measurement) -> str | N
 
 def _unlike(gpu: Gpu, table: Measurement) -> Iterator[str]:
     if (gpu.cache_start == "cold") != (table.caches == "cold"):
-        can_follow = table.caches in CACHE_STARTS[gpu.simulator]
+        can_follow = table.caches in gpu.kind.cache_starts
         yield (
             f"DIFFERENT CACHE STATE: {table.caches} under {table.profiler}, but "
             f"{gpu.cache_start} in the simulation"

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from warpmill.models.gpu import OutsideParameters
+from warpmill.simulators import TraceFile
 from warpmill.simulators.accelsim.hardware import read_hardware
 from warpmill.simulators.accelsim.isa import (
     Lowering,
@@ -20,7 +21,6 @@ from warpmill.simulators.accelsim.isa import (
     nearest_version,
 )
 from warpmill.simulators.accelsim.options import whole_number
-from warpmill.simulators.interface import TraceFile
 from warpmill.traces import Trace, export_text
 from warpmill.traces.accelsim.header import VERSION_KEY
 from warpmill.traces.executions import count_executions

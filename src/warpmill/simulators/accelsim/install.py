@@ -10,7 +10,7 @@ from warpmill._core.tools import find_accelsim_root
 
 CONFIG, TRACE_CONFIG = "gpgpusim.config", "trace.config"
 
-_PROGRAM = "accel-sim.out"
+PROGRAM = "accel-sim.out"
 _TESTED = Path("configs", "tested-cfgs")
 
 
@@ -52,7 +52,7 @@ def find_install(place: str | None) -> Install:
     """`place` is the checkout, its gpu-simulator folder, or one accel-sim.out within that."""
     root = find_accelsim_root(place)
     given = Path(place or "")
-    return Install(root, given if given.is_file() else root / "bin" / "release" / _PROGRAM)
+    return Install(root, given if given.is_file() else root / "bin" / "release" / PROGRAM)
 
 
 def expand_variables(text: str, place: str | None, source: str) -> Path:

@@ -20,11 +20,10 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import GrowingFile, compress, is_whole_gzip, log_lines, move_folder
 from warpmill._core.hashes import hash_file, hash_value
 from warpmill.models.results import Status
-from warpmill.simulators.accelsim.builds import PROGRAM
-from warpmill.simulators.accelsim.install import CONFIG
+from warpmill.simulators.accelsim.install import CONFIG, PROGRAM
 from warpmill.simulators.accelsim.logs import LAUNCHING, Log, read_log, read_power_report
 from warpmill.simulators.accelsim.options import format_options
-from warpmill.simulators.failures import describe_failure, is_retryable
+from warpmill.simulators.outside import describe_failure, is_retryable
 
 if TYPE_CHECKING:
     from warpmill.models.gpu import Gpu

@@ -7,6 +7,7 @@ from math import inf
 from pathlib import Path
 
 from warpmill.models.results import LaunchResult
+from warpmill.simulators import TraceFile
 from warpmill.simulators.accelsim.admission import (
     Admission,
     Admitted,
@@ -21,7 +22,6 @@ from warpmill.simulators.accelsim.statistics import (
     counters_of,
     per_launch,
 )
-from warpmill.simulators.interface import TraceFile
 from warpmill.traces import Trace
 from warpmill.traces.geometry import traced_share
 

@@ -3,54 +3,37 @@
 The workflow imports this to build its job graph, so what needs Numba is imported where it runs.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+import mmap
+import os
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.hashes import FileHashes, hash_value, source_hash
+from warpmill._core.hashes import hash_value, source_hash
 from warpmill.models.results import LaunchResult
-from warpmill.simulators.accelsim.builds import Build
-from warpmill.simulators.accelsim.install import find_install
+from warpmill.simulators import TraceFile
+from warpmill.simulators.accelsim.install import PROGRAM, find_install
 from warpmill.simulators.accelsim.isa import read_tables
 from warpmill.simulators.accelsim.options import Options, read_options
 from warpmill.simulators.accelsim.runs import Runner
 from warpmill.simulators.accelsim.statistics import launch_cycles
-from warpmill.simulators.interface import TraceFile
-from warpmill.store import Store
+from warpmill.simulators.outside import Build, OutsideSimulator
 
 if TYPE_CHECKING:
-    from warpmill.models.config import Config
     from warpmill.models.gpu import Gpu
     from warpmill.traces import Trace
 
 _SOURCES = ("simulators/accelsim", "traces/accelsim", "traces/repair.py")
 
 
-class AccelSim:
-    def __init__(self, config: "Config", identity: Mapping[str, str] | None = None) -> None:
-        self._config = config
-        self._store = Store()
-        self._home = self._store.simulator_folder("accelsim")
-        self._identity = dict(identity) if identity else None
-        self._tested = cache(self._tested_configs)
-
-    def identity(self) -> dict[str, str]:
-        if self._identity is None:
-            build = self._installed()
-            statistics = {name: asdict(each) for name, each in self._config.statistics.items()}
-            self._identity = {
-                "name": "accelsim",
-                "build_hash": build.name(FileHashes(self._store.hashes_folder)),
-                **build.versions(),
-                "source_hash": source_hash(*_SOURCES),
-                "statistics_hash": hash_value(statistics),
-            }
-        return self._identity
+class AccelSim(OutsideSimulator):
+    name = "accelsim"
 
     def prepare(self, example: "Gpu") -> None:
         read_tables(self._build.glob("*.h"))
@@ -72,7 +55,9 @@ class AccelSim:
         from warpmill.simulators.accelsim.sequence import Sequencer
 
         config, own = self._config, self._config.statistics
-        admission = Admission(read_tables(self._build.glob("*.h")), gpu.options, self._tested)
+        admission = Admission(
+            read_tables(self._build.glob("*.h")), gpu.options, lambda: self._tested_configs
+        )
         runner = Runner(
             self._home,
             self._build,
@@ -85,16 +70,37 @@ class AccelSim:
         with TemporaryDirectory(prefix="text-", dir=self._home) as scratch:
             yield from sequencer.results(traces, Path(scratch))
 
-    @cached_property
-    def _build(self) -> Path:
-        folder = self._home / "builds" / self.identity()["build_hash"]
-        if not folder.is_dir():
-            self._installed().copy_to(folder)
-        return folder
-
     def _installed(self) -> Build:
-        return Build.of(find_install(self._config.tools.accelsim))
+        install = find_install(self._config.tools.accelsim)
+        program = install.program
+        if not (program.is_file() and program.stat().st_size and os.access(program, os.X_OK)):
+            raise WarpmillError(f"tools.accelsim: there is no program {program}; build it first")
+        files = {PROGRAM: program, **{path.name: path for path in install.opcode_tables()}}
+        # A build made with CMake has GPGPU-Sim inside the program, and asks for no library.
+        if needed := _string_in(program, b"\0libcudart"):
+            library = install.library()
+            if library is None:
+                raise WarpmillError(
+                    f"tools.accelsim: {program} needs GPGPU-Sim's libcudart.so, which is not under "
+                    f"{install.gpgpusim / 'lib'}; build it, or set GPGPUSIM_ROOT"
+                )
+            files[needed] = library
+        return Build(files)
 
+    def _versions(self, build: Build) -> dict[str, str]:
+        # As the simulator prints them when it starts.
+        starts = {"accelsim_build": b"accelsim-commit", "gpgpusim_build": b"gpgpu-sim_git-commit"}
+        versions = {
+            key: next(filter(None, (_string_in(path, start) for path in build.files.values())), "")
+            for key, start in starts.items()
+        }
+        statistics = {name: asdict(each) for name, each in self._config.statistics.items()}
+        return versions | {
+            "source_hash": source_hash(*_SOURCES),
+            "statistics_hash": hash_value(statistics),
+        }
+
+    @cached_property
     def _tested_configs(self) -> dict[str, Options]:
         """They serve for advice alone, so one that is broken or gone is passed over."""
         configs = {}
@@ -105,3 +111,17 @@ class AccelSim:
                     timing = install.trace_config(path) or path
                     configs[name] = read_options(path) | read_options(timing)
         return configs
+
+
+def _string_in(path: Path, start: bytes) -> str:
+    """The first string of a binary file that starts so."""
+    # An empty file, as a linker leaves it for a moment, cannot be mapped.
+    with (
+        suppress(ValueError),
+        path.open("rb") as stream,
+        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        at = content.find(start)
+        if at >= 0 and (found := re.search(rb"[\w.+-]+", content[at : at + 200])):
+            return found[0].decode()
+    return ""

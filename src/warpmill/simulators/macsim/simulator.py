@@ -7,7 +7,6 @@ import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -15,21 +14,18 @@ from typing import TYPE_CHECKING, Any
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import compress, log_lines, move_folder
-from warpmill._core.hashes import FileHashes, hash_value, source_hash
+from warpmill._core.hashes import hash_value, source_hash
 from warpmill.models.gpu import OutsideParameters
 from warpmill.models.results import LaunchResult
-from warpmill.simulators.accelsim.builds import Build
-from warpmill.simulators.failures import describe_failure, is_retryable
-from warpmill.simulators.interface import TraceFile
+from warpmill.simulators import TraceFile
 from warpmill.simulators.macsim.hardware import Machine
 from warpmill.simulators.macsim.install import OPCODES, PARAMS, PROGRAM, find_install
 from warpmill.simulators.macsim.isa import lower, read_opcodes
 from warpmill.simulators.macsim.knobs import FIXED, format_params
-from warpmill.store import Store
+from warpmill.simulators.outside import Build, OutsideSimulator, describe_failure, is_retryable
 from warpmill.traces.macsim import VERSION, WARPS, unpack_kernel
 
 if TYPE_CHECKING:
-    from warpmill.models.config import Config
     from warpmill.models.gpu import Gpu
     from warpmill.traces import Trace
 
@@ -43,22 +39,8 @@ _STATISTIC = re.compile(r"([A-Za-z_]\w*?)(?:_CORE_\d+)?\s+(\d+)\s+\S+\s*")
 _ASSERTION = re.compile(r"(\S+): ASSERT FAILED \(.*?\):\s*(.*)")
 
 
-class MacSim:
-    def __init__(self, config: "Config", identity: Mapping[str, str] | None = None) -> None:
-        self._config = config
-        self._store = Store()
-        self._home = self._store.simulator_folder("macsim")
-        self._identity = dict(identity) if identity else None
-
-    def identity(self) -> dict[str, str]:
-        if self._identity is None:
-            self._identity = {
-                "name": "macsim",
-                "build_hash": self._installed().name(FileHashes(self._store.hashes_folder)),
-                "trace_version": VERSION,
-                "source_hash": source_hash("simulators/macsim", "traces/macsim.py"),
-            }
-        return self._identity
+class MacSim(OutsideSimulator):
+    name = "macsim"
 
     def prepare(self, example: "Gpu") -> None:
         read_opcodes(self._build / OPCODES)
@@ -149,12 +131,9 @@ class MacSim:
         }
         return LaunchResult("ok", counters=counters | counts, details=details)
 
-    @cached_property
-    def _build(self) -> Path:
-        folder = self._home / "builds" / self.identity()["build_hash"]
-        if not folder.is_dir():
-            self._installed().copy_to(folder)
-        return folder
+    def _versions(self, build: Build) -> dict[str, str]:
+        source = source_hash("simulators/macsim", "traces/macsim.py")
+        return {"trace_version": VERSION, "source_hash": source}
 
     def _installed(self) -> Build:
         return Build(find_install(self._config.tools.macsim).build())

@@ -12,7 +12,7 @@ from warpmill.models.config import Config
 from warpmill.models.gpu import Gpu, OutsideParameters
 from warpmill.models.gpu_file import ParameterChanges
 from warpmill.models.parameters import Parameters
-from warpmill.simulators import CACHE_STARTS, SIMULATORS
+from warpmill.models.simulators import SIMULATORS
 from warpmill.simulators.accelsim.for_builtin import BuiltinOptions
 from warpmill.simulators.accelsim.hardware import read_hardware, with_parameters
 from warpmill.simulators.accelsim.install import TRACE_CONFIG, find_install
@@ -49,7 +49,7 @@ def load_gpu(name: str, folders: Sequence[Path] = (), config: Config = _OUTSIDE_
     for layer in layers if simulator != "macsim" else ():
         if knob := next((option for option in layer.options if option.startswith(PREFIX)), None):
             raise WarpmillError(f"{layer.source}: {knob} is MacSim's; ask for {name}-MACSIM")
-    starts = CACHE_STARTS[simulator]
+    starts = SIMULATORS[simulator].cache_starts
     start = _last([starts[0], config.cache_start, *(layer.keys.cache_start for layer in layers)])
     if start not in starts:
         raise WarpmillError(

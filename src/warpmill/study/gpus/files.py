@@ -10,7 +10,7 @@ from typing import Any
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill.models.gpu_file import GpuFile
-from warpmill.simulators import SIMULATORS
+from warpmill.models.simulators import SIMULATORS
 from warpmill.simulators.accelsim.install import (
     CONFIG,
     TRACE_CONFIG,

@@ -1,17 +1,20 @@
-"""Making again the traces that the store has lost."""
+"""Making again the traces and results that the store has lost."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import move_folder, read_json
-from warpmill._core.hashes import hash_file, hash_value
+from warpmill._core.files import read_json
 from warpmill._core.log import logger
 from warpmill.store import LostTraceError, Store, TraceRecord, ending_of
+from warpmill.study import paths
 
 # Of a list of traces that is no longer true. It still keeps its other traces from `warpmill gc`.
 WITHDRAWN = ".withdrawn"
+_STATS = Path(paths.STATS).name
 
 
 def withdraw_broken_lists(store: Store) -> None:
@@ -34,6 +37,27 @@ def withdraw_broken_lists(store: Store) -> None:
                 listing.with_suffix(WITHDRAWN).unlink(missing_ok=True)
 
 
+def withdraw_broken_shards(store: Store) -> None:
+    """Before the graph is built: take away the records of simulations whose results are lost.
+
+    Snakemake then repeats those jobs for a target that has something left to work out from them.
+    """
+    stored = store.result_keys()
+    for pattern in (paths.SHARD, paths.FULL_SHARD, paths.SWEEP_SHARD):
+        records = store.results_folder.parent.glob(re.sub(r"{\w+}", "*", pattern))
+        for folder, group in groupby(sorted(records), lambda record: record.parent):
+            with suppress(OSError, WarpmillError):
+                shards = list(group)
+                keys = {key for shard in shards for key in read_json(shard).values()}
+                # Reading them all is slow, and so is done only where an estimate is to follow.
+                is_due = pattern == paths.SHARD and not folder.with_name(_STATS).exists()
+                doubted = keys if is_due else keys - stored
+                if lost := [key for key in doubted if not store.result(key)]:
+                    logger.info(f"{folder}: {len(lost):,} results are gone from the store")
+                    for shard in shards:
+                        shard.unlink()
+
+
 def sound_trace(store: Store, listing: Path, records: dict[int, TraceRecord], launch: int) -> Path:
     """The launch's trace. If it is lost, it is taken again from where `listing` got it."""
     record = records[launch]
@@ -49,16 +73,6 @@ def sound_trace(store: Store, listing: Path, records: dict[int, TraceRecord], la
     raise LostTraceError(
         f"{listing}: the store has lost the traces of {lost:,} launches; run again to retrace them"
     )
-
-
-def discard_damaged_build(store: Store, simulator: str, build_hash: str) -> None:
-    """The copy of an outside simulator is named by its files, and is made again if it is absent."""
-    folder = store.simulator_folder(simulator) / "builds" / build_hash
-    with suppress(FileNotFoundError):
-        hashes = {path.name: hash_file(path) for path in folder.iterdir()}
-        if not hash_value(hashes).startswith(build_hash):
-            logger.info(f"{folder} is damaged, and will be copied again")
-            move_folder(folder, store.damaged_folder / build_hash)
 
 
 def _fetch_again(store: Store, results: Path, launch: int) -> Iterator[Path]:
