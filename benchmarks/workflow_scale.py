@@ -22,6 +22,8 @@ from typing import NamedTuple
 
 import click
 
+from warpmill.jobs.rules.capture import CaptureInputs
+from warpmill.jobs.rules.simulation import SimulationInputs
 from warpmill.jobs.rules.workflow import Workflow
 from warpmill.sources import PROJECT
 
@@ -82,6 +84,7 @@ def finish(study: Path, workloads: int, gpus: int) -> None:
 def clone(original: str, copies: list[str]) -> None:
     """Copy a workload's results, and what Snakemake remembers of how they were made."""
     workflow, metadata = Workflow({}), Path(".snakemake/metadata")
+    capture, simulation = CaptureInputs(workflow), SimulationInputs(workflow)
     folder = f"results/{original}/"
     records = {
         urlsafe_b64decode(file.name).decode(): file.read_text() for file in metadata.iterdir()
@@ -89,7 +92,7 @@ def clone(original: str, copies: list[str]) -> None:
 
     def named_requests(workload: str) -> list[str]:
         wildcards = SimpleNamespace(workload=workload)
-        return [workflow.recording_request(wildcards), workflow.estimate_request(wildcards)]
+        return [capture.recording_request(wildcards), simulation.estimate_request(wildcards)]
 
     for copy in copies:
         shutil.copytree(folder, f"results/{copy}")

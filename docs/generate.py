@@ -21,7 +21,11 @@ from pydantic.json_schema import GenerateJsonSchema
 
 PROJECT = Path(__file__).resolve().parents[1]
 # Each becomes workflow/schemas/<name>.schema.yaml.
-SCHEMAS = {"gpu": "warpmill.models.gpu_file.GpuFile"}
+SCHEMAS = {
+    "config": "warpmill.models.config.Config",
+    "app": "warpmill.models.app.AppFile",
+    "gpu": "warpmill.models.gpu_file.GpuFile",
+}
 
 _TABLE = re.compile(r"(<!-- keys: (.+?) -->\n).*?(<!-- end of keys -->)", re.DOTALL)
 
@@ -38,9 +42,13 @@ class _Plain(GenerateJsonSchema):
         return value
 
     def generate_inner(self, schema: Any) -> Schema:
-        """pydantic leaves its own names on the limits of a number that may be absent."""
-        names = self.ValidationsMapping.numeric
-        return {names.get(key, key): each for key, each in super().generate_inner(schema).items()}
+        # pydantic leaves its own names on the limits of a number that may be absent.
+        names, keys = self.ValidationsMapping.numeric, super().generate_inner(schema)
+        return {names.get(key, key): each for key, each in keys.items() if each is not None}
+
+    def nullable_schema(self, schema: Any) -> Schema:
+        """Any key may be left without a value, so that is said of none."""
+        return self.generate_inner(schema["schema"])
 
 
 def schema_of(model: str) -> Schema:
@@ -62,15 +70,14 @@ def table(model: str, *names: str) -> str:
 
 
 def _rows(name: str, key: Schema, sections: Schema) -> Iterator[tuple[str, str, str]]:
-    kind = key.get("anyOf", [key])[0]
     if meaning := key.get("description"):
         meaning += f" Unit: {unit}." if (unit := key.get("unit")) else ""
-        choices = ", ".join(f"`{choice}`" for choice in kind.get("enum", ()))
+        choices = ", ".join(f"`{choice}`" for choice in key.get("enum", ()))
         meaning += f" One of {choices}." if choices else ""
         yield name, _default(key.get("default")), meaning.replace("|", r"\|")
-    if isinstance(each := kind.get("additionalProperties"), dict):
-        name, kind = f"{name}.<name>", each
-    if reference := kind.get("$ref"):
+    if isinstance(each := key.get("additionalProperties"), dict):
+        name, key = f"{name}.<name>", each
+    if reference := key.get("$ref"):
         for inner, field in sections[reference.rpartition("/")[2]].get("properties", {}).items():
             yield from _rows(f"{name}.{inner}", field, sections)
 

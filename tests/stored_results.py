@@ -5,6 +5,7 @@ from pathlib import Path
 
 from warpmill._core.files import write_json
 from warpmill.models.config import Config
+from warpmill.models.requests import EstimateRequest, SimulateRequest
 from warpmill.models.results import LaunchResult
 from warpmill.profiling.launch_csv import write_launch_table
 from warpmill.reporting.results import load_results
@@ -14,6 +15,9 @@ from warpmill.study.gpus import load_gpu
 from warpmill.study.simulation import Simulation
 
 LAUNCH_CYCLES = 1000
+WORKLOAD = EstimateRequest(
+    name="app", hash="", parts={}, command=["./app", "a <b>"], region={}, block_limit=1, source=""
+)
 
 
 def took(cycles, **counters):
@@ -33,7 +37,6 @@ def stored(table, result_of, gpu=None, profile=(), method="all", allow_partial=T
     """`Results` in the current folder, `result_of` giving each launch's by its id."""
     gpu, plan = gpu or gpu_of(), sample(table, method, **settings)
     documents = {
-        "workload": {"name": "app", "command": ["./app", "a <b>"], "region": {}},
         "request": {
             "gpu": gpu.to_json(),
             "simulator": get_simulator("builtin").identity(),
@@ -54,11 +57,12 @@ def stored(table, result_of, gpu=None, profile=(), method="all", allow_partial=T
     for name, document in documents.items():
         write_json(files[name], document)
     write_launch_table(table, Path("launches.csv"))
-    simulation = Simulation(files["request"], files["plan"], files["traces"], Config())
+    request, site = SimulateRequest.load(files.pop("request")), Config().site
+    simulation = Simulation(request, files["plan"], files["traces"], site)
     for launch in plan.traced:
         simulation.store.add_result(simulation.key(launch), result_of(launch))
     reference = simulation.reference(documents["profile"])
     for launch in plan.traced if reference else ():
         if not reference.stored(launch):
             reference.store.add_result(reference.key(launch), result_of(launch))
-    return load_results(Config(), launches=Path("launches.csv"), **files)
+    return load_results(site, WORKLOAD, request, launches=Path("launches.csv"), **files)

@@ -20,7 +20,10 @@ from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
 from warpmill.cli import run
 from warpmill.jobs.build import build_app, program_on_gpu
+from warpmill.jobs.rules.capture import CaptureInputs
 from warpmill.jobs.rules.workflow import Workflow
+from warpmill.models.config import Config
+from warpmill.models.requests import BuildRequest, Program
 from warpmill.sources import PROJECT
 from warpmill.study.apps import watched_files
 from warpmill.study.apps.registration import CommandLine, register
@@ -36,8 +39,6 @@ def project(tmp_path, monkeypatch):
     folder = tmp_path / "my $café; 'x'"
     folder.mkdir()
     monkeypatch.chdir(folder)
-    for name in ("WARPMILL_PYTHON", "WARPMILL_CONFIG"):  # so that they are put back afterwards
-        monkeypatch.setenv(name, "")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}:{os.environ['PATH']}")
     monkeypatch.delenv("WARPMILL_NVBIT", raising=False)
     write("train.py", "import torch\n")
@@ -93,10 +94,16 @@ def test_the_program_runs_where_it_was_typed_with_its_arguments_unchanged(projec
     create_study(STUDY, "")
     name = workload("SEED=007", *words).name
     os.chdir(STUDY)
-    rules, wildcards = Workflow({}), type("Wildcards", (), {"app": name, "workload": name})
+    rules, wildcards = (
+        CaptureInputs(Workflow({})),
+        type("Wildcards", (), {"app": name, "workload": name}),
+    )
     build = Path(rules.build(wildcards))
-    build_app(Path(rules.build_request(wildcards)), build, Path("log"))
-    with program_on_gpu(Path(rules.program_request(wildcards)), build, Path("run")) as command:
+    build_app(
+        BuildRequest.load(Path(rules.build_request(wildcards))), build, Path("log"), Config().site
+    )
+    program = Program.load(Path(rules.program_request(wildcards)))
+    with program_on_gpu(program, build, Path("run"), ()) as command:
         assert list(command.arguments) == words
         assert command.environment["SEED"] == "007"
         assert command.folder.resolve() == project
@@ -147,15 +154,16 @@ def call(project, monkeypatch):
     def build(study, arguments, log, environment):
         name = Path(arguments[-1]).parts[1]
         with chdir(study), patch.dict(os.environ, environment):
-            rules, wildcards = Workflow({}), SimpleNamespace(app=name, workload=name)
+            rules, wildcards = CaptureInputs(Workflow({})), SimpleNamespace(app=name, workload=name)
             requests = [
                 Path(each(wildcards)) for each in (rules.build_request, rules.program_request)
             ]
             if done.get(name) == requests:
                 return {}
             built, log = Path(rules.build(wildcards)), Path("program.log")
-            build_app(requests[0], built, log)
-            with program_on_gpu(requests[1], built, Path("results", name, "runs/profile")) as it:
+            build_app(BuildRequest.load(requests[0]), built, log, Config().site)
+            folder = Path("results", name, "runs/profile")
+            with program_on_gpu(Program.load(requests[1]), built, folder, ()) as it:
                 processes.run(it, "the program", log, 10)
             write(f"results/{name}/profile.json")
         done[name] = requests

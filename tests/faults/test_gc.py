@@ -9,8 +9,9 @@ from faults.watching import Watched, exhaustive
 from studies import ScratchStudy
 from warpmill._core.files import write_json
 from warpmill.cli.gc import command
+from warpmill.models.requests import TraceRequest
 from warpmill.models.results import LaunchResult
-from warpmill.store import Store, capture_key
+from warpmill.store import Store
 
 STORE = "results/_store"
 
@@ -83,9 +84,9 @@ def test_it_keeps_what_a_kept_entry_names_and_what_a_killed_job_began(finished, 
     finished.write(f"{run}/output.log.gz", "")
     store.add_result(entries(finished, "results")[0].stem, LaunchResult("ok", log=f"{run}/log"))
 
-    request = {"block_limit": 5}
-    write_json(finished.folder / "results/heat/requests/trace/1.json", request)
-    key = capture_key(finished.json("results/heat/profile.json")["report_hash"], request)
+    request = TraceRequest(workload_hash="", allow_partial=False, block_limit=5)
+    write_json(finished.folder / "results/heat/requests/trace/1.json", request.model_dump())
+    key = request.capture_key(finished.json("results/heat/profile.json")["report_hash"])
     finished.write(store.spool_folder(key) / "3.records", "")
     finished.write("theirs", "of an earlier plan")
     store.add_captured(key, 4, store.add_file(finished.folder / "theirs", ".traceg", 1, {}))

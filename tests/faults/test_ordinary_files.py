@@ -3,7 +3,6 @@
 import json
 import shlex
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -47,7 +46,7 @@ def in_a_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_any_saving_gives_the_same_study(saving):
     config, workload, gpu = clean = read({})
-    assert (config.sampling["error"], gpu.parameters.sms) == (0.02, 40)
+    assert (config.sampling.error, gpu.parameters.sms) == (0.02, 40)
     assert workload.program.invocation.arguments == ("./a", "é", "-n", "9")
     assert read({name: SAVINGS[saving](text) for name, text in CLEAN.items()}) == clean
 
@@ -85,12 +84,12 @@ def test_null_is_a_word_where_text_is_wanted_and_otherwise_no_value():
     assert workload.program.invocation.arguments == ("a", "null", "~", "=")
     assert workload.program.environment == {"A": "Null", "NULL": "~", "B": ""}
     assert (workload.app.build, workload.region) == (None, {"nvtx": "null"})
-    assert (config.hardware, gpu) == ({"limit": None}, read({})[2])
+    assert (config.hardware.limit, gpu) == (None, read({})[2])
 
 
 def test_truth_values_and_methods_may_have_any_case():
     config, *_ = read({CONFIG: "allow_partial: YES\nsampling: {method: Random}"})
-    assert config == replace(config, allow_partial=True, sampling={"method": "random"})
+    assert (config.allow_partial, config.sampling.method) == (True, "random")
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,6 @@ from warpmill.study.upkeep.garbage import unreferenced
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in ("WARPMILL_CONFIG", "WARPMILL_PYTHON"):
-        monkeypatch.setenv(name, "")
 
 
 def test_a_damaged_run_of_accelsim_is_made_again(tmp_path):

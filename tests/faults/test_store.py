@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -14,6 +13,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import hash_file, hash_value
 from warpmill.jobs.simulate import simulate_shard
 from warpmill.models.config import Config
+from warpmill.models.requests import SimulateRequest
 from warpmill.models.results import LaunchResult
 from warpmill.store import LostTraceError, Store
 from warpmill.study.upkeep.repair import sound_trace, withdraw_broken_lists
@@ -186,16 +186,19 @@ def test_the_model_is_tried_again_after_the_machine_refused_it_memory(finished, 
         raise MemoryError
 
     monkeypatch.chdir(finished.folder)
-    monkeypatch.setenv("WARPMILL_CONFIG", json.dumps(asdict(Config())))
     (request,) = Path("results/heat").glob("requests/simulate-*/*.json")
-    shard = (request, Path("results/heat/plan.json"), Path("results/heat/traces.json"))
+    shard = (
+        SimulateRequest.load(request),
+        Path("results/heat/plan.json"),
+        Path("results/heat/traces.json"),
+    )
     lost = entries(finished, "results")[0]
     before = lost.read_bytes()
     lost.unlink()
     with monkeypatch.context() as short_of_memory:
         short_of_memory.setattr("warpmill.timing.engine.run", refuse)
         with pytest.raises(WarpmillError, match=r"was interrupted; run again.*out_of_memory"):
-            simulate_shard(*shard, Path("record.json"), 1, 0)
+            simulate_shard(*shard, Path("record.json"), 1, 0, Config().site)
     assert not Path("record.json").exists()
-    simulate_shard(*shard, Path("record.json"), 1, 0)
+    simulate_shard(*shard, Path("record.json"), 1, 0, Config().site)
     assert lost.read_bytes() == before

@@ -70,7 +70,7 @@ class Watched:
                 with suppress(psutil.Error):
                     if process.name() == name:
                         for job in process.parents():
-                            if job.cmdline()[1:4] == ["-m", "warpmill.jobs", stage]:
+                            if job.cmdline()[2:3] == [stage]:
                                 process.suspend()
                                 return job
             return None

@@ -12,6 +12,7 @@ from studies import ScratchStudy
 from warpmill import read_profile, sample
 from warpmill._core.files import write_json
 from warpmill.jobs.rules.resources import JobResources
+from warpmill.jobs.rules.simulation import SimulationInputs
 from warpmill.jobs.rules.workflow import Workflow
 from warpmill.models.config import Cluster, Config
 from warpmill.sources import PROJECT
@@ -58,7 +59,7 @@ def test_listed_devices_are_all_used_and_never_shared(study):
 def test_every_rule_says_where_it_runs():
     for file in (PROJECT / "workflow/rules").glob("*.smk"):
         for rule in re.split(r"(?m)^(?=\s*(?:use )?rule\b)", file.read_text()):
-            if re.search(r"(?m)^\s+(shell|script):$", rule):
+            if re.search(r"(?m)^\s+shell:$", rule):
                 places = re.findall(r"localrule: True|\*\*RESOURCES\.", rule)
                 assert len(places) == 1, f"{file.name}: {rule.split(':')[0].strip()}"
 
@@ -67,7 +68,6 @@ def test_every_rule_says_where_it_runs():
 def asked(study, monkeypatch):
     """The resources of a shard of heat on a cluster, given its traces' instructions."""
     monkeypatch.chdir(study.folder)
-    monkeypatch.setattr(os, "environ", dict(os.environ))
     files = SimpleNamespace(plan=study.folder / "plan.json", traces=study.folder / "traces.json")
     launches = read_profile(study.folder / "apps/heat/recording/default/launches.csv.xz")
     write_json(files.plan, sample(launches, method="all").to_json())
@@ -87,7 +87,7 @@ def asked(study, monkeypatch):
         workflow = Workflow(config)
         resources = JobResources(workflow, snakemake).simulation()
         wildcards = SimpleNamespace(workload="heat", gpu=gpu, round=number)
-        files.request = workflow.simulate_request(wildcards)
+        files.request = SimulationInputs(workflow).simulate_request(wildcards)
         return tuple(resources[name](wildcards, files, attempt) for name in ("runtime", "mem_mb"))
 
     return ask
@@ -133,7 +133,9 @@ def test_a_gpu_model_that_slurms_executor_rejects_is_refused_at_the_start(
         onstart=handlers.append,
         executor_plugin=SimpleNamespace(name=executor),
     )
-    JobResources(SimpleNamespace(config=Config(cluster=Cluster(gpu_model=model))), snakemake)
+    JobResources(
+        SimpleNamespace(config=Config(cluster=Cluster(gpu_model=model)), study=None), snakemake
+    )
     with pytest.raises(SystemExit) if is_refused else nullcontext():
         for handler in handlers:
             handler("log")

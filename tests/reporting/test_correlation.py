@@ -5,6 +5,7 @@ import pytest
 
 from study.hardware.tables import table_of
 from warpmill._core.errors import WarpmillError
+from warpmill.models.requests import CorrelateRequest
 from warpmill.profiling.launch_csv import write_launch_table
 from warpmill.reporting.correlation import correlate
 from warpmill.reporting.correlation.plot import draw_correlation
@@ -43,7 +44,11 @@ def compare(tmp_path):
         write_launch_table(TABLE, files["launches"])
         files["kernels"].write_text(others.pop("kernels", KERNELS))
         simulated = replace(load_gpu(gpu), **others).to_json()
-        return correlate({"gpu": simulated, "changed": changed, "workloads": {"w": files}})
+        return correlate(
+            CorrelateRequest(
+                name="", gpu=simulated, changed=changed, workloads={"w": files}, source=""
+            )
+        )
 
     return run
 

@@ -191,12 +191,12 @@ def test_the_page_and_the_provenance_hold_no_secret_and_no_home():
         "crashed", "/home/alice/sim/shader.cc:7", repeat="KEY=s3cret /home/alice/a"
     )
     results = stored(table, lambda launch: failure if launch else took(5))
-    results.workload["command"] = ["a", "--api-key", "s3cret"]
-    results.workload["region"] = {"nvtx": "load /home/alice/set"}
+    private = {"command": ["a", "--api-key", "s3cret"], "region": {"nvtx": "load /home/alice/set"}}
+    results = replace(results, workload=results.workload.model_copy(update=private))
     record = provenance(results)
     assert record["workload"]["command"] == ["a", "--api-key", "${WARPMILL_SECRET_API_KEY}"]
     assert record["failures"][1]["message"] == "~/sim/shader.cc:7"
-    results.workload["command"] = record["workload"]["command"]  # as its request has it
+    results.workload.command[:] = record["workload"]["command"]  # as its request has it
     write_tables(results, [], Path("stats.csv"), Path("kernels.csv"))
     shown = f"{record} {Page(results).text} {Path('kernels.csv').read_text()}"
     assert "load ~/set" in shown and "alice" not in shown and "s3cret" not in shown

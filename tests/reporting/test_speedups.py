@@ -10,6 +10,7 @@ from stored_results import LAUNCH_CYCLES, gpu_of, stored, took
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import write_json
 from warpmill.models.config import Config
+from warpmill.models.requests import ComparisonRequest, SweepRequest
 from warpmill.models.results import LaunchResult
 from warpmill.reporting.speedup_plot import draw_speedups
 from warpmill.reporting.speedups import MEAN, mean_speedup, write_summary
@@ -27,7 +28,12 @@ def summarised(*runs, workloads=("app",)):
     files = {"launches": "launches.csv", "plan": "plan.json", "shared": "shared.json"}
     gpus = {name: {"request": f"{name}.json", "traces": "traces.json"} for name in names}
     write_json(Path("runs.json"), {**files, "gpus": gpus})
-    write_json(Path("shared.json"), Comparison(Path("runs.json"), Config()).shared_plan().to_json())
+    write_json(
+        Path("shared.json"),
+        Comparison(ComparisonRequest.load(Path("runs.json")), Config().site)
+        .shared_plan()
+        .to_json(),
+    )
     sweep = {
         "name": "s",
         "workloads": workloads,
@@ -36,7 +42,7 @@ def summarised(*runs, workloads=("app",)):
         "gpus": [(name, [name]) for name in names],
         "runs": dict.fromkeys(workloads, "runs.json"),
     }
-    write_summary(Path("summary.csv"), sweep, Config())
+    write_summary(Path("summary.csv"), SweepRequest(**sweep, source=""), Config().site)
     return list(csv.DictReader(Path("summary.csv").read_text().splitlines()))
 
 

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from pydantic import TypeAdapter
 
 from warpmill._core.errors import WarpmillError
 from warpmill.models.config import Config
@@ -78,12 +79,12 @@ def test_the_spelling_of_a_number_does_not_change_the_stored_form(study):
 def test_a_stored_gpu_keeps_the_parameters_that_it_gave_and_no_others():
     stored = load_gpu("QV100").to_json()
     for given in ({"sms": 4, "clock_mhz": 9.5, "l2_ways": 0}, {**stored["parameters"], "gone": 1}):
-        assert Gpu.from_json(stored | {"parameters": given}).setting[0] == given
+        assert TypeAdapter(Gpu).validate_python(stored | {"parameters": given}).setting[0] == given
 
 
 def test_a_gpu_survives_json():
     gpu = load_gpu("SM90_H100-LRR")
-    assert Gpu.from_json(json.loads(json.dumps(gpu.to_json()))) == gpu
+    assert TypeAdapter(Gpu).validate_python(json.loads(json.dumps(gpu.to_json()))) == gpu
 
 
 @pytest.mark.parametrize(

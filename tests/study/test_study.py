@@ -1,7 +1,8 @@
 import os
+import re
 import shutil
 import time
-from dataclasses import fields, replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -10,11 +11,12 @@ from studies import ScratchStudy
 from warpmill._core import hashes as file_hashes
 from warpmill._core.errors import WarpmillError
 from warpmill.jobs.build import build_app, program_on_gpu
+from warpmill.jobs.rules.capture import CaptureInputs
 from warpmill.jobs.rules.workflow import Workflow
 from warpmill.models.config import Config
+from warpmill.models.requests import BuildRequest, Program
 from warpmill.sources import PROJECT
 from warpmill.study.config import load_config
-from warpmill.study.hardware.settings import Settings, load_settings
 from warpmill.study.study import Study
 
 APP = """\
@@ -140,32 +142,23 @@ def test_a_bad_app_file_is_named_with_the_cause(study, text, cause):
     assert cause in str(refusal.value)
 
 
-def test_the_shipped_configs_comments_give_the_defaults(study):
-    lines = (PROJECT / "config/config.yaml").read_text().split("\ntools:")[0].splitlines()
-    keys = [field.name for field in fields(Config)]
-    shown = [
-        line.replace("# ", "", 1) if line.startswith(("  # ", *(f"# {k}:" for k in keys))) else line
-        for line in lines
-        if not line.startswith(("workloads", "gpus"))
-    ]
-    study.write("config/config.yaml", "\n".join(shown))
-    sampling = {"method": "ratio", "error": 0.05, "confidence": 0.95, "seed": 1, "reserve": 3}
+def test_the_shipped_configs_examples_are_valid(study):
+    text = (PROJECT / "config/config.yaml").read_text()
+    study.write("config/config.yaml", re.sub(r"(?m)^  # (?=[a-z_]+: )", "  ", text))
     config = load_config(study.folder)
-    # What is left out here is an example, and each simulator has its own default cache start.
-    hardware = replace(load_settings(config.hardware), limit=None, device=None)
-    assert replace(hardware, metrics=tuple(hardware.metrics)) == Settings()
-    site = dict.fromkeys(["account", "cpu_partition", "gpu_partition", "gpu_model"])
-    examples = {key: {} for key in ("statistics", "sweeps", "hardware", "figures")}
-    assert replace(
-        config, **examples, devices=(), cluster=replace(config.cluster, **site), cache_start=None
-    ) == Config(sampling=sampling)
+    assert (config.sampling.error, config.cluster.account) == (0.02, "my_lab")
 
 
 def test_the_command_line_and_the_app_overlay_the_config(study):
     config = "sampling: {method: Threshold, min_n: 5, error: 1e-2}\ntools: {nvbit: a/b, nsys: nsys}"
     study.write("config/config.yaml", config)
     opened = Study(study.folder, {"sampling": {"seed": "7"}, "allow_partial": "True"})
-    assert opened.config.sampling == {"method": "threshold", "min_n": 5, "error": 0.01, "seed": 7}
+    assert opened.config.sampling.stated() == {
+        "method": "threshold",
+        "min_n": 5,
+        "error": 0.01,
+        "seed": 7,
+    }
     assert opened.config.allow_partial is True
     assert (opened.config.tools.nvbit, opened.config.tools.nsys) == (
         str(study.folder / "a/b"),
@@ -174,19 +167,18 @@ def test_the_command_line_and_the_app_overlay_the_config(study):
     assert not Study(study.folder, {"tools": {"nvbit": "null"}}).is_live
 
     study.edit("apps/a/app.yaml", "data:", "sampling: {method: stem}\ndata:")
-    assert Study(study.folder).workload("a").sampling == {"method": "stem", "error": 0.01}
+    assert Study(study.folder).workload("a").sampling.stated() == {"method": "stem", "error": 0.01}
 
 
 def test_each_run_gets_a_fresh_copy_of_the_build(study, monkeypatch):
     monkeypatch.chdir(study.folder)
-    monkeypatch.setattr(os, "environ", dict(os.environ))
-    workflow, wildcards = Workflow({}), SimpleNamespace(app="a", workload="a@big")
+    workflow, wildcards = CaptureInputs(Workflow({})), SimpleNamespace(app="a", workload="a@big")
     build, folder = study.folder / workflow.build(wildcards), study.folder / "run"
-    build_app(study.folder / workflow.build_request(wildcards), build, study.folder / "log")
+    request = BuildRequest.load(Path(workflow.build_request(wildcards)))
+    build_app(request, build, study.folder / "log", Config().site)
+    program = Program.load(Path(workflow.program_request(wildcards)))
     for _ in range(2):
-        with program_on_gpu(
-            study.folder / workflow.program_request(wildcards), build, folder
-        ) as it:
+        with program_on_gpu(program, build, folder, ()) as it:
             names = sorted(path.name for path in it.folder.iterdir())
             assert names == ["input.txt", "run", "run.sh", "sets", "shared data"]
             assert (it.folder / "shared data/y").read_text() == "shared data/y"

@@ -14,7 +14,9 @@ from studies import ScratchStudy
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
 from warpmill.jobs.build import build_app, program_on_gpu
+from warpmill.jobs.rules.capture import CaptureInputs
 from warpmill.jobs.rules.workflow import Workflow
+from warpmill.models.requests import BuildRequest, Program
 from warpmill.study.study import Study
 from warpmill.study.suites import trace_trees
 from warpmill.study.suites.definitions import argument_folder
@@ -149,13 +151,15 @@ def test_memory_is_the_most_that_a_run_asks_for(study):
 )
 def test_a_run_finds_its_data_arguments_and_modules(study, monkeypatch, name, file, printed):
     monkeypatch.chdir(study.folder)
-    monkeypatch.setattr(os, "environ", dict(os.environ))
-    workflow = Workflow({})
+    rules = Workflow({})
+    workflow = CaptureInputs(rules)
     wildcards = SimpleNamespace(app=name.partition("@")[0], workload=name)
     build, log = study.folder / workflow.build(wildcards), study.folder / "log"
-    build_app(study.folder / workflow.build_request(wildcards), build, log)
-    request = study.folder / workflow.program_request(wildcards)
-    with program_on_gpu(request, build, study.folder / "run") as command:
+    build_app(
+        BuildRequest.load(Path(workflow.build_request(wildcards))), build, log, rules.config.site
+    )
+    request = Program.load(Path(workflow.program_request(wildcards)))
+    with program_on_gpu(request, build, study.folder / "run", ()) as command:
         processes.run(command, "the program", log, 60)
     assert (study.folder / file).read_text().endswith(printed)
 

@@ -77,7 +77,7 @@ def test_a_bad_spelled_overlay_is_refused(overlay, complaint):
         ("overlays: {'=1,2': [GTO]}", "a name is a letter or digit"),
         ("gpus: [a/b]", "is a path"),
         ("parameters: {l2kb: [1]}", "did you mean l2_kb"),
-        ("parameters: {sms: []}", "should be non-empty"),
+        ("parameters: {sms: []}", "needs at least 1"),
         ("parameters: {sms: [-1]}", "less than the minimum"),
         ("parameters: {sms: [4 kB]}", "not an integer"),
         ("parameters: {clock_mhz: [.nan]}", "not a number"),

@@ -1,7 +1,7 @@
 rule build_app:
     """Copy an app's sources, link its data and run its build command."""
     input:
-        request=STUDY.build_request,
+        request=CAPTURE.build_request,
     output:
         build=paths.BUILD,
     log:
@@ -9,6 +9,7 @@ rule build_app:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + ("build.build_app --request={input.request:q} --build={output.build:q}" " --log={log:q}")
+        job("build.build_app")

@@ -1,7 +1,7 @@
 rule convert_traces:
     """Make .wmt files of what Accel-Sim's tracer wrote, for the built-in model and recordings."""
     input:
-        theirs=STUDY.convertible_traces,
+        theirs=CAPTURE.convertible_traces,
         launches=paths.LAUNCHES,
     output:
         traces=paths.TRACES,
@@ -13,9 +13,7 @@ rule convert_traces:
         ENVIRONMENT
     resources:
         **RESOURCES.on_cpu(minutes=120, mem_mb=2000),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "external_tracers.convert_traces --theirs={input.theirs:q} --launches={input.launches:q}"
-            " --traces={output.traces:q} --log={log:q}"
-        )
+        job("external_tracers.convert_traces")

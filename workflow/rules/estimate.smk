@@ -4,13 +4,13 @@ report: "../report/workflow.rst"
 rule estimate_stats:
     """Scale the sample up to the whole run, with its sampling interval."""
     input:
-        workload=STUDY.estimate_request,
-        request=STUDY.simulate_request,
+        SIMULATION.last_round,
+        workload=SIMULATION.estimate_request,
+        request=SIMULATION.simulate_request,
         launches=paths.LAUNCHES,
         profile=paths.PROFILE,
         plan=paths.PLAN,
-        traces=STUDY.traces,
-        last_round=STUDY.last_round,
+        traces=SIMULATION.traces,
     output:
         stats=report(
             paths.STATS,
@@ -35,5 +35,7 @@ rule estimate_stats:
     localrule: True
     conda:
         ENVIRONMENT
-    script:
-        "../scripts/estimate_stats.py"
+    params:
+        named_files,
+    shell:
+        job("estimate.estimate_stats")

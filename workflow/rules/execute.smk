@@ -1,7 +1,7 @@
 # Execution-driven runs: for a GPU whose simulator is GPGPU-Sim, the program itself runs.
-from warpmill.jobs.rules import execution
+from warpmill.jobs.rules.execution import ExecutionInputs
 
-EXECUTION = execution.Execution(STUDY)
+EXECUTION = ExecutionInputs(STUDY)
 
 
 wildcard_constraints:
@@ -11,54 +11,49 @@ wildcard_constraints:
 rule run_stage:
     """Run a stage's command, or the ranges of its epochs that the store lacks."""
     input:
+        EXECUTION.earlier_files,
         request=EXECUTION.stage_request,
-        earlier=EXECUTION.earlier_files,
     output:
-        files=directory(execution.FILES),
-        record=execution.RECORD,
+        files=directory(paths.STAGE_FILES),
+        record=paths.STAGE_RECORD,
     log:
         job="results/{workload}/{gpu}/logs/run-{stage}.log",
-        output=execution.OUTPUT,
+        output=paths.STAGE_OUTPUT,
     conda:
         ENVIRONMENT
     resources:
         **RESOURCES.execution(),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "execute.run_stage --request={input.request:q} --files={output.files:q}"
-            " --record={output.record:q} --output={log.output:q}"
-            " --log={log.job:q}"
-        )
+        job("execute.run_stage")
 
 
 rule report_stage:
     """Write one stage's tables."""
     input:
         request=EXECUTION.tables_request,
-        record=execution.RECORD,
+        record=paths.STAGE_RECORD,
     output:
-        stats=execution.STATS,
-        kernels=execution.KERNELS,
+        stats=paths.STAGE_STATS,
+        kernels=paths.STAGE_KERNELS,
     log:
         "results/{workload}/{gpu}/logs/report-{stage}.log",
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "execute.report_stage --request={input.request:q} --record={input.record:q}"
-            " --stats={output.stats:q} --kernels={output.kernels:q} --log={log:q}"
-        )
+        job("execute.report_stage")
 
 
 rule report_execution:
     """Add up the stages."""
     input:
+        EXECUTION.stage_results,
         request=EXECUTION.report_request,
         records=EXECUTION.records,
-        stages=EXECUTION.stage_results,
     output:
         stats=paths.STATS,
         kernels=paths.KERNELS,
@@ -77,10 +72,7 @@ rule report_execution:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "execute.report_execution --request={input.request:q} --stats={output.stats:q}"
-            " --kernels={output.kernels:q} --provenance={output.provenance:q}"
-            " --page={output.page:q} --log={log:q}"
-        )
+        job("execute.report_execution")

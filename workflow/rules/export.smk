@@ -1,6 +1,7 @@
 rule export_profile:
     """Write the profile's kernel launches as CSV, in the order of their launch calls."""
     input:
+        program=CAPTURE.program_request,
         report=paths.REPORT,
         libraries=paths.LIBRARIES,
     output:
@@ -13,10 +14,7 @@ rule export_profile:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "profile.export_profile --report={input.report:q}"
-            " --libraries={input.libraries:q} --launches={output.launches:q}"
-            " --profile={output.profile:q} --log={log:q}"
-        )
+        job("profile.export_profile")

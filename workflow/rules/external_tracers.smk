@@ -4,9 +4,9 @@
 rule trace_foreign:
     """Trace the planned launches with Accel-Sim's or MacSim's own tracer."""
     input:
-        request=STUDY.external_request,
-        program=STUDY.program_request,
-        build=STUDY.build,
+        request=CAPTURE.external_request,
+        program=CAPTURE.program_request,
+        build=CAPTURE.build,
         launches=paths.LAUNCHES,
         profile=paths.PROFILE,
         plan=paths.PLAN,
@@ -20,14 +20,10 @@ rule trace_foreign:
         ENVIRONMENT
     resources:
         **RESOURCES.on_gpu(STUDY.config.time_limits.trace),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "external_tracers.trace_foreign --request={input.request:q}"
-            " --program={input.program:q} --build={input.build:q}"
-            " --launches={input.launches:q} --profile={input.profile:q}"
-            " --plan={input.plan:q} --record={output.record:q} --log={log:q}"
-        )
+        job("external_tracers.trace_foreign")
 
 
 rule postprocess_foreign:
@@ -45,9 +41,7 @@ rule postprocess_foreign:
     threads: 8
     resources:
         **RESOURCES.on_cpu(minutes=120, mem_mb=16000),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "external_tracers.postprocess_foreign --record={input.record:q}"
-            " --traces={output.traces:q} --threads={threads:q} --log={log:q}"
-        )
+        job("external_tracers.postprocess_foreign", threads="{threads}")

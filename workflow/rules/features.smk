@@ -1,8 +1,8 @@
 rule collect_counters:
     """Measure every launch with ncu, for the pka and sieve methods."""
     input:
-        request=STUDY.program_request,
-        build=STUDY.build,
+        program=CAPTURE.program_request,
+        build=CAPTURE.build,
         profile=paths.PROFILE,
     output:
         counters=paths.COUNTERS,
@@ -15,19 +15,17 @@ rule collect_counters:
         ENVIRONMENT
     resources:
         **RESOURCES.on_gpu(STUDY.config.time_limits.trace),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "features.collect_counters --request={input.request:q}"
-            " --build={input.build:q} --counters={output.counters:q} --log={log:q}"
-        )
+        job("features.collect_counters")
 
 
 rule count_basic_blocks:
     """Count every launch's basic blocks with the tracer, for the photon method."""
     input:
-        request=STUDY.program_request,
-        build=STUDY.build,
+        program=CAPTURE.program_request,
+        build=CAPTURE.build,
         library=paths.TRACER,
         launches=paths.LAUNCHES,
     output:
@@ -41,20 +39,17 @@ rule count_basic_blocks:
         ENVIRONMENT
     resources:
         **RESOURCES.on_gpu(STUDY.config.time_limits.trace),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "features.count_basic_blocks --request={input.request:q}"
-            " --build={input.build:q} --library={input.library:q}"
-            " --launches={input.launches:q} --vectors={output.vectors:q} --log={log:q}"
-        )
+        job("features.count_basic_blocks")
 
 
 rule time_workload:
     """Time the program with no profiler, and list that beside its time under each."""
     input:
-        request=STUDY.program_request,
-        build=STUDY.build,
+        program=CAPTURE.program_request,
+        build=CAPTURE.build,
         profile="results/{workload}/runs/profile.json",
         counters="results/{workload}/runs/counters.json",
         basic_blocks="results/{workload}/runs/basic_blocks.json",
@@ -68,9 +63,7 @@ rule time_workload:
         ENVIRONMENT
     resources:
         **RESOURCES.on_gpu(STUDY.config.time_limits.profile),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "features.time_workload --request={input.request:q} --build={input.build:q}"
-            " --times={output.times:q} --log={log:q}"
-        )
+        job("features.time_workload")

@@ -22,14 +22,10 @@ rule score_methods:
         ENVIRONMENT
     resources:
         **RESOURCES.on_cpu(minutes=30, mem_mb=2000),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "figures.score_methods --request={input.request:q} --launches={input.launches:q}"
-            " --counters={input.counters:q} --vectors={input.vectors:q} --plans={output.plans:q}"
-            " --trials={output.trials:q} --kernels={output.kernels:q}"
-            " --clusters={output.clusters:q} --log={log:q}"
-        )
+        job("figures.score_methods")
 
 
 use rule sample_launches as plan_in_full with:
@@ -48,7 +44,7 @@ if not STUDY.is_live:
 
     use rule restore_traces as restore_in_full with:
         input:
-            request=STUDY.recording_request,
+            request=CAPTURE.recording_request,
             launches=paths.LAUNCHES,
             plan=figure_paths.FULL_PLAN,
         output:
@@ -60,9 +56,9 @@ elif STUDY.has_own_tracer:
 
     use rule trace_launches as trace_in_full with:
         input:
-            request=STUDY.trace_request,
-            program=STUDY.program_request,
-            build=STUDY.build,
+            request=CAPTURE.trace_request,
+            program=CAPTURE.program_request,
+            build=CAPTURE.build,
             library=paths.TRACER,
             versions=paths.TRACER_VERSIONS,
             launches=paths.LAUNCHES,
@@ -88,7 +84,7 @@ elif STUDY.has_own_tracer:
 use rule simulate_shard as simulate_in_full with:
     input:
         request=FIGURES.simulate_request,
-        simulator=STUDY.prepared_simulator,
+        simulator=SIMULATION.prepared_simulator,
         plan=figure_paths.FULL_PLAN,
         traces=figure_paths.FULL_TRACES,
         profile=[],
@@ -101,12 +97,12 @@ use rule simulate_shard as simulate_in_full with:
 rule score_estimates:
     """Score the same plans on the full simulation in each configuration."""
     input:
+        FIGURES.full_runs,
         request=FIGURES.runs_request,
         launches=paths.LAUNCHES,
         plans=figure_paths.PLANS,
         plan=figure_paths.FULL_PLAN,
         traces=figure_paths.FULL_TRACES,
-        runs=FIGURES.full_runs,
     output:
         cycles=figure_paths.CYCLES,
         estimates=figure_paths.ESTIMATES,
@@ -116,13 +112,10 @@ rule score_estimates:
         ENVIRONMENT
     resources:
         **RESOURCES.on_cpu(minutes=10, mem_mb=2000),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "figures.score_estimates --request={input.request:q} --launches={input.launches:q}"
-            " --plans={input.plans:q} --plan={input.plan:q} --traces={input.traces:q}"
-            " --cycles={output.cycles:q} --estimates={output.estimates:q} --log={log:q}"
-        )
+        job("figures.score_estimates")
 
 
 for figure_part, exhibits in figure_paths.PARTS.items():
@@ -134,7 +127,7 @@ for figure_part, exhibits in figure_paths.PARTS.items():
             request=FIGURES.drawing_request(figure_part),
             sources=FIGURES.drawn_from(figure_part),
         output:
-            [
+            exhibits=[
                 report(
                     figure_paths.EXHIBIT.format(name=name, ending=ending),
                     caption=f"../report/figures/{name}.rst",
@@ -149,8 +142,10 @@ for figure_part, exhibits in figure_paths.PARTS.items():
         localrule: True
         conda:
             ENVIRONMENT
-        script:
-            "../scripts/draw_figures.py"
+        params:
+            named_files,
+        shell:
+            job("plots.draw_figures")
 
 
 rule figures:

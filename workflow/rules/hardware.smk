@@ -1,7 +1,7 @@
 # Measuring the hardware, and comparing simulations with it.
 from warpmill.jobs.rules.hardware import CORRELATION, OVERALL_CORRELATION, HardwareInputs
 
-HARDWARE = HardwareInputs(STUDY, workflow)
+HARDWARE = HardwareInputs(STUDY)
 HARDWARE_TABLE = report(
     paths.HARDWARE,
     caption="../report/hardware.rst",
@@ -22,8 +22,8 @@ if HARDWARE.is_measured:
         """Run the program under ncu, nsys or nvprof, and tabulate the sampled launches."""
         input:
             request=HARDWARE.measure_request,
-            program=STUDY.program_request,
-            build=STUDY.build,
+            program=CAPTURE.program_request,
+            build=CAPTURE.build,
             launches=paths.LAUNCHES,
             plan=HARDWARE.plan,
         output:
@@ -34,14 +34,10 @@ if HARDWARE.is_measured:
             ENVIRONMENT
         resources:
             **RESOURCES.on_gpu(HARDWARE.settings.time_limit * HARDWARE.settings.repeats),
+        params:
+            named_files,
         shell:
-            STAGE
-            + (
-                "hardware.measure_hardware --request={input.request:q}"
-                " --program={input.program:q} --build={input.build:q}"
-                " --launches={input.launches:q} --plan={input.plan:q}"
-                " --hardware={output.hardware:q} --log={log:q}"
-            )
+            job("hardware.measure_hardware")
 
 else:
 
@@ -56,12 +52,10 @@ else:
         localrule: True
         conda:
             ENVIRONMENT
+        params:
+            named_files,
         shell:
-            STAGE
-            + (
-                "restore.restore_hardware --request={input.request:q}"
-                " --hardware={output.hardware:q} --log={log:q}"
-            )
+            job("restore.restore_hardware")
 
 
 rule correlate_hardware:
@@ -70,60 +64,24 @@ rule correlate_hardware:
         request=HARDWARE.correlate_request,
         tables=HARDWARE.compared,
     output:
-        summary=report(
-            f"{CORRELATION}.csv",
-            caption="../report/correlation.rst",
-            category="Hardware",
-            subcategory="{workload}",
-            labels={"GPU": "{gpu}", "Content": "Errors"},
-        ),
-        png=report(
-            f"{CORRELATION}.png",
-            caption="../report/scatter.rst",
-            category="Hardware",
-            subcategory="{workload}",
-            labels={"GPU": "{gpu}", "Content": "Scatter plots"},
-        ),
-        pdf=f"{CORRELATION}.pdf",
-        launches=f"{CORRELATION}_launches.csv",
+        **correlation_files(CORRELATION, "{workload}"),
     log:
         "results/{workload}/{gpu}/logs/correlate.log",
     localrule: True
     conda:
         ENVIRONMENT
-    script:
-        "../scripts/correlate_hardware.py"
+    params:
+        named_files,
+    shell:
+        job("plots.correlate_hardware")
 
 
-rule correlate_workloads:
-    """The same, over the launches of all the listed workloads."""
-    input:
-        request=HARDWARE.correlate_request,
-        tables=HARDWARE.compared,
+# The same, over the launches of all the listed workloads.
+use rule correlate_hardware as correlate_workloads with:
     output:
-        summary=report(
-            f"{OVERALL_CORRELATION}.csv",
-            caption="../report/correlation.rst",
-            category="Hardware",
-            subcategory="All workloads",
-            labels={"GPU": "{gpu}", "Content": "Errors"},
-        ),
-        png=report(
-            f"{OVERALL_CORRELATION}.png",
-            caption="../report/scatter.rst",
-            category="Hardware",
-            subcategory="All workloads",
-            labels={"GPU": "{gpu}", "Content": "Scatter plots"},
-        ),
-        pdf=f"{OVERALL_CORRELATION}.pdf",
-        launches=f"{OVERALL_CORRELATION}_launches.csv",
+        **correlation_files(OVERALL_CORRELATION, "All workloads"),
     log:
         "results/_correlation/{gpu}/logs/correlate.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    script:
-        "../scripts/correlate_hardware.py"
 
 
 rule hardware:

@@ -4,7 +4,7 @@
 rule list_traces:
     """Make the launch table, from the app's profile or else from the traces' headers."""
     input:
-        request=STUDY.import_request,
+        request=CAPTURE.import_request,
     output:
         launches=paths.LAUNCHES,
         profile=paths.PROFILE,
@@ -15,18 +15,16 @@ rule list_traces:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "imports.list_traces --request={input.request:q}"
-            " --launches={output.launches:q} --profile={output.profile:q} --log={log:q}"
-        )
+        job("imports.list_traces")
 
 
 rule import_traces:
     """Convert the planned launches' traces into the store."""
     input:
-        request=STUDY.import_request,
+        request=CAPTURE.import_request,
         launches=paths.LAUNCHES,
         plan=paths.PLAN,
     output:
@@ -39,10 +37,7 @@ rule import_traces:
         ENVIRONMENT
     resources:
         **RESOURCES.on_cpu(minutes=120, mem_mb=2000),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "imports.import_traces --request={input.request:q}"
-            " --launches={input.launches:q} --plan={input.plan:q}"
-            " --traces={output.traces:q} --log={log:q}"
-        )
+        job("imports.import_traces")

@@ -14,9 +14,7 @@ rule postprocess_traces:
     threads: 8
     resources:
         **RESOURCES.on_cpu(minutes=60, mem_mb=8000),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "postprocess.postprocess_traces --record={input.record:q} --launches={input.launches:q}"
-            " --traces={output.traces:q} --threads={threads:q} --log={log:q}"
-        )
+        job("postprocess.postprocess_traces", threads="{threads}")

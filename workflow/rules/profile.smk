@@ -1,8 +1,8 @@
 rule profile_workload:
     """Run the program under nsys, with its child processes and CUDA graph nodes."""
     input:
-        request=STUDY.program_request,
-        build=STUDY.build,
+        program=CAPTURE.program_request,
+        build=CAPTURE.build,
     output:
         report=paths.REPORT,
         libraries=paths.LIBRARIES,
@@ -15,10 +15,7 @@ rule profile_workload:
         ENVIRONMENT
     resources:
         **RESOURCES.on_gpu(STUDY.config.time_limits.profile),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "profile.profile_workload --request={input.request:q}"
-            " --build={input.build:q} --report={output.report:q}"
-            " --libraries={output.libraries:q} --log={log:q}"
-        )
+        job("profile.profile_workload")

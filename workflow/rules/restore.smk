@@ -4,7 +4,7 @@
 rule restore_profile:
     """Take the launch table from the recording."""
     input:
-        request=STUDY.recording_request,
+        request=CAPTURE.recording_request,
     output:
         launches=paths.LAUNCHES,
         profile=paths.PROFILE,
@@ -15,18 +15,16 @@ rule restore_profile:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "restore.restore_profile --request={input.request:q}"
-            " --launches={output.launches:q} --profile={output.profile:q} --log={log:q}"
-        )
+        job("restore.restore_profile")
 
 
 rule restore_features:
     """Take counters, basic-block vectors or wall times from the recording."""
     input:
-        request=STUDY.recording_request,
+        request=CAPTURE.recording_request,
     output:
         features="results/{workload}/{file}",
     log:
@@ -37,18 +35,16 @@ rule restore_features:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "restore.restore_features --request={input.request:q}"
-            " --features={output.features:q} --log={log:q}"
-        )
+        job("restore.restore_features")
 
 
 rule restore_traces:
     """Unpack the planned launches' traces into the store."""
     input:
-        request=STUDY.recording_request,
+        request=CAPTURE.recording_request,
         launches=paths.LAUNCHES,
         plan=paths.PLAN,
     output:
@@ -60,9 +56,7 @@ rule restore_traces:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "restore.restore_traces --request={input.request:q} --plan={input.plan:q}"
-            " --launches={input.launches:q} --traces={output.traces:q} --log={log:q}"
-        )
+        job("restore.restore_traces")

@@ -1,10 +1,10 @@
 rule sample_launches:
     """Choose the launches of the first round, and the reserve for later ones."""
     input:
-        request=STUDY.sample_request,
+        request=CAPTURE.sample_request,
         launches=paths.LAUNCHES,
         profile=paths.PROFILE,
-        features=STUDY.features,
+        features=CAPTURE.features,
     output:
         plan=paths.PLAN,
     log:
@@ -12,10 +12,7 @@ rule sample_launches:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "sample.sample_launches --request={input.request:q}"
-            " --launches={input.launches:q} --profile={input.profile:q}"
-            " --features={input.features:q} --plan={output.plan:q} --log={log:q}"
-        )
+        job("sample.sample_launches")

@@ -2,7 +2,7 @@
 rule prepare_simulator:
     """Compile the model, or copy an outside simulator's build, once for all jobs."""
     input:
-        request=STUDY.simulator_request,
+        request=SIMULATION.simulator_request,
     output:
         ready=paths.SIMULATOR,
     log:
@@ -11,19 +11,17 @@ rule prepare_simulator:
         ENVIRONMENT
     resources:
         **RESOURCES.on_cpu(minutes=10, mem_mb=2000),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "simulate.prepare_simulator --request={input.request:q}"
-            " --ready={output.ready:q} --log={log:q}"
-        )
+        job("simulate.prepare_simulator")
 
 
 rule simulate_shard:
     """Simulate a share of the launches that a round adds, skipping what the store has."""
     input:
         # Its request, the prepared simulator, the traces and the previous round.
-        unpack(STUDY.shard_inputs),
+        unpack(SIMULATION.shard_inputs),
         plan=paths.PLAN,
         profile=paths.PROFILE,
     output:
@@ -36,10 +34,7 @@ rule simulate_shard:
         ENVIRONMENT
     resources:
         **RESOURCES.simulation(),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "simulate.simulate_shard --request={input.request:q} --plan={input.plan:q}"
-            " --traces={input.traces:q} --profile={input.profile:q} --record={output.record:q}"
-            " --number={wildcards.round:q} --shard={wildcards.shard:q} --log={log:q}"
-        )
+        job("simulate.simulate_shard", number="{wildcards.round}", shard="{wildcards.shard}")

@@ -10,8 +10,8 @@ wildcard_constraints:
 rule share_sample:
     """Give every GPU of a sweep all the launches that were traced for a workload."""
     input:
+        SWEEPS.own_estimates,
         request=SWEEPS.runs_request,
-        estimates=SWEEPS.own_estimates,
     output:
         shared=paths.SWEEP_PLAN,
     log:
@@ -19,18 +19,19 @@ rule share_sample:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + "simulate.share_sample --request={input.request:q} --shared={output.shared:q} --log={log:q}"
+        job("simulate.share_sample")
 
 
 rule extend_sample:
     """Simulate a share of the launches by which that sample exceeds a GPU's own."""
     input:
-        request=STUDY.simulate_request,
-        simulator=STUDY.prepared_simulator,
+        request=SIMULATION.simulate_request,
+        simulator=SIMULATION.prepared_simulator,
         plan=paths.PLAN,
-        traces=STUDY.traces,
+        traces=SIMULATION.traces,
         shared=paths.SWEEP_PLAN,
     output:
         record=paths.SWEEP_SHARD,
@@ -42,20 +43,18 @@ rule extend_sample:
         ENVIRONMENT
     resources:
         **RESOURCES.simulation(),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "simulate.extend_sample --request={input.request:q} --plan={input.plan:q}"
-            " --traces={input.traces:q} --shared={input.shared:q} --record={output.record:q}"
-            " --shard={wildcards.shard:q} --log={log:q}"
-        )
+        job("simulate.extend_sample", shard="{wildcards.shard}")
 
 
 rule summarise_sweep:
     """Tabulate and plot each GPU's speedup over the baseline, with its paired interval."""
     input:
+        SWEEPS.shards,
         request=SWEEPS.summary_request,
-        samples=SWEEPS.shared_samples,
+        plans=SWEEPS.shared_plans,
     output:
         summary=report(
             paths.SWEEP_SUMMARY,
@@ -75,8 +74,10 @@ rule summarise_sweep:
     localrule: True
     conda:
         ENVIRONMENT
-    script:
-        "../scripts/summarise_sweep.py"
+    params:
+        named_files,
+    shell:
+        job("plots.summarise_sweep")
 
 
 rule sweeps:

@@ -1,7 +1,7 @@
 rule build_tracer:
     """Compile the NVBit tool against the release that tools.nvbit names."""
     input:
-        request=STUDY.tracer_request,
+        request=CAPTURE.tracer_request,
     output:
         library=paths.TRACER,
         versions=paths.TRACER_VERSIONS,
@@ -10,20 +10,18 @@ rule build_tracer:
     localrule: True
     conda:
         ENVIRONMENT
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "trace.build_tracer --library={output.library:q}"
-            " --versions={output.versions:q} --log={log:q}"
-        )
+        job("trace.build_tracer")
 
 
 rule trace_launches:
     """Trace the planned launches that the store lacks, each matched to its profile row."""
     input:
-        request=STUDY.trace_request,
-        program=STUDY.program_request,
-        build=STUDY.build,
+        request=CAPTURE.trace_request,
+        program=CAPTURE.program_request,
+        build=CAPTURE.build,
         library=paths.TRACER,
         versions=paths.TRACER_VERSIONS,
         launches=paths.LAUNCHES,
@@ -39,12 +37,7 @@ rule trace_launches:
         ENVIRONMENT
     resources:
         **RESOURCES.on_gpu(STUDY.config.time_limits.trace),
+    params:
+        named_files,
     shell:
-        STAGE
-        + (
-            "trace.trace_launches --request={input.request:q}"
-            " --program={input.program:q} --build={input.build:q}"
-            " --library={input.library:q} --versions={input.versions:q}"
-            " --launches={input.launches:q} --profile={input.profile:q}"
-            " --plan={input.plan:q} --record={output.record:q} --log={log:q}"
-        )
+        job("trace.trace_launches")

@@ -1,14 +1,5 @@
-"""The jobs behind the rules: `python -m warpmill.jobs MODULE.FUNCTION --name=value ...`.
+"""The jobs behind the rules. workflow/scripts/run_job.py starts each of them.
 
-A stage's arguments are its rule's files. What may change its result is in one of them, the
-request; what may not, such as the tools' places and time limits, comes from `site_config`.
+A job's parameters have the names of its rule's files. A setting that can change its result is in
+one of them, a request. One that cannot, such as a tool's place or a time limit, is in `site`.
 """
-
-import json
-import os
-
-from warpmill.models.config import Config
-
-
-def site_config() -> Config:
-    return Config.from_json(json.loads(os.environ["WARPMILL_CONFIG"]))

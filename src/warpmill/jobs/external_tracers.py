@@ -9,8 +9,9 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.hashes import hash_value
 from warpmill._core.log import logger
-from warpmill.jobs import site_config
 from warpmill.jobs.build import program_on_gpu
+from warpmill.models.config import Site
+from warpmill.models.requests import Program, TraceRequest
 from warpmill.profiling import read_profile
 from warpmill.sampling import Plan
 from warpmill.store import Store, TraceRecord
@@ -23,41 +24,41 @@ from warpmill.tracing.preflight import check_external_tracer
 
 
 def trace_foreign(
-    request: Path,
-    program: Path,
+    request: TraceRequest,
+    program: Program,
     build: Path,
     launches: Path,
     profile: Path,
     plan: Path,
     record: Path,
     log: Path,
+    site: Site,
 ) -> None:
-    wanted, config, store = read_json(request), site_config(), Store()
-    name, report_hash = wanted["tracer"]["name"], read_json(profile)["report_hash"]
-    # Launch ids mean something only within one profile.
-    key = hash_value([report_hash, wanted["tracer"]])
+    store = Store()
+    name, report_hash = request.tracer["name"], read_json(profile)["report_hash"]
+    key = request.capture_key(report_hash)
     spool, table = store.spool_folder(key), read_profile(launches)
     planned = Plan.from_json(read_json(plan), plan).traced
     ids = [i for i in planned if not (store.captured(key, i) or (spool / str(i)).is_dir())]
 
     outcome = Outcome()
-    tracer = find_tracer(name, config.tools)
+    tracer = find_tracer(name, site.tools)
     if ids:
         runs = record.parent / "runs"
         capture = Capture(
             tracer,
-            partial(program_on_gpu, program, build, runs / f"trace-{name}"),
+            partial(program_on_gpu, program, build, runs / f"trace-{name}", site.devices),
             spool,
             runs / f"output-{name}",
             log,
-            config.time_limits.trace,
-            config.tools.cuda,
-            read_json(program)["environment"],
-            config.tracing.check_disk,
+            site.time_limits.trace,
+            site.tools.cuda,
+            program.environment,
+            site.check_disk,
         )
         check_external_tracer(capture)
         outcome = capture.trace(table, ids)
-    tolerated = wanted["allow_partial"] and len(outcome.missing) < len(planned)
+    tolerated = request.allow_partial and len(outcome.missing) < len(planned)
     report_gap(table, outcome.missing, log, tolerated)
     unseen = table.duration_ns[outcome.unseen].sum() / max(table.total_ns, 1)
     if outcome.unseen:
@@ -74,9 +75,9 @@ def trace_foreign(
         {
             "capture": key,
             "report_hash": report_hash,
-            "workload_hash": wanted["workload_hash"],
+            "workload_hash": request.workload_hash,
             "tracing": {
-                **wanted["tracer"],
+                **request.tracer,
                 "runs": outcome.runs,
                 "first_difference": outcome.first_difference,
             },
@@ -86,9 +87,9 @@ def trace_foreign(
     )
 
 
-def postprocess_foreign(record: Path, traces: Path, threads: int, log: Path) -> None:
-    captured, config, store = read_json(record), site_config(), Store()
-    tracer, key = find_tracer(captured["tracing"]["name"], config.tools), captured["capture"]
+def postprocess_foreign(record: Path, traces: Path, threads: int, log: Path, site: Site) -> None:
+    captured, store = read_json(record), Store()
+    tracer, key = find_tracer(captured["tracing"]["name"], site.tools), captured["capture"]
 
     def stored(launch: int) -> TraceRecord:
         folder = store.spool_folder(key) / str(launch)
@@ -97,7 +98,7 @@ def postprocess_foreign(record: Path, traces: Path, threads: int, log: Path) -> 
             try:
                 if not folder.is_dir():
                     raise WarpmillError("its raw trace is gone from the store")
-                trace = store.add_file(*tracer.postprocess(folder, log, config.time_limits.trace))
+                trace = store.add_file(*tracer.postprocess(folder, log, site.time_limits.trace))
             except WarpmillError as error:
                 # Then the next run traces this launch again, and no other.
                 faulty = folder.with_name(f"faulty-{launch}")

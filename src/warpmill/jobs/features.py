@@ -6,8 +6,9 @@ from pathlib import Path
 
 from warpmill._core import processes
 from warpmill._core.log import progress
-from warpmill.jobs import site_config
 from warpmill.jobs.build import program_on_gpu
+from warpmill.models.config import Site
+from warpmill.models.requests import Program
 from warpmill.profiling import ncu, read_profile
 from warpmill.profiling.wall_times import COUNTERS, PLAIN, VECTORS, gather_wall_times, timed
 from warpmill.sampling import BASIC_BLOCKS, METHODS, features_needed
@@ -17,33 +18,35 @@ from warpmill.tracing.preflight import check_tracer
 from warpmill.tracing.spool import Spool
 
 
-def collect_counters(request: Path, build: Path, counters: Path, log: Path) -> None:
+def collect_counters(program: Program, build: Path, counters: Path, log: Path, site: Site) -> None:
     """One pass serves every method, as ncu takes far longer than anything else here."""
-    config = site_config()
     metrics = sorted({name for each in METHODS for name in features_needed(each)} - {BASIC_BLOCKS})
-    profiler = ncu.find_ncu(config.tools.ncu)
+    profiler = ncu.find_ncu(site.tools.ncu)
     folder = counters.parent / "runs" / COUNTERS
     with (
-        program_on_gpu(request, build, folder) as command,
+        program_on_gpu(program, build, folder, site.devices) as command,
         progress(f"collecting the counters of {counters.parent.name}"),
         timed(folder),
     ):
-        ncu.collect(profiler, command, metrics, counters, log, config.time_limits.trace)
+        ncu.collect(profiler, command, metrics, counters, log, site.time_limits.trace)
 
 
 def count_basic_blocks(
-    request: Path, build: Path, library: Path, launches: Path, vectors: Path, log: Path
+    program: Program,
+    build: Path,
+    library: Path,
+    launches: Path,
+    vectors: Path,
+    log: Path,
+    site: Site,
 ) -> None:
-    config = site_config()
     table = read_profile(launches)
     ids = table.ids.tolist()
-    counter = Tracer(
-        library, sys.maxsize, config.time_limits.trace, config.tools.cuda, count_only=True
-    )
+    counter = Tracer(library, sys.maxsize, site.time_limits.trace, site.tools.cuda, count_only=True)
     folder = vectors.parent / "runs" / VECTORS
     with (
         tempfile.TemporaryDirectory(prefix=".counting-", dir=vectors.parent) as scratch,
-        program_on_gpu(request, build, folder) as command,
+        program_on_gpu(program, build, folder, site.devices) as command,
     ):
         check_tracer(counter, command, log)
         spool = Spool(Path(scratch))
@@ -52,12 +55,12 @@ def count_basic_blocks(
         write_vectors(vectors, [counted_vector(spool, launch) for launch in ids])
 
 
-def time_workload(request: Path, build: Path, times: Path, log: Path) -> None:
+def time_workload(program: Program, build: Path, times: Path, log: Path, site: Site) -> None:
     folder = times.parent / "runs" / PLAIN
     with (
-        program_on_gpu(request, build, folder) as command,
+        program_on_gpu(program, build, folder, site.devices) as command,
         progress(f"timing {times.parent.name}"),
         timed(folder),
     ):
-        processes.run(command, str(command), log, site_config().time_limits.profile)
+        processes.run(command, str(command), log, site.time_limits.profile)
     gather_wall_times(folder.parent, times)

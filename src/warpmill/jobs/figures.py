@@ -8,8 +8,9 @@ import pandas as pd
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import progress
-from warpmill.jobs import site_config
 from warpmill.jobs.sample import read_features
+from warpmill.models.config import Site
+from warpmill.models.requests import FullRunsRequest, ScoreRequest, SimulateRequest
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.reporting.paper import COMPARED
 from warpmill.reporting.paper.csv_files import write_csv
@@ -26,7 +27,7 @@ from warpmill.study.simulation import Simulation
 
 
 def score_methods(
-    request: Path,
+    request: ScoreRequest,
     launches: Path,
     counters: Path,
     vectors: Path,
@@ -35,31 +36,33 @@ def score_methods(
     kernels: Path,
     clusters: Path,
 ) -> None:
-    wanted, whole = read_json(request), read_profile(launches)
-    table = select_region(whole, wanted["region"])
+    whole, error = read_profile(launches), request.trials.error
+    table = select_region(whole, request.region)
     features = read_features(counters, "pka", whole, table)
     features |= read_features(vectors, "photon", whole, table)
     with progress(f"planning with every method for {plans.parent.name}"):
-        made = make_plans(table, features, wanted)
-    chosen = made[wanted["error"]]
+        made = make_plans(table, features, request.trials)
+    chosen = made[error]
     write_json(plans, {method: [plan.to_json() for plan in chosen[method]] for method in COMPARED})
     write_csv(trials, score_on_profile(table, made))
     write_csv(kernels, kernel_histograms(table))
-    write_csv(clusters, cluster_histograms(table, features, wanted["error"]))
+    write_csv(clusters, cluster_histograms(table, features, error))
 
 
 def score_estimates(
-    request: Path,
+    request: FullRunsRequest,
     launches: Path,
     plans: Path,
     plan: Path,
     traces: Path,
     cycles: Path,
     estimates: Path,
+    site: Site,
 ) -> None:
-    site, whole = site_config(), read_profile(launches)
+    whole = read_profile(launches)
     simulations = {
-        name: Simulation(Path(run), plan, traces, site) for name, run in read_json(request)
+        name: Simulation(SimulateRequest.load(run), plan, traces, site)
+        for name, run in request.runs
     }
     table = whole.select(whole.rows_of(Plan.from_json(read_json(plan), plan).launches))
     truths = {

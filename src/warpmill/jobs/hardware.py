@@ -9,11 +9,11 @@ import numpy as np
 
 from warpmill._core.devices import VISIBLE
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import read_json
 from warpmill._core.log import logger, progress
 from warpmill._core.processes import Command, TimeLimitError
-from warpmill.jobs import site_config
 from warpmill.jobs.build import program_on_gpu
+from warpmill.models.config import Hardware, Site
+from warpmill.models.requests import HardwareRequest, Program
 from warpmill.profiling import ncu, read_profile
 from warpmill.profiling.runner import Profiling, scratch_beside
 from warpmill.profiling.table import Integers
@@ -21,23 +21,28 @@ from warpmill.study.hardware.hardware_csv import Readings, write_table
 from warpmill.study.hardware.launches import chosen_launches, find_launches
 from warpmill.study.hardware.metrics import newer_name
 from warpmill.study.hardware.profilers import ProfilerRun, asked_for, find_program, plan_runs
-from warpmill.study.hardware.settings import load_settings
 
 _MANY_RUNS = 5
 
 
 def measure_hardware(
-    request: Path,
-    program: Path,
+    request: HardwareRequest,
+    program: Program,
     build: Path,
     launches: Path,
     hardware: Path,
     log: Path,
+    site: Site,
     plan: Path | None = None,
 ) -> None:
-    session = _Session(program, build, launches, hardware, log)
-    settings, name = session.settings, hardware.parent.name
-    wanted = chosen_launches(settings, session.table, read_json(request)["region"], plan)
+    settings = Hardware(
+        **dict(request.settings),
+        time_limit=site.hardware_time_limit,
+        spare_launches=site.spare_launches,
+    )
+    session = _Session(settings, site, program, build, launches, hardware, log)
+    name = hardware.parent.name
+    wanted = chosen_launches(settings, session.table, request.region, plan)
     metrics = session.offered(asked_for(settings))
     runs = plan_runs(settings, metrics, session.table, wanted)
     if len(runs) > _MANY_RUNS and not settings.spare_launches:
@@ -58,15 +63,21 @@ def measure_hardware(
 
 class _Session:
     def __init__(
-        self, program: Path, build: Path, launches: Path, hardware: Path, log: Path
+        self,
+        settings: Hardware,
+        site: Site,
+        program: Program,
+        build: Path,
+        launches: Path,
+        hardware: Path,
+        log: Path,
     ) -> None:
-        config = site_config()
-        self.settings = load_settings(config.hardware)
+        self.settings = settings
         self.table = read_profile(launches)
         self.readings = Readings(self.settings.profiler, self.settings.cache_state)
-        self._profiler = find_program(self.settings, config.tools)
+        self._profiler = find_program(self.settings, site.tools)
         self._program, self._build, self._hardware, self._log = program, build, hardware, log
-        self._device = self.settings.device
+        self._devices = (settings.device,) if settings.device else site.devices
         # ncu's metric on this GPU for each name in the table, which is the same for every GPU.
         self._sources: dict[str, str] = {}
         self.measured: set[str] = set()  # by the profiler's names
@@ -132,10 +143,10 @@ class _Session:
     def _fresh_program(self) -> Iterator[tuple[Command, Path]]:
         """Every run is on the device that the first one had."""
         folder = self._hardware.parent / "runs" / "hardware"
-        devices = [self._device] if self._device else []
         with (
-            program_on_gpu(self._program, self._build, folder, devices) as command,
+            program_on_gpu(self._program, self._build, folder, self._devices) as command,
             scratch_beside(self._hardware) as scratch,
         ):
-            self._device = command.environment.get(VISIBLE)
+            if device := command.environment.get(VISIBLE):
+                self._devices = (device,)
             yield command, scratch

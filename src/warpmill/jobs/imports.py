@@ -10,6 +10,7 @@ import numpy as np
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import progress
+from warpmill.models.requests import ImportRequest
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.assembly import check_count
 from warpmill.profiling.launch_csv import write_launch_table
@@ -23,17 +24,16 @@ from warpmill.traces import list_trace_folder, open_trace
 from warpmill.traces.kernel import Kernel
 
 
-def list_traces(request: Path, launches: Path, profile: Path) -> None:
-    app = read_json(request)
-    files = list_trace_folder(Path(app["traces"]))
-    check_count(Path(app["traces"]), len(files))
+def list_traces(request: ImportRequest, launches: Path, profile: Path) -> None:
+    files = list_trace_folder(request.traces)
+    check_count(request.traces, len(files))
     gaps = []
-    if app["profile"]:
-        export = read_launches(Path(app["profile"]))
+    if request.profile:
+        export = read_launches(request.profile)
         table, gaps = export.table, export.gaps
         if len(table) != len(files):
             raise WarpmillError(
-                f"{app['profile']} has {len(table)} launches and {app['traces']} has "
+                f"{request.profile} has {len(table)} launches and {request.traces} has "
                 f"{len(files)} traces; sampling needs a trace of every launch"
             )
     else:
@@ -44,15 +44,15 @@ def list_traces(request: Path, launches: Path, profile: Path) -> None:
                 done()
         table = _untimed_table(kernels)
     write_launch_table(table, launches)
-    facts = {"timed": bool(app["profile"]), "gpus": [], "not_covered": gaps}
+    facts = {"timed": bool(request.profile), "gpus": [], "not_covered": gaps}
     write_json(profile, {"source": "imported traces", **facts})
 
 
-def import_traces(request: Path, launches: Path, plan: Path, traces: Path) -> None:
-    app, table = read_json(request), read_profile(launches)
-    files = list_trace_folder(Path(app["traces"]))
+def import_traces(request: ImportRequest, launches: Path, plan: Path, traces: Path) -> None:
+    table = read_profile(launches)
+    files = list_trace_folder(request.traces)
     planned = Plan.from_json(read_json(plan), plan).traced
-    if app["profile"]:
+    if request.profile:
         files = in_profile_order(table, files, planned)
     records = {}
     with progress(f"importing {traces.parent.name}", len(planned)) as done:

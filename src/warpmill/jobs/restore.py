@@ -6,6 +6,7 @@ from pathlib import Path
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import logger
+from warpmill.models.requests import RecordingRequest
 from warpmill.profiling import read_profile
 from warpmill.sampling import Plan
 from warpmill.store import Store, TraceRecord
@@ -23,8 +24,8 @@ _CURES = {
 }
 
 
-def restore_profile(request: Path, launches: Path, profile: Path) -> None:
-    recording = _open(request)
+def restore_profile(request: RecordingRequest, launches: Path, profile: Path) -> None:
+    recording = Recording(request.folder)
     facts = recording.manifest.profile
     logger.info(
         f"{launches.parent.name}: no tracer is configured (tools.nvbit), so the program is not "
@@ -34,15 +35,15 @@ def restore_profile(request: Path, launches: Path, profile: Path) -> None:
     write_json(profile, {**facts, "source": "recording"})
 
 
-def restore_features(request: Path, features: Path) -> None:
-    recording, name = _open(request), f"{features.name}.xz"
+def restore_features(request: RecordingRequest, features: Path) -> None:
+    recording, name = Recording(request.folder), f"{features.name}.xz"
     if name not in recording.manifest.files:
         cure = _CURES.get(features.name, "; set tools.nvbit to collect it on a GPU")
         raise WarpmillError(f"{recording.folder} was made without {features.name}{cure}")
     recording.extract(name, features)
 
 
-def restore_hardware(request: Path, hardware: Path) -> None:
+def restore_hardware(request: RecordingRequest, hardware: Path) -> None:
     restore_features(request, hardware)
     logger.info(
         f"{hardware.parent.name}: {hardware.name} is its recording's, whatever the config says "
@@ -50,8 +51,8 @@ def restore_hardware(request: Path, hardware: Path) -> None:
     )
 
 
-def restore_traces(request: Path, launches: Path, plan: Path, traces: Path) -> None:
-    recording, store = _open(request), Store()
+def restore_traces(request: RecordingRequest, launches: Path, plan: Path, traces: Path) -> None:
+    recording, store = Recording(request.folder), Store()
     planned = Plan.from_json(read_json(plan), plan).traced
     records = recording.unpack_traces(planned, store)
     for launch, digest in recording.unpack_histories(planned, store).items():
@@ -62,7 +63,3 @@ def restore_traces(request: Path, launches: Path, plan: Path, traces: Path) -> N
 
     records = with_histories(records, read_profile(launches), store, fetch)
     write_json(traces, {"tracing": recording.manifest.tracing, "launches": records, "missing": {}})
-
-
-def _open(request: Path) -> Recording:
-    return Recording(Path(read_json(request)["folder"]))

@@ -6,6 +6,8 @@ from typing import Any
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import logger
+from warpmill.models.requests import SampleRequest
+from warpmill.models.sampling import Sampling
 from warpmill.profiling import LaunchTable, ncu, read_profile
 from warpmill.profiling.assembly import say_gaps
 from warpmill.sampling import BASIC_BLOCKS, features_needed, sample
@@ -14,16 +16,15 @@ from warpmill.tracing.basic_blocks import read_vectors
 
 
 def sample_launches(
-    request: Path, launches: Path, profile: Path, plan: Path, features: Path | None = None
+    request: SampleRequest, launches: Path, profile: Path, plan: Path, features: Path | None = None
 ) -> None:
-    wanted = read_json(request)
     whole = read_profile(launches)
-    table = select_region(whole, wanted["region"])
+    table = select_region(whole, request.region)
     facts = read_json(profile)
     say_gaps(plan.parent.name, facts.get("not_covered", ()))
-    settings = wanted["settings"] if facts.get("timed", True) else {"method": "all"}
-    values = read_features(features, settings["method"], whole, table) if features else None
-    chosen = sample(table, features=values, **settings)
+    settings = request.settings if facts.get("timed", True) else Sampling(method="all")
+    values = read_features(features, settings.method, whole, table) if features else None
+    chosen = sample(table, features=values, **settings.stated())
     write_json(plan, chosen.to_json())
     reserve = len(chosen.traced) - len(chosen.launches)
     logger.info(

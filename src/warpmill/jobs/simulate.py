@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import duration, logger, progress
-from warpmill.jobs import site_config
+from warpmill.models.config import Config, Site
+from warpmill.models.requests import ComparisonRequest, SimulateRequest, SimulatorRequest
 from warpmill.models.results import LaunchResult
 from warpmill.simulators import HasOwnTracer, TraceFile, get_simulator
 from warpmill.simulators.builtin import Builtin
@@ -31,24 +32,25 @@ _SHARD_COST = 3_000_000
 _WORTH_FORECASTING_SECONDS = 120
 
 
-def prepare_simulator(request: Path, ready: Path) -> None:
-    identity = read_json(request)
+def prepare_simulator(request: SimulatorRequest, ready: Path, site: Site) -> None:
+    identity, config = request.identity, Config(tools=site.tools)
     with progress(f"preparing the {identity['name']} simulator, once for this version"):
-        get_simulator(identity["name"], site_config(), identity).prepare(load_gpu("QV100"))
+        get_simulator(identity["name"], config, identity).prepare(load_gpu("QV100"))
     write_json(ready, identity)
 
 
 def simulate_shard(
-    request: Path,
+    request: SimulateRequest,
     plan: Path,
     traces: Path,
     record: Path,
     number: int,
     shard: int,
+    site: Site,
     profile: Path | None = None,
 ) -> None:
     """Given the `profile`, it simulates what the estimate needs for the model's error too."""
-    simulation = Simulation(request, plan, traces, site_config())
+    simulation = Simulation(request, plan, traces, site)
     reference = simulation.reference(read_json(profile)) if profile else None
     keys: dict[str, str] = {}
     for each in dict.fromkeys(filter(None, [simulation, reference])):
@@ -183,16 +185,22 @@ def _share_out(simulation: Simulation, launches: list[int]) -> list[list[int]]:
     return shares
 
 
-def share_sample(request: Path, shared: Path) -> None:
-    plan = Comparison(request, site_config()).shared_plan()
+def share_sample(request: ComparisonRequest, shared: Path, site: Site) -> None:
+    plan = Comparison(request, site).shared_plan()
     logger.debug(f"every GPU gets all {plan.prefix} draws")
     write_json(shared, plan.to_json())
 
 
 def extend_sample(
-    request: Path, plan: Path, traces: Path, shared: Path, record: Path, shard: int
+    request: SimulateRequest,
+    plan: Path,
+    traces: Path,
+    shared: Path,
+    record: Path,
+    shard: int,
+    site: Site,
 ) -> None:
-    simulation = Simulation(request, plan, traces, site_config())
+    simulation = Simulation(request, plan, traces, site)
     own = set(simulation.final_plan().launches)
     added = [launch for launch in read_plan(shared).launches if launch not in own]
     write_json(record, _simulate_share(simulation, added, shard, record))

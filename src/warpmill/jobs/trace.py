@@ -6,26 +6,27 @@ from pathlib import Path
 from warpmill._core.files import read_json, write_json
 from warpmill._core.hashes import source_hash
 from warpmill._core.log import logger
-from warpmill.jobs import site_config
 from warpmill.jobs.build import program_on_gpu
+from warpmill.models.config import Site
+from warpmill.models.requests import Program, TraceRequest
 from warpmill.profiling import read_profile
 from warpmill.sampling import Plan
-from warpmill.store import Store, capture_key
+from warpmill.store import Store
 from warpmill.tracing import build as tool
 from warpmill.tracing.capture import Outcome, Tracer, capture, report_gap
 from warpmill.tracing.preflight import check_tracer
 from warpmill.tracing.spool import Spool
 
 
-def build_tracer(library: Path, versions: Path, log: Path) -> None:
-    tools = site_config().tools
+def build_tracer(library: Path, versions: Path, log: Path, site: Site) -> None:
+    tools = site.tools
     built_with = tool.build_tracer(Path(tools.nvbit or ""), tools.cuda, library, log)
     write_json(versions, {**built_with, "source_hash": source_hash("tracing/nvbit")})
 
 
 def trace_launches(
-    request: Path,
-    program: Path,
+    request: TraceRequest,
+    program: Program,
     build: Path,
     library: Path,
     versions: Path,
@@ -34,10 +35,11 @@ def trace_launches(
     plan: Path,
     record: Path,
     log: Path,
+    site: Site,
 ) -> None:
-    wanted, config, store = read_json(request), site_config(), Store()
+    store = Store()
     report_hash = read_json(profile)["report_hash"]
-    key = capture_key(report_hash, wanted)
+    key = request.capture_key(report_hash)
     spool = Spool(store.spool_folder(key))
     planned = Plan.from_json(read_json(plan), plan).traced
     ids = [launch for launch in planned if not (store.captured(key, launch) or launch in spool)]
@@ -50,17 +52,19 @@ def trace_launches(
         table = read_profile(launches)
         tracer = Tracer(
             library,
-            wanted["block_limit"],
-            config.time_limits.trace,
-            config.tools.cuda,
-            config.tracing.check_disk,
+            request.block_limit,
+            site.time_limits.trace,
+            site.tools.cuda,
+            site.check_disk,
         )
-        with program_on_gpu(program, build, record.parent / "runs" / "trace") as command:
+        with program_on_gpu(
+            program, build, record.parent / "runs" / "trace", site.devices
+        ) as command:
             check_tracer(tracer, command, log)
             _note_tracer(origin, read_json(versions))
             outcome = capture(tracer, command, table, ids, spool, log)
         write_json(origin, {**read_json(origin), "first_difference": outcome.first_difference})
-        tolerated = wanted["allow_partial"] and len(outcome.missing) < len(planned)
+        tolerated = request.allow_partial and len(outcome.missing) < len(planned)
         report_gap(table, outcome.missing, log, tolerated)
     logger.info(
         f"{record.parent.name}: traced {len(ids) - len(outcome.missing):,} launches; "
@@ -71,7 +75,7 @@ def trace_launches(
         {
             "capture": key,
             "report_hash": report_hash,
-            "workload_hash": wanted["workload_hash"],
+            "workload_hash": request.workload_hash,
             "tracing": read_json(origin if origin.exists() else versions),
             "launches": [launch for launch in planned if launch not in outcome.missing],
             "missing": outcome.missing,

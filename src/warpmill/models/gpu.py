@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, TypeAdapter, model_serializer
@@ -87,13 +86,4 @@ class Gpu:
         ]
 
     def to_json(self) -> dict[str, Any]:
-        return dict(_converter().dump_python(self, mode="json"))
-
-    @staticmethod
-    def from_json(value: Mapping[str, Any]) -> "Gpu":
-        return _converter().validate_python(value)
-
-
-@cache
-def _converter() -> TypeAdapter[Gpu]:
-    return TypeAdapter(Gpu)
+        return dict(TypeAdapter(Gpu).dump_python(self, mode="json"))

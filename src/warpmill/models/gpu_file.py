@@ -46,7 +46,7 @@ class GpuFile(Model):
     """For a preset, a whole GPU in Accel-Sim's options, by its path from this file."""
     trace_config: Text | None = None
     """The `trace.config` that goes with it; by default the one beside it."""
-    parameters: ParameterChanges = Field(default_factory=ParameterChanges)  # type: ignore[valid-type]
+    parameters: ParameterChanges = Field(default_factory=ParameterChanges)
     """Values for hardware parameters."""
     scale: dict[str, _Factor] = Field(default_factory=dict)
     """Factors for numeric parameters, applied after `parameters`."""

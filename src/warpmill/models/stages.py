@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from warpmill._core.invocations import Invocation
 
@@ -22,8 +21,8 @@ class Epochs:
     last: int
     # For the ranges after the first. It has no default, which might train from scratch each time.
     resume: Invocation
-    first: int = 1
-    per_run: int = 1
+    first: int
+    per_run: int
 
 
 @dataclass(frozen=True)
@@ -37,12 +36,6 @@ class Stage:
     epochs: Epochs | None = None
     metrics: Mapping[str, str] = field(default_factory=dict)
     supplied: Mapping[str, str] = field(default_factory=dict)  # paths as typed, by output
-
-    @classmethod
-    def from_json(cls, value: Mapping[str, Any]) -> "Stage":
-        epochs = value["epochs"]
-        epochs = epochs and Epochs(**{**epochs, "resume": Invocation(**epochs["resume"])})
-        return cls(**{**value, "command": Invocation(**value["command"]), "epochs": epochs})
 
     def command_from(self, first: int) -> Invocation:
         """With its placeholders, for the range of epochs that starts at `first`."""

@@ -1,7 +1,7 @@
 """Running Nsight Systems."""
 
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,15 +33,27 @@ def find_nsys(configured: str | Path | None) -> Path:
     return find_profiler("nsys", configured)
 
 
-def profile(nsys: Path, command: Command, report: Path, log: Path, time_limit: float) -> None:
-    """Run `command` under nsys. `report` appears only if the program ends well."""
+def profile(
+    nsys: Path,
+    command: Command,
+    report: Path,
+    log: Path,
+    time_limit: float,
+    options: Sequence[str] = (),
+) -> None:
+    """Run `command` under nsys. `report` appears only if the program ends well.
+
+    `options` replace warpmill's own of the same name.
+    """
+    replaced = {option.partition("=")[0] for option in options}
+    usual = [option for option in PROFILE_OPTIONS if option.partition("=")[0] not in replaced]
     with scratch_beside(report) as scratch:
         draft, progress = scratch / "report.nsys-rep", scratch / "progress"
         session = f"warpmill-{secrets.token_hex(8)}"
-        options = [f"--session-new={session}", "--output=" + str(draft).replace("%", "%%")]
+        places = [f"--session-new={session}", "--output=" + str(draft).replace("%", "%%")]
         with sheltered(command, scratch, log) as program:
             note_environment(command, log)
-            arguments = [nsys.absolute(), "profile", *PROFILE_OPTIONS, *options, *program]
+            arguments = [nsys.absolute(), "profile", *usual, *places, *options, *program]
             # nsys's progress is kept apart, so that the log's last words are the program's.
             profiled = Command(arguments, command.folder, command.environment, stdout=progress)
             try:

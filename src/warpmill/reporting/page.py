@@ -58,7 +58,7 @@ def write_page(
         plan=plan,
         stats=stats,
         simulator=gpu.kind.title,
-        command=shlex.join(results.workload["command"] or ()),
+        command=shlex.join(results.workload.command or ()),
         caveats=list(_caveats(provenance, stats)),
         failures=list(zip(failed, failed_names, strict=True)),
         kernels=list(zip(short_names(kernel.name for kernel in listed), listed, strict=True)),

@@ -2,7 +2,6 @@
 
 import platform
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -35,14 +34,14 @@ def provenance(results: Results) -> dict[str, Any]:
     simulation, plan = results.simulation, results.plan
     record = {
         **heading("numpy", "numba", "scipy"),
-        "workload": {key: value for key, value in results.workload.items() if key != "source"},
+        "workload": results.workload.model_dump(exclude={"source"}),
         "source": results.profile["source"],
         "traced_on": results.profile["gpus"],
         "profile": {k: v for k, v in results.profile.items() if k not in ("source", "gpus")},
         "tracer": results.tracing,
         "sampling": {
             "method": plan.method,
-            **asdict(plan.settings),
+            **plan.settings.stated(),
             "rounds": plan.round,
             "outcome": results.outcome,
         },
@@ -73,7 +72,7 @@ def summary(results: Results, figures: Sequence[Statistic]) -> str:
     origin = {"live": "a live capture", "recording": "a recording"}.get(results.profile["source"])
     traced_on = " and ".join(results.profile["gpus"])
     return (
-        f"{results.workload['name']} on {simulation.gpu.name}: {cycles.value:,.0f} cycles"
+        f"{results.workload.name} on {simulation.gpu.name}: {cycles.value:,.0f} cycles"
         f"{interval}; {len(plan.launches):,} of {len(results.table):,} launches simulated by the "
         f"{simulation.gpu.simulator} simulator, from "
         + (f"{origin} made on {traced_on}" if origin else results.profile["source"])
@@ -97,7 +96,7 @@ def headline(results: Results, figures: Sequence[Statistic]) -> str:
 
 def caveats(results: Results) -> Iterator[str]:
     plan = results.plan
-    if region := results.workload["region"]:
+    if region := results.workload.region:
         conditions = ", ".join(f"{key}: {value}" for key, value in region.items())
         yield f"the figures cover only the region ({conditions}): {len(results.table):,} launches"
     yield from overlap_notes(results.table, results.whole_ns, results.profile.get("busy_ns"))

@@ -82,5 +82,5 @@ def write_tables(
     results: Results, figures: Sequence[Statistic], stats: Path, kernels: Path
 ) -> None:
     gpu = results.simulation.gpu
-    write_statistics(stats, results.workload["name"], gpu, figures)
+    write_statistics(stats, results.workload.name, gpu, figures)
     write_kernels(kernels, gpu, [*kernel_rows(results)])

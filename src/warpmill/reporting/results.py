@@ -9,7 +9,8 @@ from typing import Any
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json
 from warpmill._core.log import logger
-from warpmill.models.config import Config
+from warpmill.models.config import Site
+from warpmill.models.requests import EstimateRequest, SimulateRequest
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.sampling import Plan, sample
 from warpmill.simulators.builtin import KNOWN_SHARE
@@ -22,7 +23,7 @@ _MOST_SAID = 10
 
 @dataclass(frozen=True)
 class Results:
-    workload: dict[str, Any]  # its name, hashes, command and region
+    workload: EstimateRequest
     profile: dict[str, Any]
     tracing: dict[str, Any]
     table: LaunchTable  # the region's launches
@@ -71,15 +72,14 @@ class Results:
 
 
 def load_results(
-    site: Config,
-    workload: Path,
-    request: Path,
+    site: Site,
+    workload: EstimateRequest,
+    request: SimulateRequest,
     launches: Path,
     profile: Path,
     plan: Path,
     traces: Path,
 ) -> Results:
-    described = read_json(workload)
     whole = read_profile(launches)
     simulation = Simulation(request, plan, traces, site)
     final = simulation.final_plan()
@@ -100,10 +100,10 @@ def load_results(
         reached = [launch for launch in final.traced if launch not in not_run]
         final = sample(whole.select(whole.rows_of(reached)), "all").without(final.failed)
     return Results(
-        workload=described,
+        workload=workload,
         profile=read_json(profile),
         tracing=read_json(traces)["tracing"],
-        table=select_region(whole, described["region"]),
+        table=select_region(whole, workload.region),
         whole_ns=whole.total_ns,
         simulation=simulation,
         plan=final,

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from statistics import geometric_mean
-from typing import Any
 
 from warpmill._core.csv_files import number_cell, write_rows
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger
-from warpmill.models.config import Config
+from warpmill.models.config import Site
+from warpmill.models.requests import ComparisonRequest, SweepRequest
 from warpmill.profiling import read_profile
 from warpmill.reporting.estimates import estimate_metrics
 from warpmill.reporting.results import refusal
@@ -22,20 +22,19 @@ from warpmill.study.sweeps import FIGURE_COLUMNS, SUBJECT_COLUMNS
 MEAN = "(geometric mean)"
 
 
-def write_summary(path: Path, sweep: Mapping[str, Any], site: Config) -> None:
-    """`sweep` is the request of that name."""
+def write_summary(path: Path, sweep: SweepRequest, site: Site) -> None:
     rows: list[tuple[list[str], Mapping[str, str]]] = []
-    speedups: dict[str, list[Estimate | None]] = {gpu: [] for gpu, _ in sweep["gpus"]}
+    speedups: dict[str, list[Estimate | None]] = {gpu: [] for gpu, _ in sweep.gpus}
     simulators: dict[str, str] = {}
 
     def add(workload: str, gpu: str, values: Sequence[str], cells: Mapping[str, str]) -> None:
-        subject = [sweep["name"], workload, gpu, simulators[gpu], sweep["baseline"]]
+        subject = [sweep.name, workload, gpu, simulators[gpu], sweep.baseline]
         rows.append(([*subject, *values], cells))
 
-    for workload in sweep["workloads"]:
-        comparison = Comparison(Path(sweep["runs"][workload]), site)
-        plan, baseline = _common_plan(comparison), comparison.simulations[sweep["baseline"]]
-        for gpu, values in sweep["gpus"]:
+    for workload in sweep.workloads:
+        comparison = Comparison(ComparisonRequest.load(sweep.runs[workload]), site)
+        plan, baseline = _common_plan(comparison), comparison.simulations[sweep.baseline]
+        for gpu, values in sweep.gpus:
             simulation = comparison.simulations[gpu]
             simulators[gpu] = simulation.gpu.simulator
             speedups[gpu].append(gain := speedup(plan, baseline, simulation))
@@ -45,14 +44,14 @@ def write_summary(path: Path, sweep: Mapping[str, Any], site: Config) -> None:
                 f"note: {workload}: launches that stand for {plan.missing_time_share:.1%} of the "
                 "time have no result on some GPU, and were left out on all"
             )
-    if len(sweep["workloads"]) > 1:
-        for gpu, values in sweep["gpus"]:
+    if len(sweep.workloads) > 1:
+        for gpu, values in sweep.gpus:
             add(MEAN, gpu, values, dict(_cells("speedup", mean_speedup(speedups[gpu]))))
     # A parameter such as launch_cycles is a metric too, and its axis has the column.
-    further = (name for _, cells in rows for name in cells if name not in sweep["axes"])
+    further = (name for _, cells in rows for name in cells if name not in sweep.axes)
     columns = dict.fromkeys([*FIGURE_COLUMNS, *further])
     lines = ([*subject, *(cells.get(name, "") for name in columns)] for subject, cells in rows)
-    write_rows(path, [[*SUBJECT_COLUMNS, *sweep["axes"], *columns], *lines])
+    write_rows(path, [[*SUBJECT_COLUMNS, *sweep.axes, *columns], *lines])
 
 
 def speedup(plan: Plan, baseline: Simulation, other: Simulation) -> Estimate | None:

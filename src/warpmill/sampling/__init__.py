@@ -1,11 +1,11 @@
 """Choosing the launches to simulate, and estimating the whole run from them.
 
-Every simulation job loads a plan, so importing this package costs no more than importing NumPy.
+Every simulation job loads a plan, so this package imports neither pandas nor SciPy.
 """
 
 from warpmill.sampling.baselines import BASIC_BLOCKS
 from warpmill.sampling.clusters import Cluster
-from warpmill.sampling.methods import METHODS, check_settings, features_needed, sample
+from warpmill.sampling.methods import METHODS, check_settings, features_needed, options_of, sample
 from warpmill.sampling.plan import ROUNDS, Estimate, Plan
 
 __all__ = [
@@ -17,5 +17,6 @@ __all__ = [
     "Plan",
     "check_settings",
     "features_needed",
+    "options_of",
     "sample",
 ]

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from warpmill._core.errors import WarpmillError
+from warpmill.models.sampling import Sampling
 from warpmill.sampling.clusters import Representatives
 from warpmill.sampling.design import Integers, Reals, sizes_of
 from warpmill.sampling.grouping import groups, name_codes, threads, two_means, warps
-from warpmill.sampling.settings import Settings
 
 if TYPE_CHECKING:
     from warpmill.profiling.table import LaunchTable
@@ -51,9 +51,7 @@ class Partition(NamedTuple):
     representatives: Sequence[Integers]  # one row for each cluster
 
 
-def _pka(
-    table: LaunchTable, settings: Settings, features: Features, max_clusters: int = 20
-) -> Partition:
+def _pka(table: LaunchTable, settings: Sampling, features: Features) -> Partition:
     """Principal Kernel Analysis (Avalos Baddouh et al., MICRO 2021).
 
     PCA, then k-means with the fewest clusters whose earliest launches give the profiled total
@@ -77,7 +75,7 @@ def _pka(
     if len(firsts) > 1:
         scaled = StandardScaler().fit_transform(counters)
         points = PCA(_PKA_VARIANCE_KEPT, svd_solver="full").fit_transform(scaled)[firsts]
-        for count in range(2, min(max_clusters, len(points)) + 1):
+        for count in range(2, min(settings.max_clusters, len(points)) + 1):
             if error(best) <= settings.error:
                 break
             k_means = KMeans(count, n_init=3, random_state=settings.seed % 2**32)
@@ -86,7 +84,7 @@ def _pka(
     return Partition(best, [rows[:1] for rows in best])
 
 
-def _sieve(table: LaunchTable, settings: Settings, features: Features) -> Partition:
+def _sieve(table: LaunchTable, settings: Sampling, features: Features) -> Partition:
     """Sieve (Naderan-Tahan, SeyyedAghaei and Eeckhout, ISPASS 2023).
 
     A cluster for each name, cut further where its instruction counts vary widely.
@@ -125,15 +123,13 @@ def _valleys(ascending: Reals) -> list[int]:
     return sorted(set(cuts.tolist())) or [two_means(ascending)]
 
 
-def _photon(
-    table: LaunchTable, settings: Settings, features: Features, distance: float = 0.05
-) -> Partition:
+def _photon(table: LaunchTable, settings: Sampling, features: Features) -> Partition:
     """The kernel-level part of Photon (Liu, Sun and Carlson, MICRO 2023).
 
     In launch order, a launch joins a representative with nearly its basic-block vector, the one
     with the closest warp count if there are several, or else becomes a representative itself.
     """
-    launch_warps = warps(table)
+    launch_warps, distance = warps(table), settings.distance
     vectors = [_vector(table, row, counts) for row, counts in enumerate(features[BASIC_BLOCKS])]
     chosen: list[int] = []
     norms = np.zeros(len(table))

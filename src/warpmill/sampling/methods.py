@@ -4,29 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sized
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from warpmill._core.errors import WarpmillError, unknown
+from warpmill.models.sampling import Sampling
 from warpmill.sampling import baselines, ratio, stem
 from warpmill.sampling.clusters import draw_from
 from warpmill.sampling.design import Census, Design
 from warpmill.sampling.plan import Plan
-from warpmill.sampling.settings import COUNT, FRACTION, POSITIVE, SHARE, Range, Settings
 
 if TYPE_CHECKING:
     from warpmill.profiling.table import LaunchTable
 
 
-def _all(table: LaunchTable, settings: Settings) -> Design:
+def _all(table: LaunchTable, settings: Sampling) -> Design:
     return Census.of(table)
 
 
-def _random(table: LaunchTable, settings: Settings, fraction: float = 0.001) -> Design:
+def _random(table: LaunchTable, settings: Sampling) -> Design:
     # Rounded first, because 0.07 * 100 is a little more than 7 in binary.
-    count = math.ceil(round(fraction * len(table), 6))
+    count = math.ceil(round(settings.fraction * len(table), 6))
     return draw_from(table, [np.arange(len(table))], [count], settings.seed)
 
 
@@ -34,31 +34,34 @@ def _random(table: LaunchTable, settings: Settings, fraction: float = 0.001) -> 
 class _Method:
     # A method that samples in rounds gives the size of the first beside its design.
     design: Callable[..., Design | tuple[Design, int]]
-    options: Mapping[str, Range] = field(default_factory=dict)
+    options: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
 
 
 _METHODS = {
     "all": _Method(_all),
-    "random": _Method(_random, {"fraction": SHARE}),
-    "threshold": _Method(stem.threshold, {"threshold": COUNT, "min_n": COUNT}),
+    "random": _Method(_random, ("fraction",)),
+    "threshold": _Method(stem.threshold, ("threshold", "min_n")),
     "stem": _Method(stem.stem),
-    "pka": _Method(baselines.pka, {"max_clusters": COUNT}, baselines.PKA_METRICS),
+    "pka": _Method(baselines.pka, ("max_clusters",), baselines.PKA_METRICS),
     "sieve": _Method(baselines.sieve, features=(baselines.INSTRUCTIONS,)),
-    "photon": _Method(baselines.photon, {"distance": FRACTION}, (baselines.BASIC_BLOCKS,)),
-    "ratio": _Method(ratio.ratio, {"budget_ns": POSITIVE, "budget_bytes": POSITIVE}),
+    "photon": _Method(baselines.photon, ("distance",), (baselines.BASIC_BLOCKS,)),
+    "ratio": _Method(ratio.ratio, ("budget_ns", "budget_bytes")),
 }
 METHODS = tuple(_METHODS)
+_DEFAULT = Sampling()
+# What a plan keeps of its settings, since every method has them.
+_SHARED = ("error", "confidence", "seed", "reserve")
 
 
 def sample(
     table: LaunchTable,
-    method: str = "ratio",
-    error: float = 0.05,
-    seed: int = 1,
+    method: str = _DEFAULT.method,
+    error: float = _DEFAULT.error,
+    seed: int = _DEFAULT.seed,
     *,
-    confidence: float = 0.95,
-    reserve: float = 3.0,
+    confidence: float = _DEFAULT.confidence,
+    reserve: float = _DEFAULT.reserve,
     features: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> Plan:
@@ -68,32 +71,32 @@ def sample(
     traced for later rounds, as a multiple of the first. `features` maps each name in
     `features_needed(method)` to an entry for each row of `table`.
     """
-    options = _checked_options(method, options)
-    settings = Settings.checked(error, confidence, seed, reserve)
+    settings = check_settings(
+        method, error=error, confidence=confidence, seed=seed, reserve=reserve, **options
+    )
+    method = settings.method
     _check_table(table)
-    if features_needed(method):
-        options["features"] = _checked_features(
-            method, {} if features is None else features, len(table)
-        )
-    design, first_round = _METHODS[method].design(table, settings, **options), None
+    given = [_checked_features(method, features, len(table))] if features_needed(method) else []
+    design, first_round = _METHODS[method].design(table, settings, *given), None
     if isinstance(design, tuple):
         design, first_round = design
     prefix = first_round or len(design.ids)
-    return Plan(method, settings, design, len(table), table.total_ns, prefix, bool(first_round))
+    shared = Sampling(**{name: getattr(settings, name) for name in _SHARED})
+    return Plan(method, shared, design, len(table), table.total_ns, prefix, bool(first_round))
 
 
-def check_settings(
-    method: str = "ratio",
-    error: float = 0.05,
-    seed: int = 1,
-    *,
-    confidence: float = 0.95,
-    reserve: float = 3.0,
-    **options: Any,
-) -> Settings:
+def check_settings(method: str = _DEFAULT.method, **settings: Any) -> Sampling:
     """Raise what `sample` would raise for these settings, before there is a profile."""
-    _checked_options(method, options)
-    return Settings.checked(error, confidence, seed, reserve)
+    plain = {name: x.item() if isinstance(x, np.generic) else x for name, x in settings.items()}
+    checked = Sampling.read({"method": method, **plain}, "sampling")
+    for name in checked.stated().keys() - options_of(checked.method):
+        if owner := next((other for other in METHODS if name in options_of(other)), None):
+            raise WarpmillError(f"sampling: {name} is an option of {owner}, not of {method}")
+    return checked
+
+
+def options_of(method: str) -> tuple[str, ...]:
+    return _method(method).options
 
 
 def features_needed(method: str) -> tuple[str, ...]:
@@ -107,19 +110,10 @@ def _method(name: str) -> _Method:
     return _METHODS[name]
 
 
-def _checked_options(method: str, options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that are set, as plain numbers."""
-    accepted = _method(method).options
-    given = {name: value for name, value in options.items() if value is not None}
-    for name in sorted(given.keys() - accepted.keys()):
-        if owners := [other for other in METHODS if name in _METHODS[other].options]:
-            raise WarpmillError(f"sampling: {name} is an option of {owners[0]}, not of {method}")
-        known = [*accepted, "error", "seed", "confidence", "reserve"]
-        raise WarpmillError(f"sampling: {unknown('option', name, known)}")
-    return {name: accepted[name].check(name, value) for name, value in given.items()}
-
-
-def _checked_features(method: str, features: Mapping[str, Any], rows: int) -> Mapping[str, Any]:
+def _checked_features(
+    method: str, features: Mapping[str, Any] | None, rows: int
+) -> Mapping[str, Any]:
+    features = {} if features is None else features
     for name in features_needed(method):
         if name not in features:
             raise WarpmillError(f"sampling: the method {method} needs the feature {name}")

@@ -3,8 +3,9 @@
 import math
 from bisect import bisect
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from numbers import Real
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,9 +13,9 @@ from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import hash_value
+from warpmill.models.sampling import Sampling
 from warpmill.sampling.clusters import Cluster, Clusters, Representatives
 from warpmill.sampling.design import Census, Design, Reals, pack, unpack
-from warpmill.sampling.settings import FINITE, Settings
 from warpmill.sampling.strata import Strata
 from warpmill.sampling.unseen import Allowance, Spread, Unseen
 
@@ -48,7 +49,7 @@ class Plan:
     """One fixed order of draws, of which the first `prefix` are to be simulated."""
 
     method: str
-    settings: Settings
+    settings: Sampling
     design: Design
     total_launches: int
     total_ns: int
@@ -115,7 +116,7 @@ class Plan:
     def estimate(self, values: Values, known: float = 0.0) -> Estimate:
         """Estimate the sum of `values` over all launches, plus a part that is `known` exactly."""
         column = self._column(values)
-        value = self._total(column) + FINITE.check("known", known)
+        value = self._total(column) + _known(known)
         margin = self._margin(column, Allowance(Spread.of(self.design, column)))
         if margin is None or not self._supports(margin, column, known):
             return Estimate(value, None, None)
@@ -133,10 +134,10 @@ class Plan:
     ) -> Estimate | None:
         """Estimate a rate as the ratio of two totals; None if the denominator's is zero."""
         above, below = self._column(numerators), self._column(denominators)
-        denominator = self._total(below) + FINITE.check("known", known_denominator)
+        denominator = self._total(below) + _known(known_denominator)
         if denominator == 0:
             return None
-        value = (self._total(above) + FINITE.check("known", known_numerator)) / denominator
+        value = (self._total(above) + _known(known_numerator)) / denominator
         # To first order, the ratio's error is that of this total over the denominator.
         residuals = above - value * below
         spread = Spread.of(self.design, above, residuals)
@@ -192,7 +193,7 @@ class Plan:
             "format": _FORMAT,
             "version": _VERSION,
             **{field.name: getattr(self, field.name) for field in fields(self)},
-            "settings": asdict(self.settings),
+            "settings": self.settings.stated(),
             "failed": list(self.failed),
             "design": self.design.kind,
             "columns": {f.name: pack(getattr(self.design, f.name)) for f in fields(self.design)},
@@ -214,7 +215,7 @@ class Plan:
             raise WarpmillError(f"{source}: the plan was edited or damaged; make it again")
         columns = {name: unpack(text) for name, text in content["columns"].items()}
         content["design"] = _DESIGNS[content["design"]](**columns)
-        content["settings"] = Settings(**content["settings"])
+        content["settings"] = Sampling.read(content["settings"], str(source))
         content["failed"] = tuple(content["failed"])
         return cls(**{field.name: content[field.name] for field in fields(cls)})
 
@@ -321,3 +322,9 @@ def _value_of(launch: int, values: Values) -> float:
     except TypeError:
         pass
     raise WarpmillError(f"sampling: launch {launch} has {values[launch]!r}, not a finite number")
+
+
+def _known(part: Any) -> float:
+    if not (isinstance(part, Real) and math.isfinite(part)):
+        raise WarpmillError(f"sampling: known must be a finite number, not {part!r}")
+    return float(part)

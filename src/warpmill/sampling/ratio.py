@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from warpmill._core.errors import WarpmillError
+from warpmill.models.sampling import Sampling
 from warpmill.sampling.budget import cuts_within
 from warpmill.sampling.design import Census, Design
-from warpmill.sampling.settings import Settings
 from warpmill.sampling.strata import STOPPING_ALLOWANCE, Strata
 from warpmill.sampling.tree import MOST_DRAWS, Cut, Line
 
@@ -28,16 +28,11 @@ _PARTS = 4
 SMALL_RUN = _PARTS * LEAST_DRAWS
 
 
-def ratio(
-    table: LaunchTable,
-    settings: Settings,
-    budget_ns: float | None = None,
-    budget_bytes: float | None = None,
-) -> Design | tuple[Design, int]:
+def ratio(table: LaunchTable, settings: Sampling) -> Design | tuple[Design, int]:
     """The design and, if it has rounds, how many of its draws make the first."""
-    if budget_ns is not None or budget_bytes is not None:
+    if settings.budget_ns or settings.budget_bytes:
         line = Line(table)
-        allowed = cuts_within(table, line, budget_ns, budget_bytes)
+        allowed = cuts_within(table, line, settings.budget_ns, settings.budget_bytes)
         return Census.of(table) if allowed is None else draw(table, line, allowed, settings.seed)
     if len(table) <= SMALL_RUN:
         return Census.of(table)
@@ -46,7 +41,7 @@ def ratio(
     return draw(table, line, cuts, settings.seed), first
 
 
-def choose_cuts(line: Line, settings: Settings) -> tuple[list[Cut], int]:
+def choose_cuts(line: Line, settings: Sampling) -> tuple[list[Cut], int]:
     """The cuts for the first round and the reserve, and the size of the first round."""
     allowed = float(line.whole.size_ns) ** 2 / settings.precision / STOPPING_ALLOWANCE
     _check_size(line.whole.least_draws(allowed), settings)
@@ -93,7 +88,7 @@ def draw(table: LaunchTable, line: Line, cuts: Sequence[Cut], seed: int) -> Stra
     )
 
 
-def _check_size(draws: float, settings: Settings) -> None:
+def _check_size(draws: float, settings: Sampling) -> None:
     if draws > MOST_DRAWS:
         raise WarpmillError(
             f"sampling: error {settings.error:g} with reserve {settings.reserve:g} takes more than "

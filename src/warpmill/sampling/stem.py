@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from warpmill.models.sampling import Sampling
 from warpmill.sampling.clusters import Clusters, draw_from
 from warpmill.sampling.design import Integers, Reals
 from warpmill.sampling.grouping import groups, name_codes, shape_codes, two_means
-from warpmill.sampling.settings import Settings
 
 if TYPE_CHECKING:
     from warpmill.profiling.table import LaunchTable
 
 
-def stem(table: LaunchTable, settings: Settings) -> Clusters:
+def stem(table: LaunchTable, settings: Sampling) -> Clusters:
     def cost(parts: Sequence[Reals]) -> float:
         return float(sample_sizes(parts, settings.precision) @ [part.mean() for part in parts])
 
@@ -55,9 +55,7 @@ def sample_sizes(clusters: Sequence[Reals], precision: float) -> Integers:
     return sizes
 
 
-def threshold(
-    table: LaunchTable, settings: Settings, threshold: int = 50, min_n: int = 30
-) -> Clusters:
+def threshold(table: LaunchTable, settings: Sampling) -> Clusters:
     """Cut until no cluster needs `threshold` draws; draw at least `min_n`, if that is no more."""
 
     def needed(durations: Reals) -> float:
@@ -66,13 +64,13 @@ def threshold(
     def draws(durations: Reals) -> int:
         if durations[0] == durations[-1]:
             return 1
-        return min(max(math.ceil(needed(durations)), min_n), threshold)
+        return min(max(math.ceil(needed(durations)), settings.min_n), settings.threshold)
 
     durations = table.duration_ns.astype(float)
     members = [
         cluster
         for rows in groups(shape_codes(table), by=durations)
-        for cluster in _bisect(rows, durations, lambda part, _: needed(part) >= threshold)
+        for cluster in _bisect(rows, durations, lambda part, _: needed(part) >= settings.threshold)
     ]
     return draw_from(table, members, [draws(durations[rows]) for rows in members], settings.seed)
 

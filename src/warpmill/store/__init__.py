@@ -200,11 +200,6 @@ class Store:
         return self.folder / "captures" / capture
 
 
-def capture_key(report_hash: str, request: Mapping[str, Any]) -> str:
-    """For a request to trace. Launch ids mean something only within one profile."""
-    return hash_value([report_hash, request.get("tracer") or request["block_limit"]])
-
-
 def ending_of(record: TraceRecord) -> str:
     return record.get("ending", _OWN)
 

@@ -3,19 +3,25 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from warpmill._core.errors import WarpmillError, unknown
-from warpmill.models.config import (
-    Config,
-)
-from warpmill.models.metrics import RESERVED_NAMES
-from warpmill.models.simulators import SIMULATORS
-from warpmill.sampling import check_settings
+from warpmill._core.errors import WarpmillError
+from warpmill.models.base import Model
+from warpmill.models.config import Config, Hardware
+from warpmill.models.sampling import Sampling
+from warpmill.sampling import check_settings, options_of
 from warpmill.study.paths import CONFIG
-from warpmill.study.yaml_files import read_yaml, validate
+from warpmill.study.yaml_files import read_yaml
 
-_SHARED_SETTINGS = ("error", "confidence", "seed", "reserve")
+Keys = TypeVar("Keys", bound=Model)
+
+# The profilers that can honour a key of `hardware`.
+_ONLY_FOR = {
+    "metrics": ("ncu", "nvprof"),
+    "events": ("nvprof",),
+    "caches": ("ncu",),
+    "spare_launches": ("ncu",),
+}
 
 
 def load_config(
@@ -30,63 +36,55 @@ def load_config(
     layers = {str(path): read_yaml(path, as_typed=True)} if path.exists() and not alone else {}
     layers["the module's config" if alone else "--config"] = dict(overrides or {})
 
-    merged: dict[str, Any] = {"sampling": Config().sampling}
-    for source, layer in layers.items():
-        keys = validate(layer, "config", source)
-        for key, value in keys.items():
-            if key == "sampling":
-                merged[key] = overlay_sampling(merged[key], value, source)
-            elif key == "simulator" and value not in SIMULATORS:
-                raise WarpmillError(f"{source}: {unknown('simulator', value, SIMULATORS)}")
-            else:
-                merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
-            if key == "statistics":
-                _check_statistics(value, source)
-        # On the command line, this is how a tool that the file names is taken away.
-        for tool, place in keys.get("tools", {}).items():
-            merged["tools"][tool] = _tool_path(study, place)
-    return Config.from_json(merged)
+    config = Config()
+    for source, document in layers.items():
+        layer = Config.read(document, source)
+        sampling = overlay_sampling(config.sampling, layer.sampling, source)
+        config = overlaid(config, layer).model_copy(update={"sampling": sampling})
+    _check_hardware(config.hardware)
+    places = {tool: _tool_path(study, place) for tool, place in config.tools if place}
+    return config.model_copy(update={"tools": config.tools.model_copy(update=places)})
 
 
-def overlay_sampling(
-    below: Mapping[str, Any], above: Mapping[str, Any], source: Path | str
-) -> dict[str, Any]:
-    """Settings over settings. One method's options do not carry over to another."""
-    above = {key: value for key, value in above.items() if value is not None}
-    if "method" in above:
-        above["method"] = str(above["method"]).casefold()
-    same_method = above.get("method", below["method"]) == below["method"]
-    kept = {key: value for key, value in below.items() if same_method or key in _SHARED_SETTINGS}
-    settings = kept | above
+def overlaid(below: Keys, above: Keys) -> Keys:
+    """A section changes key by key, and anything else is replaced whole."""
+    changes = _stated(above)
+    for key, new in changes.items():
+        if isinstance(old := getattr(below, key), Model):
+            changes[key] = old.model_copy(update=_stated(new))
+        elif isinstance(old, dict):
+            changes[key] = old | new
+    return below.model_copy(update=changes)
+
+
+def overlay_sampling(below: Sampling, above: Sampling, source: Path | str) -> Sampling:
+    """One method's options do not carry over to another."""
+    method = above.stated().get("method", below.method)
+    dropped = options_of(below.method) if method != below.method else ()
+    kept = {key: value for key, value in below.stated().items() if key not in dropped}
     try:
-        check_settings(**settings)
+        return check_settings(**kept | above.stated())
     except WarpmillError as error:
         raise WarpmillError(f"{source}: {error}") from error
-    return settings
 
 
-def _check_statistics(statistics: Mapping[str, Any], source: str) -> None:
-    for name, statistic in statistics.items():
-        check_pattern(name, statistic["pattern"], f"{source}: statistics.{name}", ".pattern")
+def _stated(keys: Model) -> dict[str, Any]:
+    return {key: getattr(keys, key) for key in keys.model_fields_set}
 
 
-def check_pattern(name: str, pattern: str, place: str, key: str = "") -> None:
-    """A figure that is read from a log. `key` leads from `place` to its pattern."""
-    if not re.fullmatch(r"[A-Za-z_]\w*", str(name), re.ASCII):
-        raise WarpmillError(f"{place}: a name is a letter, then letters, digits and _")
-    if name in RESERVED_NAMES:
-        raise WarpmillError(f"{place}: warpmill's own tables use that name; choose another")
-    try:
-        groups = re.compile(pattern).groups
-    except (re.error, OverflowError) as error:
-        raise WarpmillError(f"{place}{key}: not a regular expression: {error}") from error
-    if groups != 1:
-        raise WarpmillError(f"{place}{key}: it needs one (group), around the number")
+def _check_hardware(settings: Hardware) -> None:
+    """Once the layers are merged, since one may name the profiler and another the key."""
+    stated = _stated(settings)
+    for key, profilers in _ONLY_FOR.items():
+        goes_without_saying = stated.get(key) in (None, (), ("cycles",), settings.cache_state)
+        if settings.profiler not in profilers and not goes_without_saying:
+            raise WarpmillError(
+                f"config: hardware: {settings.profiler} cannot honour {key}; that needs profiler: "
+                + " or ".join(profilers)
+            )
 
 
-def _tool_path(study: Path, place: str | None) -> str | None:
-    if place is None or place.casefold() in ("", "null", "none", "~"):
-        return None
+def _tool_path(study: Path, place: str) -> str:
     path = Path(place).expanduser()
     # A bare name that is not in the study is a program on PATH.
     is_program = len(path.parts) == 1 and not (study / path).exists()

@@ -13,7 +13,7 @@ from warpmill.models.config import Config
 from warpmill.sources import PROJECT
 from warpmill.study import paths
 from warpmill.study.apps import files_below
-from warpmill.study.yaml_files import read_yaml, schema
+from warpmill.study.yaml_files import read_yaml
 
 OWN_STUDY = Path("warpmill-study")
 
@@ -68,7 +68,7 @@ def check_vacant(folder: Path) -> None:
             f"{other} is another workflow's; choose another folder, or use warpmill as a module"
         )
     own = folder / paths.CONFIG
-    known = schema("config")["properties"].keys()
+    known = Config.model_fields.keys()
     if own.exists() and not is_study(folder) and read_yaml(own).keys() - known:
         raise WarpmillError(f"{own} is another program's; choose another folder")
 
@@ -88,11 +88,7 @@ def is_study(folder: Path) -> bool:
     """Many projects have a config/config.yaml, so it counts only if its keys are warpmill's."""
     with suppress(WarpmillError):
         keys = read_yaml(folder / paths.CONFIG).keys()
-        if keys <= schema("config")["properties"].keys() and keys & {
-            "tools",
-            "workloads",
-            "tracer",
-        }:
+        if keys <= Config.model_fields.keys() and keys & {"tools", "workloads", "tracer"}:
             return True
     return _has_our_rules(folder)
 

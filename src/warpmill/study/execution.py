@@ -7,7 +7,7 @@ complete once it has its run.json.
 """
 
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from math import isfinite
@@ -20,9 +20,9 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import is_whole_gzip, log_lines, open_bytes, read_json, write_json
 from warpmill._core.hashes import FileHashes, hash_value
 from warpmill._core.log import logger
-from warpmill.models.config import Config
-from warpmill.models.gpu import Gpu
-from warpmill.models.stages import PREVIOUS, Stage
+from warpmill.models.config import Site
+from warpmill.models.requests import StageRequest
+from warpmill.models.stages import PREVIOUS
 from warpmill.simulators.accelsim.runs import with_power
 from warpmill.simulators.gpgpusim.install import set_up
 from warpmill.simulators.gpgpusim.logs import LaunchRecord, Output, launch_records, read_output
@@ -59,23 +59,26 @@ class StageRun:
 
 
 class StageJob:
-    def __init__(self, request: Mapping[str, Any], config: Config, followed: IO[bytes]) -> None:
+    def __init__(self, request: StageRequest, site: Site, followed: IO[bytes]) -> None:
         self._request = request
-        self._stage = Stage.from_json(request["stage"])
-        self._gpu = Gpu.from_json(request["gpu"]) if "gpu" in request else None
+        self._stage = request.stage
+        self._gpu = request.gpu
         store = Store()
         self._home = store.simulator_folder("gpgpusim")
         self._hashes = FileHashes(store.hashes_folder)
         self._followed = followed
-        install = set_up(config.tools)
-        memory_mb = request.get("memory_mb") or config.simulation.memory_mb
-        allow_partial = request.get("allow_partial", False)
         self._runner = Runner(
-            self._stage, self._gpu, install, config, memory_mb, allow_partial, followed
+            request.stage,
+            request.gpu,
+            set_up(site.tools),
+            site.time_limits,
+            request.memory_mb,
+            request.allow_partial,
+            followed,
         )
-        self._copied = {name: Path(path) for name, (path, _) in request["copied"].items()}
-        self._copied |= {name: Path(files, name) for name, files in request["made"].items()}
-        self._linked = {name: Path(path) for name, (path, _) in request["linked"].items()}
+        self._copied = {name: path for name, (path, _) in request.copied.items()}
+        self._copied |= {name: files / name for name, files in request.made.items()}
+        self._linked = {name: path for name, (path, _) in request.linked.items()}
         self._inputs = self._input_hashes()
 
     def run(self) -> tuple[StageRecord, Path]:
@@ -143,7 +146,7 @@ class StageJob:
 
             self._check_build()
             (logger.info if epochs else logger.debug)(
-                f"{self._request['workload']}: running {run.label}"
+                f"{self._request.workload}: running {run.label}"
             )
             shutil.rmtree(run.folder, ignore_errors=True)
             copied = dict(self._copied)
@@ -176,12 +179,12 @@ class StageJob:
 
     def _setting(self) -> list[Any]:
         request, gpu = self._request, self._gpu
-        setting = [settings_of(self._stage, gpu), request["outside"], request["cuda"]]
+        setting = [settings_of(self._stage, gpu), request.outside, request.cuda]
         if gpu:
             named = {name: file["sha256"] for name, file in gpu.environment_files.items()}
             ptx = [file["sha256"] for file in gpu.ptx]
             files = {name: file["sha256"] for name, file in gpu.files.items()}
-            setting += [request["simulator"], gpu.options, files, named, ptx]
+            setting += [request.simulator, gpu.options, files, named, ptx]
         return setting
 
     def _input_hashes(self) -> dict[str, str]:
@@ -189,7 +192,7 @@ class StageJob:
             if not path.exists():
                 raise WarpmillError(f"inputs: there is no {path}, for {name}")
         copied = {name: content_hash(path, self._hashes) for name, path in self._copied.items()}
-        return copied | {name: digest for name, (_, digest) in self._request["linked"].items()}
+        return copied | {name: digest for name, (_, digest) in self._request.linked.items()}
 
     def _check_inputs(self) -> None:
         """Each range copies them anew, and must not be stored under what they were before."""
@@ -198,7 +201,7 @@ class StageJob:
 
     def _check_build(self) -> None:
         install = self._runner.install
-        if self._gpu and install.identity(self._hashes) != self._request["simulator"]:
+        if self._gpu and install.identity(self._hashes) != self._request.simulator:
             raise WarpmillError(f"{install.library} was rebuilt during this run; run it again")
 
     def _output_hashes(self, run: StageRun) -> dict[str, str]:
@@ -212,8 +215,7 @@ class StageJob:
         return {name: content_hash(files / name, self._hashes) for name in self._stage.outputs}
 
     def _read(self, run: StageRun) -> Output:
-        statistics = self._request.get("statistics", {})
-        patterns = {name: each["pattern"] for name, each in statistics.items()}
+        patterns = {name: each.pattern for name, each in self._request.statistics.items()}
         output = read_output(log_lines(run.folder / LOG), patterns, self._stage.metrics)
         with_power(output.log, run.folder / FILES)
         return output
@@ -228,7 +230,7 @@ class StageJob:
             )
         if output.at_limit:
             record["caveats"].append("the simulator reached its limit, and the figures end there")
-        kinds = {name: each["kind"] for name, each in self._request["statistics"].items()}
+        kinds = {name: each.kind for name, each in self._request.statistics.items()}
         record["launches"] += launch_records(output, self._gpu, kinds)
         record["version"] = output.version
 

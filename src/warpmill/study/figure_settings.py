@@ -3,34 +3,15 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 from warpmill._core.errors import WarpmillError, unknown
+from warpmill.models.config import ONLY_GROUP, Figures
 from warpmill.study.paths import CONFIG, GPUS
 from warpmill.study.study import Study
-from warpmill.study.yaml_files import validate
 
 MOST_WORKLOADS = 100
 
-_ONLY_GROUP = "Workloads"
 _GROUP = re.compile(r"[A-Za-z0-9][A-Za-z0-9_ -]{0,23}")
-# An H100's SMs, which any kernel fits, in the size of the paper's RTX 2080. On a whole H100,
-# programs small enough to simulate in full would run alike in all five configurations.
-_GPU = "SM90_H100-sms_46-l2_kb_4096"
-_OVERLAYS = {
-    "caches_doubled": "L1_DOUBLE-L2_DOUBLE",
-    # L1 shares its storage with shared memory, and in half of it large GEMMs no longer fit.
-    "caches_halved": "L2_HALF",
-    "sms_doubled": "SMS_DOUBLE",
-    "sms_halved": "sms_x0p5",
-}
-# The paper's. It draws a tenth of Rodinia's launches, which are as few as the examples'.
-_SAMPLING = {
-    "repeats": 10,
-    "error": 0.05,
-    "error_bounds": [0.03, 0.05, 0.1, 0.25],
-    "random_fraction": 0.1,
-}
 
 BASELINE = "baseline"
 CONFIGURATION_NAMES = {
@@ -48,38 +29,35 @@ class FigureSettings:
     simulated: list[str]  # the workloads that are simulated in full
     clustered: str  # the workload of Figure 10
     gpus: dict[str, str]  # of each configuration
-    sampling: dict[str, Any]
 
 
 def load_figure_settings(study: Study) -> FigureSettings:
-    entry = validate({"figures": dict(study.config.figures)}, "figures", CONFIG)["figures"]
+    keys = study.config.figures
     try:
-        groups = _groups(study, entry.get("workloads", study.config.workloads))
-        clustered = entry.get("clustered", list(groups)[-1])
+        listed = {ONLY_GROUP: study.config.workloads} if keys.workloads is None else keys.workloads
+        groups = _groups(study, listed or {ONLY_GROUP: ()})
+        simulated = groups if keys.simulated is None else keys.simulated
         return FigureSettings(
             groups=groups,
-            simulated=_among(study.spelled_out(entry.get("simulated", groups)), groups),
-            clustered=_among([clustered], groups)[0],
-            gpus=_gpus(study, entry.get("gpu", _GPU), entry.get("overlays", {})),
-            sampling={key: entry.get(key, default) for key, default in _SAMPLING.items()},
+            simulated=_among(study.spelled_out(simulated), groups),
+            clustered=_among([keys.clustered or list(groups)[-1]], groups)[0],
+            gpus=_gpus(study, keys),
         )
     except WarpmillError as error:
         raise WarpmillError(f"{CONFIG}: figures: {error}") from error
 
 
-def _groups(study: Study, listed: Any) -> dict[str, str]:
-    if not isinstance(listed, Mapping) or not listed:
-        listed = {_ONLY_GROUP: [listed] if isinstance(listed, str) else listed}
+def _groups(study: Study, listed: Mapping[str, Iterable[str]]) -> dict[str, str]:
     groups: dict[str, str] = {}
     for group, entries in listed.items():
-        if not _GROUP.fullmatch(str(group)):
+        if not _GROUP.fullmatch(group):
             raise WarpmillError(
                 f"{group!r}: a group's name is a letter or digit, then up to 23 letters, digits, "
                 "spaces, _ and -"
             )
         if not (names := study.spelled_out(entries)):
             raise WarpmillError(
-                f"list the workloads{'' if group == _ONLY_GROUP else f' of {group}'}"
+                f"list the workloads{'' if group == ONLY_GROUP else f' of {group}'}"
             )
         if len(groups) + len(names) > MOST_WORKLOADS:
             raise WarpmillError(f"it lists more than the limit of {MOST_WORKLOADS} workloads")
@@ -92,7 +70,7 @@ def _groups(study: Study, listed: Any) -> dict[str, str]:
                 raise WarpmillError(
                     f"{workload.name} has no command, and the baselines need to profile one"
                 )
-            groups[workload.name] = str(group)
+            groups[workload.name] = group
     return groups
 
 
@@ -103,10 +81,10 @@ def _among(names: Iterable[str], workloads: Mapping[str, str]) -> list[str]:
     return names
 
 
-def _gpus(study: Study, baseline: str, overlays: Mapping[str, str]) -> dict[str, str]:
-    names = {key: f"{baseline}-{overlay}" for key, overlay in (_OVERLAYS | dict(overlays)).items()}
+def _gpus(study: Study, keys: Figures) -> dict[str, str]:
+    names = {key: f"{keys.gpu}-{overlay}" for key, overlay in keys.overlays}
     gpus = {}
-    for configuration, name in {BASELINE: baseline, **names}.items():
+    for configuration, name in {BASELINE: keys.gpu, **names}.items():
         if "/" in name:
             raise WarpmillError(f"{name} is a path; give it a name in {GPUS}/")
         gpu = study.gpu(name)

@@ -41,7 +41,9 @@ def load_gpu(name: str, study: AnyPath = ".") -> Gpu:
     folder = _folder(study)
     config = load_config(folder)
     start = None if _runs_programs(name, folder, config) else "cold"
-    return gpus.load_gpu(name, [folder / paths.GPUS], replace(config, cache_start=start))
+    return gpus.load_gpu(
+        name, [folder / paths.GPUS], config.model_copy(update={"cache_start": start})
+    )
 
 
 def simulate(trace: "AnyPath | Trace", gpu: str | Gpu, study: AnyPath = ".") -> dict[str, Any]:

@@ -33,6 +33,12 @@ KERNELS = "results/{workload}/{gpu}/kernels.csv"
 PROVENANCE = "results/{workload}/{gpu}/provenance.json"
 PAGE = "results/{workload}/{gpu}/report.html"
 
+STAGE_FILES = "results/{workload}/{gpu}/stages/{stage}/files"
+STAGE_OUTPUT = "results/{workload}/{gpu}/stages/{stage}/output.log"
+STAGE_RECORD = "results/{workload}/{gpu}/stages/{stage}/stage.json"
+STAGE_STATS = "results/{workload}/{gpu}/stages/{stage}/stats.csv"
+STAGE_KERNELS = "results/{workload}/{gpu}/stages/{stage}/kernels.csv"
+
 SWEEP_PLAN = "results/sweeps/{sweep}/{workload}/plan.json"
 SWEEP_SHARD = "results/sweeps/{sweep}/{workload}/{gpu}/extension-{shard}.json"
 SWEEP_SUMMARY = "results/sweeps/{sweep}/summary.csv"

@@ -12,9 +12,10 @@ from typing import Any
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json
 from warpmill._core.hashes import hash_value
-from warpmill.models.config import Config
+from warpmill.models.config import Site
 from warpmill.models.gpu import Gpu
 from warpmill.models.metrics import with_time
+from warpmill.models.requests import ComparisonRequest, SimulateRequest
 from warpmill.models.results import LaunchResult
 from warpmill.sampling import ROUNDS, Plan
 from warpmill.simulators import get_simulator
@@ -46,21 +47,18 @@ def keys_under_limits(key: str, limits: Mapping[str, float]) -> tuple[str, str]:
 
 class Simulation:
     def __init__(
-        self, request: Path, plan: Path, traces: Path, site: Config, gpu: Gpu | None = None
+        self, request: SimulateRequest, plan: Path, traces: Path, site: Site, gpu: Gpu | None = None
     ) -> None:
-        wanted, listed = read_json(request), read_json(traces)
-        self.gpu = gpu or Gpu.from_json(wanted["gpu"])
+        listed = read_json(traces)
+        self.gpu = gpu or request.gpu
         # The same launches, in the same simulator, on another GPU.
         self._on = partial(Simulation, request, plan, traces, site)
-        self.limits = wanted["limits"]
-        if self.limits:
-            memory = replace(site.simulation, memory_mb=self.limits["memory_mb"])
-            site = replace(site, simulation=memory)
-        self.simulator = get_simulator(self.gpu.simulator, site, wanted["simulator"])
+        self.limits = request.limits
+        self.simulator = get_simulator(self.gpu.simulator, request.config(site), request.simulator)
         self.identity = self.simulator.identity()
         self.in_sequence = self.gpu.cache_start == "sequence"
-        self.allow_partial: bool = wanted["allow_partial"]
-        self.shards: int = wanted["shards"]
+        self.allow_partial = request.allow_partial
+        self.shards = request.shards
         self.store = Store()
         self.folder = traces.parent  # the workload's
         self.listing = traces
@@ -146,12 +144,11 @@ class Simulation:
 
 
 class Comparison:
-    def __init__(self, request: Path, site: Config) -> None:
-        files = read_json(request)
-        self.launches_file, self.shared_file = Path(files["launches"]), Path(files["shared"])
+    def __init__(self, request: ComparisonRequest, site: Site) -> None:
+        self.launches_file, self.shared_file = request.launches, request.shared
         self.simulations = {
-            gpu: Simulation(Path(run["request"]), Path(files["plan"]), Path(run["traces"]), site)
-            for gpu, run in files["gpus"].items()
+            gpu: Simulation(SimulateRequest.load(run.request), request.plan, run.traces, site)
+            for gpu, run in request.gpus.items()
         }
 
     def shared_plan(self) -> Plan:

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import read_json
 from warpmill._core.hashes import FileHashes
 from warpmill._core.invocations import Invocation
 from warpmill.models.gpu import Gpu
+from warpmill.models.requests import BuildRequest
+from warpmill.models.sampling import Sampling
 from warpmill.models.simulators import SIMULATORS
 from warpmill.store import Store
 from warpmill.study import paths
@@ -112,7 +113,7 @@ class Study:
             return {}
         parts = build_parts(self.app(app), self.file_hashes)
         requests = (self.folder / paths.BUILD.format(app=app)).parent.glob("requests/*/[!.]*")
-        known = [read_json(request)["parts"] for request in requests]
+        known = [BuildRequest.load(request).parts for request in requests]
         if not known or parts in known:
             return parts
         # A capture whose hash took in junk stands for as long as nothing at all has changed.
@@ -128,7 +129,7 @@ class Study:
     def _suite_workload(self, run: SuiteRun) -> Workload:
         app = self._bare_app(run)
         if traces := self.suites.traces(run):
-            app = replace(app, traces=traces, sampling={"method": "all"})
+            app = replace(app, traces=traces, sampling=Sampling(method="all"))
             return app_workload(run.name, app, None, self.config)
         can_run = self.is_live or (app.folder / RECORDINGS).is_dir()
         if not can_run and self.suites.trees:

@@ -1,13 +1,15 @@
 """A sweep of the config: its workloads, and the GPUs of its grid."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from warpmill._core.errors import WarpmillError, unknown
+from warpmill.models import config
+from warpmill.models.base import as_number
 from warpmill.models.gpu import Gpu
 from warpmill.models.gpu_file import ParameterChanges
 from warpmill.models.parameters import Parameters
@@ -56,12 +58,12 @@ def load_sweep(study: Study, name: str) -> Sweep:
         raise WarpmillError(f"{CONFIG}: sweeps.{name}: {error}") from error
 
 
-def _sweep(study: Study, name: str, entry: Mapping[str, Any]) -> Sweep:
+def _sweep(study: Study, name: str, entry: config.Sweep) -> Sweep:
     _check_name(name)
-    listed = study.spelled_out(entry.get("workloads", study.config.workloads))
+    listed = study.spelled_out(entry.workloads or study.config.workloads)
     if not (workloads := [study.workload(each).name for each in listed]):
         raise WarpmillError("list its workloads")
-    baseline = _gpu(study, entry["baseline"])
+    baseline = _gpu(study, entry.baseline)
     axes = list(_axes(entry, baseline))
     columns = [axis.column for axis in axes]
     every = [*SUBJECT_COLUMNS, *columns, *FIGURE_COLUMNS]
@@ -71,7 +73,7 @@ def _sweep(study: Study, name: str, entry: Mapping[str, Any]) -> Sweep:
         raise WarpmillError(f"its grid has {size:,} GPUs, and the limit is {MOST_GPUS}; split it")
 
     gpus = {baseline.name: [axis.of_baseline for axis in axes]}
-    start = [] if "gpus" in entry else [baseline.name]
+    start = [] if entry.gpus else [baseline.name]
     for values in product(*(axis.parts for axis in axes)):
         parts = (axis.parts[value] for axis, value in zip(axes, values, strict=True))
         gpus[_gpu(study, "-".join([*start, *filter(None, parts)])).name] = list(values)
@@ -80,27 +82,25 @@ def _sweep(study: Study, name: str, entry: Mapping[str, Any]) -> Sweep:
     return Sweep(name, workloads, baseline.name, columns, gpus)
 
 
-def _axes(entry: Mapping[str, Any], baseline: Gpu) -> Iterator[_Axis]:
+def _axes(entry: config.Sweep, baseline: Gpu) -> Iterator[_Axis]:
     """In the order in which they are applied."""
-    if "gpus" in entry:
-        yield _Axis("base", {name: name for name in _names(entry["gpus"], "gpus")}, baseline.name)
-    overlays = entry.get("overlays", {})
-    for column, listed in (
-        {"overlay": overlays} if isinstance(overlays, list) else overlays
-    ).items():
+    if entry.gpus:
+        yield _Axis("base", {name: name for name in _names(entry.gpus, "gpus")}, baseline.name)
+    for column, listed in entry.overlays.items():
         _check_name(column)
         names = _names(listed, "overlays")
         yield _Axis(column, {n: "" if n == _NO_OVERLAY else n for n in names}, _NO_OVERLAY)
-    for parameter, values in entry.get("parameters", {}).items():
+    for parameter, values in entry.parameters.items():
         parts = {}
-        for value in map(spell_value, values):
+        for value in (spell_value(as_number(text)) for text in values):
             ParameterChanges.read({parameter: value}, "parameters")
             parts[value] = overlay_name(parameter, value, is_factor=False)
         own = baseline.parameters.model_dump().get(parameter, "")
         yield _Axis(parameter, parts, spell_value(own if type(own) in (int, float) else str(own)))
-    for parameter, factors in entry.get("scale", {}).items():
+    for parameter, factors in entry.scale.items():
         _check_parameter(parameter)
-        parts = {f: overlay_name(parameter, f, is_factor=True) for f in map(spell_value, factors)}
+        spelt = (spell_value(as_number(factor)) for factor in factors)
+        parts = {f: overlay_name(parameter, f, is_factor=True) for f in spelt}
         yield _Axis(parameter + SCALE_SUFFIX, parts, "1")
 
 

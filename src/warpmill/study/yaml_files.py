@@ -1,19 +1,15 @@
-"""Reading the YAML files that people write, and checking them against their schemas."""
+"""Reading the YAML files that people write."""
 
 import re
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
-from functools import cache
-from math import isfinite
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from warpmill._core.errors import WarpmillError, unknown
+from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_text
-from warpmill.models.base import Null, is_null, spacing_hint
-from warpmill.sources import PROJECT
+from warpmill.models.base import Null, spacing_hint
 
 # With aliases spelt out: a few lines of them can stand for more than any memory holds.
 MAX_VALUES = 1_000_000
@@ -78,7 +74,7 @@ def _with_lines_joined(node: yaml.ScalarNode) -> str:
 
 
 def read_yaml(path: Path, as_typed: bool = False, last_key_wins: bool = False) -> dict[str, Any]:
-    """With `as_typed`, all values stay text, for `validate` to convert. Users' files are read so.
+    """With `as_typed`, all values stay text, for a model to convert. Users' files are read so.
 
     With `last_key_wins`, the file is read as Accel-Sim's scripts read it, repeated keys and all.
     """
@@ -112,78 +108,3 @@ def _syntax_fault(path: Path, error: yaml.MarkedYAMLError) -> str:
         if hint := spacing_hint(line.partition("#")[0]):
             return f"{path}, line {place}: not valid YAML{hint}"
     return f"{path}, line {number}: not valid YAML: {error.problem}"
-
-
-@cache
-def schema(name: str) -> dict[str, Any]:
-    return read_yaml(PROJECT / "workflow" / "schemas" / f"{name}.schema.yaml")
-
-
-def check_schema(
-    document: dict[str, Any], schema_name: str, source: Path | str, within: Sequence[str] = ()
-) -> None:
-    """Raise for the first fault in `document`, which is under the keys `within` of `source`."""
-    # Imported here because it takes 0.1 s, and most jobs validate nothing.
-    from jsonschema import Draft202012Validator
-    from jsonschema.exceptions import best_match
-
-    fault = best_match(Draft202012Validator(schema(schema_name)).iter_errors(document))
-    if fault is None:
-        return
-    cause = fault.message
-    if fault.validator == "additionalProperties" and isinstance(fault.schema, dict):
-        known = fault.schema.get("properties", {})
-        assert isinstance(fault.instance, dict)
-        key = next(str(k) for k in fault.instance if k not in known)
-        hint = spacing_hint(key)
-        cause = f"unknown key {key!r}{hint}" if hint else unknown("key", key, known)
-    elif fault.validator == "enum" and isinstance(fault.validator_value, list):
-        cause = unknown("value", str(fault.instance), fault.validator_value)
-    elif fault.validator == "type" and isinstance(fault.instance, str):
-        cause += spacing_hint(fault.instance)
-    elif fault.validator in ("minimum", "maximum") and isinstance(fault.schema, dict):
-        # A value far out of range is most often in another unit.
-        cause += f" ({about})" if (about := fault.schema.get("description")) else ""
-    place = ".".join(map(str, [*within, *fault.absolute_path]))
-    raise WarpmillError(f"{source}: {place + ': ' if place else ''}{cause}")
-
-
-def validate(
-    document: dict[str, Any], schema_name: str, source: Path | str, within: Sequence[str] = ()
-) -> dict[str, Any]:
-    """Validate `document` once its text has the types that the schema asks for.
-
-    A key of the schema with no value counts as absent, and one name serves where a list is wanted.
-    """
-    converted: dict[str, Any] = _converted(document, schema(schema_name))
-    check_schema(converted, schema_name, source, within)
-    return converted
-
-
-def _converted(value: Any, rule: Any) -> Any:
-    rule = rule if isinstance(rule, dict) else {}
-    kinds = [rule["type"]] if isinstance(rule.get("type"), str) else rule.get("type", [])
-    if isinstance(value, Mapping):
-        known, others = rule.get("properties", {}), rule.get("additionalProperties")
-        return {
-            _converted(key, {"type": "string"}): _converted(item, known.get(key, others))
-            for key, item in value.items()
-            if not (is_null(item) and key in known) or "null" in known[key].get("type", ())
-        }
-    if isinstance(value, list):
-        return [_converted(item, rule.get("items")) for item in value]
-    if is_null(value):
-        if kinds == ["string"]:
-            return str(value or "")
-        return "" if "string" in kinds and "null" not in kinds else None
-    if not isinstance(value, str):
-        return value
-    if "boolean" in kinds:
-        return _TRUTHS.get(value.casefold(), value)
-    if "integer" in kinds or "number" in kinds:
-        with suppress(ValueError):
-            return int(value, 16 if value.startswith("0x") else 10)
-        with suppress(ValueError):
-            if isfinite(number := float(value)):
-                return int(number) if number.is_integer() else number
-    return [_converted(value, rule.get("items"))] if kinds == ["array"] else value

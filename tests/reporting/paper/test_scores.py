@@ -4,6 +4,7 @@ import pytest
 
 from sampling.tables import by_id, model_run, on_another_gpu, settle, table_of
 from warpmill._core.errors import WarpmillError
+from warpmill.models.config import Trials
 from warpmill.profiling.wall_times import RUNS, gather_wall_times, read_wall_times, timed
 from warpmill.reporting.paper import MEAN, aggregates
 from warpmill.reporting.paper.csv_files import read_csv, write_csv
@@ -48,7 +49,7 @@ def test_several_gpus_share_the_longest_of_their_own_samples():
 def test_scores_by_hand():
     # The baselines see one cluster, and take its first launch for all.
     table = table_of([1000] * 50 + [3000] * 50)
-    plans = make_plans(table, alike(table), WANTED)
+    plans = make_plans(table, alike(table), Trials(**WANTED))
     scores = score_on_profile(table, plans).set_index(["method", "error_bound", "seed"])
     assert len(scores) == 2 * (6 + 2)
     measures = ["launches_simulated", "speedup", "estimated_ns", "error_percent"]

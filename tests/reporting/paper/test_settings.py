@@ -42,14 +42,15 @@ def test_groups_keep_their_order_and_settings_their_types(study):
     assert list(figures.groups.items()) == [("torch_mm", "Z"), ("heat", "2025")]
     assert (figures.simulated, figures.clustered) == (["heat"], "heat")
     assert figures.gpus["caches_doubled"].endswith("QV100-L2_DOUBLE")
-    assert (figures.sampling["repeats"], figures.sampling["error_bounds"]) == (3, [0.1])
+    keys = Study(study.folder).config.figures
+    assert (keys.repeats, keys.error_bounds) == (3, (0.1,))
 
 
 @pytest.mark.parametrize(
     ("section", "cause"),
     [
         ("{repeat: 3}", "figures: unknown key 'repeat'.*repeats"),
-        ("{error_bounds: [3, 5]}", r"figures.error_bounds.\d: . is greater than"),
+        ("{error_bounds: [3, 5]}", r"figures.error_bounds.\d: . must be less than 1"),
         ("{workloads: []}", "list the workloads$"),
         ("{workloads: {A: [heat], B: []}}", "list the workloads of B"),
         ("{workloads: {A: [heat], B: [heat]}}", "heat is in both A and B"),
@@ -70,8 +71,6 @@ def test_a_bad_setting_is_named(study, section, cause):
 @pytest.fixture
 def inputs(study, monkeypatch):
     monkeypatch.chdir(study.folder)
-    for name in ("WARPMILL_PYTHON", "WARPMILL_CONFIG"):  # so that they are put back
-        monkeypatch.setenv(name, "")
     return lambda **config: FigureInputs(Workflow(config))
 
 

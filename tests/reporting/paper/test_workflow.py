@@ -12,6 +12,7 @@ from warpmill.jobs.figures import full_cycles
 from warpmill.jobs.rules.figures import FigureInputs
 from warpmill.jobs.rules.workflow import Workflow
 from warpmill.models.config import Config
+from warpmill.models.requests import SimulateRequest
 from warpmill.models.results import LaunchResult
 from warpmill.profiling import read_profile
 from warpmill.reporting import style as ours
@@ -113,7 +114,7 @@ def test_a_launch_without_a_result_is_refused_by_name(built, monkeypatch):
     results = Path("results/heat")
     request = min(results.glob("requests/simulate-*/*.json"))
     files = results / "plan-full.json", results / "traces-full.json"
-    simulation = Simulation(request, *files, Config())
+    simulation = Simulation(SimulateRequest.load(request), *files, Config().site)
     stored = simulation.result
     simulation.result = lambda i: LaunchResult("unsupported", "too big") if i == 5 else stored(i)
     with pytest.raises(WarpmillError, match=r"1 of 11 launches .* Launch 5: unsupported: too big"):
@@ -124,8 +125,6 @@ def test_the_shipped_recordings_serve_the_shipped_list(tmp_path, monkeypatch):
     (tmp_path / "apps").symlink_to(PROJECT / "apps")
     (tmp_path / "config").symlink_to(PROJECT / "config")
     monkeypatch.chdir(tmp_path)
-    for name in ("WARPMILL_PYTHON", "WARPMILL_CONFIG"):  # so that they are put back
-        monkeypatch.setenv(name, "")
     inputs = FigureInputs(Workflow({}))
     timed = [file.split("/")[1] for file in inputs.drawn_from("wall_times")(None)]
     assert timed == ["bfs", "gaussian", "multigrid", "cnn_train", "transformer_decode"]

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 from timing.handmade import USE, load, make_trace, sass, store
@@ -60,7 +59,7 @@ class Site:
         return load_gpu(name, [Path("gpus")], self.config)
 
     def simulator(self, **settings):
-        return get_simulator("accelsim", replace(self.config, **settings))
+        return get_simulator("accelsim", self.config.model_copy(update=settings))
 
     def simulate(self, trace, name="QV100-QUICK", **settings):
         return self.simulator(**settings).simulate(trace, self.gpu(name))

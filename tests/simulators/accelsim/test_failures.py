@@ -101,7 +101,7 @@ def test_a_new_pattern_is_read_from_the_kept_log(made_up):
     behave(made_up, replay("normal"))
     made_up.simulate(copy_kernel())
     behave(made_up, "exit 1")
-    mine = {"stream": PrintedStatistic(r"cuda_stream_id: (\d+)", "value")}
+    mine = {"stream": PrintedStatistic(pattern=r"cuda_stream_id: (\d+)", kind="value")}
     assert made_up.simulate(copy_kernel(), statistics=mine).details["stream"] == 1
 
 

@@ -1,7 +1,6 @@
 """GPU names, parameters and options, against a made-up install."""
 
 import codecs
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -247,7 +246,7 @@ def test_a_faulty_config_is_refused(text, complaint):
 
 def test_the_cache_start_comes_from_an_overlay_the_config_or_the_simulator(made_up):
     assert made_up.gpu("QV100").cache_start == "cold"
-    made_up.config = replace(made_up.config, cache_start="sequence")
+    made_up.config = made_up.config.model_copy(update={"cache_start": "sequence"})
     ordered, cold = made_up.gpu("QV100"), made_up.gpu("QV100-COLD")
     assert (ordered.cache_start, cold.cache_start) == ("sequence", "cold")
     assert ordered.setting != cold.setting

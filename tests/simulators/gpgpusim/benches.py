@@ -10,8 +10,10 @@ import yaml
 from studies import ScratchStudy
 from warpmill._core.errors import WarpmillError
 from warpmill.jobs import execute
-from warpmill.jobs.rules import execution as places
+from warpmill.jobs.rules.execution import ExecutionInputs
 from warpmill.jobs.rules.workflow import Workflow
+from warpmill.models.requests import ExecutionRequest, StageRequest
+from warpmill.study import paths
 from warpmill.study.apps.stage_inputs import stages_of
 
 HERE = Path(__file__).parent
@@ -68,23 +70,23 @@ class Bench(ScratchStudy):
     def run(self, gpu="SM7_QV100-GPGPUSIM", workload="app"):
         """Every job of stats.csv, in order. Returns that file's folder."""
         workflow = Workflow({})
-        execution = places.Execution(workflow)
+        execution = ExecutionInputs(workflow)
         for stage in stages_of(workflow.study.workload(workload)):
             if stage.supplied:
                 continue
             wildcards = {"workload": workload, "gpu": gpu, "stage": stage.name}
             request = Path(execution.stage_request(SimpleNamespace(**wildcards)))
-            files, record, output = (
+            files, record = (
                 Path(pattern.format(**wildcards))
-                for pattern in (places.FILES, places.RECORD, places.OUTPUT)
+                for pattern in (paths.STAGE_FILES, paths.STAGE_RECORD)
             )
-            output.parent.mkdir(parents=True, exist_ok=True)
+            record.parent.mkdir(parents=True, exist_ok=True)
             shutil.rmtree(files, ignore_errors=True)
-            execute.run_stage(request, files, record, output)
+            execute.run_stage(StageRequest.load(request), files, record, workflow.config.site)
         folder = Path("results", workload, gpu)
         request = Path(execution.report_request(SimpleNamespace(workload=workload, gpu=gpu)))
         names = ("stats.csv", "kernels.csv", "provenance.json", "report.html")
-        execute.report_execution(request, *(folder / name for name in names))
+        execute.report_execution(ExecutionRequest.load(request), *(folder / name for name in names))
         return folder
 
     def figures(self, *arguments, **named):

@@ -17,8 +17,6 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     # Where such a study's runs work, and where a failed one stays.
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    for name in ("WARPMILL_CONFIG", "WARPMILL_PYTHON"):
-        monkeypatch.setenv(name, "")
     return folder
 
 

@@ -2,7 +2,6 @@
 
 import gzip
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from simulators.accelsim.installs import write
@@ -86,6 +85,6 @@ class Site:
         return load_gpu(f"{name}-X" if overlay else name, [Path("gpus")], self.config)
 
     def simulate(self, file, name="QV100-SMALL", overlay=None, **settings):
-        simulator = get_simulator("macsim", replace(self.config, **settings))
+        simulator = get_simulator("macsim", self.config.model_copy(update=settings))
         (result,) = simulator.simulate_files([file], self.gpu(name, overlay))
         return result

@@ -1,8 +1,6 @@
 """The measuring stage, with stand-ins for the profilers. tests/gpu has the real ones."""
 
 import csv
-import json
-from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -17,11 +15,11 @@ from warpmill._core.files import write_json
 from warpmill._core.invocations import Invocation
 from warpmill.jobs.hardware import measure_hardware
 from warpmill.models.config import Config, Tools
+from warpmill.models.requests import HardwareRequest, Program
 from warpmill.profiling import nvprof
 from warpmill.profiling.launch_csv import write_launch_table
-from warpmill.study.apps.workloads import Program
+from warpmill.study.config import load_config
 from warpmill.study.hardware.metrics import ACTIVE, spelled_out
-from warpmill.study.hardware.settings import load_settings
 
 TABLE = table_of("a", "=b<x, y>", "a", "a", "=b<x, y>", grids=[1, 1, 2, 1, 1])
 HARDWARE = Path("results/w/hardware.csv")
@@ -39,18 +37,18 @@ def measure(tmp_path, monkeypatch):
     monkeypatch.setattr(devices, "LOCKS", tmp_path)
     Path("build/files").mkdir(parents=True)
     write_json(Path("build/build.json"), {"data": {}})
-    write_json(Path("program.json"), asdict(Program(Invocation(("true",)), {}, {})))
-    write_json(Path("request.json"), {"region": {}})
+    program = Program(invocation=Invocation(("true",)), environment={}, parts={})
 
     def run(table=TABLE, sampled=None, **settings):
         tools = Tools(**{name: str(tmp_path / "bin" / name) for name in ("ncu", "nsys", "nvprof")})
         config = Config(hardware={"metrics": "cycles", **settings}, tools=tools)
-        monkeypatch.setenv("WARPMILL_CONFIG", json.dumps(asdict(config)))
         write_launch_table(table, Path("launches.csv"))
         if sampled:
             write_json(Path("plan.json"), sample(table.select(sampled), "all").to_json())
-        files = map(Path, ("request.json", "program.json", "build/build.json", "launches.csv"))
-        measure_hardware(*files, HARDWARE, Path("log"), sampled and Path("plan.json"))
+        request = HardwareRequest(settings=config.hardware, region={})
+        request = HardwareRequest.model_validate(request.model_dump())
+        files = Path("build/build.json"), Path("launches.csv"), HARDWARE, Path("log")
+        measure_hardware(request, program, *files, config.site, sampled and Path("plan.json"))
         with HARDWARE.open() as stream:
             return {(int(row["id"]), row["metric"]): row for row in csv.DictReader(stream)}
 
@@ -199,4 +197,4 @@ def test_sets_and_names_combine():
 )
 def test_bad_settings_are_refused(section, cause):
     with pytest.raises(WarpmillError, match=cause):
-        load_settings(section)
+        load_config(Path(), {"hardware": section}, alone=True)

@@ -86,7 +86,8 @@ def test_a_live_capture_whose_hash_took_in_junk_stands_until_something_changes(s
     known = Study(study.folder)
     parts = build_parts(known.app("heat"), known.file_hashes, LITTER_OF_TOOLS)
     assert parts != known.build_parts("heat")
-    write_json(study.folder / "results/_builds/heat/requests/build/a.json", {"parts": parts})
+    request = {"folder": ".", "sources": [], "data": {}, "environment": {}, "parts": parts}
+    write_json(study.folder / "results/_builds/heat/requests/build/a.json", request)
     assert heat(study).program.parts["sources"] == parts["sources"]
     study.edit(SOURCE, "0.2f", "0.1f")
     assert heat(study).program.parts["sources"] != parts["sources"]

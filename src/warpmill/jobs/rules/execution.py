@@ -1,48 +1,34 @@
-"""What the rules of execution-driven runs ask of a study. See `workflow.py` on requests."""
+"""What the rules of execution-driven runs ask of a study."""
 
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 from warpmill._core.errors import WarpmillError, unknown
-from warpmill._core.exits import plain_errors
 from warpmill._core.hashes import source_hash
+from warpmill.jobs.rules import Wildcards, input_functions
 from warpmill.jobs.rules.workflow import Workflow
+from warpmill.models.requests import ExecutionRequest, Request, StageRequest, StageTablesRequest
 from warpmill.models.stages import HOST, Stage
 from warpmill.simulators.gpgpusim.install import set_up
 from warpmill.study import paths
 from warpmill.study.apps.stage_inputs import content_hash, inputs_of, stages_of
 
-_STAGE = "results/{workload}/{gpu}/stages/{stage}"
-FILES = f"{_STAGE}/files"
-OUTPUT = f"{_STAGE}/output.log"
-RECORD = f"{_STAGE}/stage.json"
-STATS = f"{_STAGE}/stats.csv"
-KERNELS = f"{_STAGE}/kernels.csv"
-
 _READERS = ("study/execution.py",)
 _WRITERS = ("reporting/execution.py", "reporting/execution.html.jinja")
 
 
-class Wildcards(Protocol):
-    workload: str
-    gpu: str
-    stage: str
-
-
-class Execution:
+@input_functions
+class ExecutionInputs:
     def __init__(self, workflow: Workflow) -> None:
         self._workflow = workflow
         self._study = workflow.study
 
-    @plain_errors()
     def stage_request(self, wildcards: Wildcards) -> str:
         config, hashes = self._study.config, self._study.file_hashes
         workload, stage = self._study.workload(wildcards.workload), self._stage(wildcards)
         inputs = inputs_of(stage, self._stages(wildcards), workload.app)
         copied, linked = (
-            {name: [str(path), content_hash(path, hashes)] for name, path in each.items()}
+            {name: (path, content_hash(path, hashes)) for name, path in each.items()}
             for each in (inputs.copied, inputs.linked if workload.stages else {})
         )
         program = Path(stage.command.arguments[0])
@@ -51,78 +37,76 @@ class Execution:
         }
         if workload.program:
             # A suite's data_dirs hold every other program's data too, and so are never hashed.
-            linked = {name: [str(path), ""] for name, path in inputs.linked.items()}
+            linked = {name: (path, "") for name, path in inputs.linked.items()}
             parts = workload.program.parts
             outside |= {"data": parts["data"]} if stage.mode == HOST else parts
-        content: dict[str, object] = {
-            "workload": workload.name,
-            "stage": asdict(stage),
-            "copied": copied,
-            "linked": linked,
-            "made": {
-                name: FILES.format(workload=workload.name, gpu=wildcards.gpu, stage=maker)
+        place = {"workload": workload.name, "gpu": wildcards.gpu}
+        request = StageRequest(
+            workload=workload.name,
+            stage=stage,
+            copied=copied,
+            linked=linked,
+            made={
+                name: Path(paths.STAGE_FILES.format(**place, stage=maker))
                 for name, maker in inputs.made_by.items()
             },
-            "outside": outside,
-            "cuda": self._identity["cuda"],
-            "source": source_hash(*_READERS),
-        }
+            outside=outside,
+            cuda=self._identity["cuda"],
+            memory_mb=config.simulation.memory_mb,
+            source=source_hash(*_READERS),
+        )
         if stage.mode != HOST:
-            content |= {
-                "gpu": self._study.gpu(wildcards.gpu).to_json(),
+            simulated = {
+                "gpu": self._study.gpu(wildcards.gpu),
                 "simulator": self._identity,
-                "statistics": {name: asdict(each) for name, each in config.statistics.items()},
+                "statistics": config.statistics,
                 "allow_partial": config.allow_partial,
-                "memory_mb": workload.memory_mb,
+                "memory_mb": workload.memory_mb or request.memory_mb,
             }
-        return self._request(wildcards, stage.name, content)
+            request = request.model_copy(update=simulated)
+        return self._request(wildcards, stage.name, request)
 
-    @plain_errors()
     def earlier_files(self, wildcards: Wildcards) -> list[str]:
         app = self._study.workload(wildcards.workload).app
         makers = inputs_of(self._stage(wildcards), self._stages(wildcards), app).made_by.values()
-        return self._paths(FILES, wildcards, sorted(set(makers)))
+        return self._paths(paths.STAGE_FILES, wildcards, sorted(set(makers)))
 
-    @plain_errors()
     def report_request(self, wildcards: Wildcards) -> str:
         stages = self._stages(wildcards)
         hashes = self._study.file_hashes
-        content = {
-            "workload": wildcards.workload,
-            "gpu": self._study.gpu(wildcards.gpu).to_json(),
-            "simulator": self._identity,
-            "records": self.records(wildcards),
-            "supplied": {
+        request = ExecutionRequest(
+            workload=wildcards.workload,
+            gpu=self._study.gpu(wildcards.gpu),
+            simulator=self._identity,
+            records=list(map(Path, self.records(wildcards))),
+            supplied={
                 stage.name: {n: content_hash(Path(p), hashes) for n, p in stage.supplied.items()}
                 for stage in stages
                 if stage.supplied
             },
-            "source": source_hash(*_WRITERS),
-        }
-        return self._request(wildcards, "_all", content)
+            source=source_hash(*_WRITERS),
+        )
+        return self._request(wildcards, "_all", request)
 
-    @plain_errors()
     def tables_request(self, wildcards: Wildcards) -> str:
         if self._stage(wildcards).mode == HOST:
             raise WarpmillError(f"stage {wildcards.stage} runs on the host, and has no statistics")
-        content = {
-            "workload": wildcards.workload,
-            "gpu": self._study.gpu(wildcards.gpu).to_json(),
-            "source": source_hash(*_WRITERS),
-        }
-        return self._request(wildcards, "_tables", content)
+        request = StageTablesRequest(
+            workload=wildcards.workload,
+            gpu=self._study.gpu(wildcards.gpu),
+            source=source_hash(*_WRITERS),
+        )
+        return self._request(wildcards, "_tables", request)
 
-    @plain_errors()
     def records(self, wildcards: Wildcards) -> list[str]:
         names = [stage.name for stage in self._stages(wildcards) if not stage.supplied]
-        return self._paths(RECORD, wildcards, names)
+        return self._paths(paths.STAGE_RECORD, wildcards, names)
 
-    @plain_errors()
     def stage_results(self, wildcards: Wildcards) -> list[str]:
         stages = [stage for stage in self._stages(wildcards) if not stage.supplied]
         simulated = [stage.name for stage in stages if stage.mode != HOST]
-        files = self._paths(FILES, wildcards, [stage.name for stage in stages])
-        return [*files, *self._paths(STATS, wildcards, simulated)]
+        files = self._paths(paths.STAGE_FILES, wildcards, [stage.name for stage in stages])
+        return [*files, *self._paths(paths.STAGE_STATS, wildcards, simulated)]
 
     @cached_property
     def _identity(self) -> dict[str, str]:
@@ -146,9 +130,9 @@ class Execution:
             )
         return stages[wildcards.stage]
 
-    def _request(self, wildcards: Wildcards, kind: str, content: object) -> str:
+    def _request(self, wildcards: Wildcards, kind: str, request: Request) -> str:
         folder = Path(paths.STATS.format(workload=wildcards.workload, gpu=wildcards.gpu)).parent
-        return self._workflow.request(str(folder), kind, content)
+        return self._workflow.request(folder, kind, request)
 
     @staticmethod
     def _paths(pattern: str, wildcards: Wildcards, stages: list[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""What the rules of the figures ask of a study. `workflow.py` explains requests."""
+"""What the rules of the figures ask of a study."""
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -8,9 +8,18 @@ from types import SimpleNamespace
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.exits import plain_errors
-from warpmill._core.files import read_json
 from warpmill._core.hashes import source_hash
-from warpmill.jobs.rules.workflow import Wildcards, Workflow
+from warpmill.jobs.rules import Wildcards, input_functions
+from warpmill.jobs.rules.simulation import SimulationInputs
+from warpmill.jobs.rules.workflow import Workflow
+from warpmill.models.requests import (
+    DrawRequest,
+    FullRunsRequest,
+    Request,
+    SampleRequest,
+    ScoreRequest,
+)
+from warpmill.models.sampling import Sampling
 from warpmill.study import paths
 from warpmill.study.figure_settings import CONFIGURATION_NAMES, FigureSettings, load_figure_settings
 from warpmill.study.recordings.manifest import matching_manifest
@@ -45,9 +54,10 @@ def title_of(exhibit: str) -> str:
     return f"{kind.title()} {exhibit.removeprefix(kind):0>2}"
 
 
+@input_functions
 class FigureInputs:
     def __init__(self, workflow: Workflow) -> None:
-        self._workflow = workflow
+        self._workflow, self._simulation = workflow, SimulationInputs(workflow)
         # The configurations run side by side already, and each job costs a start-up.
         self._shards = ceil(workflow.config.simulation.shards / len(CONFIGURATION_NAMES))
 
@@ -60,24 +70,21 @@ class FigureInputs:
             )
         return load_figure_settings(self._workflow.study)
 
-    @plain_errors()
     def exhibits(self, _: Wildcards) -> list[str]:
         parts = [part for part in PARTS if part != "simulations" or self._figures.simulated]
         names = (name for part in parts for name in PARTS[part])
         return [EXHIBIT.format(name=name, ending=ending) for name in names for ending in ENDINGS]
 
-    @plain_errors()
     def score_request(self, wildcards: Wildcards) -> str:
         self._check_recording(wildcards.workload, paths.COUNTERS, paths.BASIC_BLOCKS)
         scoring = (f"reporting/paper/{name}.py" for name in ("scores", "histograms", "csv_files"))
-        content = {
-            **self._figures.sampling,
-            "region": self._workflow.study.workload(wildcards.workload).region,
-            "source": source_hash("sampling", *scoring),
-        }
-        return self._request(wildcards, "score", content)
+        request = ScoreRequest(
+            trials=self._workflow.config.figures,
+            region=dict(self._workflow.study.workload(wildcards.workload).region),
+            source=source_hash("sampling", *scoring),
+        )
+        return self._request(wildcards, "score", request)
 
-    @plain_errors()
     def full_plan_request(self, wildcards: Wildcards) -> str:
         workload = self._workflow.study.workload(wildcards.workload)
         if not (self._workflow.is_live or matching_manifest(workload).complete):
@@ -85,28 +92,26 @@ class FigureInputs:
                 f"{workload.recording} is a partial recording, and Figure 12 simulates every "
                 "launch; leave it out of figures.simulated, or set tools.nvbit"
             )
-        content = {"settings": {"method": "all"}, "region": workload.region}
-        return self._request(wildcards, "sample", content)
-
-    @plain_errors()
-    def simulate_request(self, wildcards: Wildcards) -> str:
-        usual = read_json(Path(self._workflow.simulate_request(wildcards)))
-        return self._request(
-            wildcards, f"simulate-{wildcards.gpu}", {**usual, "shards": self._shards}
+        request = SampleRequest(
+            settings=Sampling(method="all"),
+            region=dict(workload.region),
+            source=source_hash("sampling"),
         )
+        return self._request(wildcards, "sample", request)
 
-    @plain_errors()
+    def simulate_request(self, wildcards: Wildcards) -> str:
+        request = self._simulation.settings(wildcards).model_copy(update={"shards": self._shards})
+        return self._request(wildcards, f"simulate-{wildcards.gpu}", request)
+
     def runs_request(self, wildcards: Wildcards) -> str:
         """Each configuration's request to simulate."""
         runs = {
             configuration: SimpleNamespace(workload=wildcards.workload, gpu=gpu)
             for configuration, gpu in self._figures.gpus.items()
         }
-        # Pairs, because a request's name does not depend on the order of keys.
-        pairs = [(name, self.simulate_request(run)) for name, run in runs.items()]
-        return self._request(wildcards, "runs", pairs)
+        pairs = [(name, Path(self.simulate_request(run))) for name, run in runs.items()]
+        return self._request(wildcards, "runs", FullRunsRequest(runs=pairs))
 
-    @plain_errors()
     def full_runs(self, wildcards: Wildcards) -> list[str]:
         return [
             paths.FULL_SHARD.format(workload=wildcards.workload, gpu=gpu, round=1, shard=shard)
@@ -119,12 +124,14 @@ class FigureInputs:
         def request(_: Wildcards) -> str:
             groups = self._figures.groups
             files = {
-                kind: [(groups[name], name, pattern.format(workload=name)) for name in names]
+                kind: [(groups[name], name, Path(pattern.format(workload=name))) for name in names]
                 for kind, (pattern, names) in self._sources(part).items()
             }
-            bounds = {key: self._figures.sampling[key] for key in ("error", "error_bounds")}
-            content = {"files": files, **bounds, "source": source_hash("reporting")}
-            return self._workflow.request(FOLDER, part, content)
+            keys, source = self._workflow.config.figures, source_hash("reporting")
+            drawn = DrawRequest(
+                files=files, error=keys.error, error_bounds=keys.error_bounds, source=source
+            )
+            return self._workflow.request(FOLDER, part, drawn)
 
         return request
 
@@ -166,5 +173,5 @@ class FigureInputs:
                     f"{name} out of figures.workloads, or set tools.nvbit to collect it"
                 )
 
-    def _request(self, wildcards: Wildcards, kind: str, content: object) -> str:
-        return self._workflow.request(OWN.format(workload=wildcards.workload), kind, content)
+    def _request(self, wildcards: Wildcards, kind: str, request: Request) -> str:
+        return self._workflow.request(OWN.format(workload=wildcards.workload), kind, request)

@@ -1,38 +1,33 @@
 """What the rules for hardware statistics and correlation ask of a study."""
 
-from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.exits import plain_errors
 from warpmill._core.hashes import source_hash
 from warpmill._core.log import logger
-from warpmill.jobs.rules.workflow import Wildcards, Workflow
+from warpmill.jobs.rules import Wildcards, input_functions
+from warpmill.jobs.rules.capture import CaptureInputs
+from warpmill.jobs.rules.workflow import Workflow
+from warpmill.models.requests import CorrelatedFiles, CorrelateRequest, HardwareRequest
 from warpmill.study import paths
 from warpmill.study.apps.workloads import Workload
 from warpmill.study.gpus import load_gpu
-from warpmill.study.hardware.settings import load_settings
 from warpmill.study.recordings.manifest import matching_manifest
 
 # Each is followed by .csv, .png, .pdf or _launches.csv.
 CORRELATION = "results/{workload}/{gpu}/correlation"
 OVERALL_CORRELATION = "results/_correlation/{gpu}/correlation"
 
-# These cannot change a measurement.
-_OF_THE_SITE = ("time_limit", "live", "spare_launches")
 
-
+@input_functions
 class HardwareInputs:
-    @plain_errors()
-    def __init__(self, workflow: Workflow, snakemake: Any) -> None:
-        self._workflow, self._study, self._snakemake = workflow, workflow.study, snakemake
-        self.settings = load_settings(workflow.config.hardware)
+    def __init__(self, workflow: Workflow) -> None:
+        self._workflow, self._study, self._snakemake = workflow, workflow.study, workflow.snakemake
+        self.settings = workflow.config.hardware
         self.is_measured = workflow.is_live or self.settings.live
         self._shown: set[str] = set()
 
-    @plain_errors()
     def tables(self, _: Wildcards) -> list[str]:
         if self._snakemake.dryrun:
             for name in self._study.listed_workloads():
@@ -40,27 +35,21 @@ class HardwareInputs:
                     self._show_commands(name)
         return [paths.HARDWARE.format(workload=self._program(name).name) for name in self._listed]
 
-    @plain_errors()
     def measure_request(self, wildcards: Wildcards) -> str:
         workload = self._program(wildcards.workload)
         if self._snakemake.dryrun and self._snakemake.output_settings.printshellcmds:
             self._show_commands(workload.name)
-        settings = {k: v for k, v in asdict(self.settings).items() if k not in _OF_THE_SITE}
-        content = {"settings": settings, "region": workload.region}
-        return self._workflow.request(
-            paths.WORKLOAD.format(workload=workload.name), "hardware", content
-        )
+        request = HardwareRequest(settings=self.settings, region=dict(workload.region))
+        return self._workflow.request_of(workload, "hardware", request)
 
     def plan(self, wildcards: Wildcards) -> list[str]:
         is_sampled = self.settings.launches == "sampled"
         return [paths.PLAN.format(workload=wildcards.workload)] if is_sampled else []
 
-    @plain_errors()
     def recording_request(self, wildcards: Wildcards) -> str:
         self._program(wildcards.workload)
-        return self._workflow.recording_request(wildcards)
+        return CaptureInputs(self._workflow).recording_request(wildcards)
 
-    @plain_errors()
     def correlations(self, _: Wildcards) -> list[str]:
         if not (gpus := self._study.listed_gpus()):
             raise WarpmillError(f"{paths.CONFIG}: list gpus, or name a target")
@@ -70,39 +59,40 @@ class HardwareInputs:
         ]
         return [f"{stem}.csv" for stem in stems]
 
-    @plain_errors()
     def correlate_request(self, wildcards: Wildcards) -> str:
         simulated = self._study.gpu(self._like_the_hardware(wildcards.gpu))
         preset = wildcards.gpu.partition("-")[0]
         folders = [self._study.folder / paths.GPUS]
-        site = replace(self._study.config, simulator=simulated.simulator, cache_start=None)
+        site = self._study.config.model_copy(
+            update={"simulator": simulated.simulator, "cache_start": None}
+        )
         plain = load_gpu(preset, folders, site).parameters.model_dump()
         own = simulated.parameters.model_dump()
-        content = {
-            "name": wildcards.gpu,
-            "gpu": simulated.to_json(),
-            "changed": [name for name, to in own.items() if plain.get(name) != to],
-            "workloads": self._files(wildcards),
-            "source": source_hash("reporting/correlation"),
-        }
+        request = CorrelateRequest(
+            name=wildcards.gpu,
+            gpu=simulated,
+            changed=[name for name, to in own.items() if plain.get(name) != to],
+            workloads=self._files(wildcards),
+            source=source_hash("reporting/correlation"),
+        )
         pattern = CORRELATION if hasattr(wildcards, "workload") else OVERALL_CORRELATION
         folder = Path(
             pattern.format(workload=getattr(wildcards, "workload", ""), gpu=wildcards.gpu)
         ).parent
-        return self._workflow.request(str(folder), "correlate", content)
+        return self._workflow.request(folder, "correlate", request)
 
-    @plain_errors()
     def compared(self, wildcards: Wildcards) -> list[str]:
-        return [path for files in self._files(wildcards).values() for path in files.values()]
+        return [str(path) for files in self._files(wildcards).values() for _, path in files]
 
-    def _files(self, wildcards: Wildcards) -> dict[str, dict[str, str]]:
+    def _files(self, wildcards: Wildcards) -> dict[str, CorrelatedFiles]:
         names = [wildcards.workload] if hasattr(wildcards, "workload") else self._listed
         gpu = self._like_the_hardware(wildcards.gpu)
-        roles = {"hardware": paths.HARDWARE, "kernels": paths.KERNELS, "launches": paths.LAUNCHES}
         return {
-            self._program(name).name: {
-                role: pattern.format(workload=name, gpu=gpu) for role, pattern in roles.items()
-            }
+            self._program(name).name: CorrelatedFiles(
+                hardware=Path(paths.HARDWARE.format(workload=name)),
+                kernels=Path(paths.KERNELS.format(workload=name, gpu=gpu)),
+                launches=Path(paths.LAUNCHES.format(workload=name)),
+            )
             for name in names
         }
 
@@ -112,7 +102,7 @@ class HardwareInputs:
         is_alike = (gpu.cache_start == "cold") == (wanted == "cold")
         if is_alike or wanted not in gpu.kind.cache_starts:
             return name
-        site = replace(self._study.config, cache_start=wanted)
+        site = self._study.config.model_copy(update={"cache_start": wanted})
         is_free = load_gpu(name, [self._study.folder / paths.GPUS], site).cache_start == wanted
         return f"{name}-{wanted.upper()}" if is_free else name
 

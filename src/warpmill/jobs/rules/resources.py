@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 from warpmill._core.devices import device_choices
 from warpmill._core.errors import WarpmillError
 from warpmill._core.exits import plain_errors
-from warpmill.jobs.rules.workflow import Wildcards, Workflow
+from warpmill.jobs.rules import Wildcards
+from warpmill.jobs.rules.simulation import SimulationInputs
+from warpmill.jobs.rules.workflow import Workflow
 from warpmill.sampling import ROUNDS, Plan
 
 # For starting Snakemake and Python on a node, and for what a job does around its main work.
@@ -35,7 +37,7 @@ class JobResources:
     """Each public method gives the `resources:` of a rule."""
 
     def __init__(self, workflow: Workflow, snakemake: Any) -> None:
-        self._workflow = workflow
+        self._workflow, self._simulation = workflow, SimulationInputs(workflow)
         self._site = workflow.config.cluster
         self._snakemake = snakemake
         # Snakemake heeds a resource only if it has a total. Totals for `gpu` and `mem_mb` would
@@ -86,7 +88,7 @@ class JobResources:
             return _START_MINUTES + busiest / 60
 
         def memory(wildcards: Wildcards, files: Any) -> float:
-            work, simulator = _work(files), self._workflow.simulation_memory(wildcards)
+            work, simulator = _work(files), self._simulation.memory_mb(wildcards)
             # An outside simulator may take its whole limit, and must not be ended short of it.
             if self._is_builtin(wildcards):
                 largest = max((*work.first_round, *work.reserve), default=0)
@@ -107,7 +109,7 @@ class JobResources:
         """For a run on GPGPU-Sim, whose length nothing foretells."""
         return self._on_cpu(
             lambda *_: self._site.max_minutes,
-            lambda wildcards, _: _JOB_MB + self._workflow.simulation_memory(wildcards),
+            lambda wildcards, _: _JOB_MB + self._simulation.memory_mb(wildcards),
         )
 
     def batch(self, name: str) -> Callable[[Wildcards], str | None]:

@@ -1,68 +1,64 @@
-"""What the rules of a sweep ask of a study. `workflow.py` explains requests."""
+"""What the rules of a sweep ask of a study."""
 
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Protocol
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.exits import plain_errors
 from warpmill._core.hashes import source_hash
+from warpmill.jobs.rules import Wildcards, input_functions
+from warpmill.jobs.rules.simulation import SimulationInputs
 from warpmill.jobs.rules.targets import stage_files
 from warpmill.jobs.rules.workflow import Workflow
+from warpmill.models.requests import ComparedRun, ComparisonRequest, SweepRequest
 from warpmill.study import paths
 from warpmill.study.sweeps import load_sweep
 
 
-class Wildcards(Protocol):
-    sweep: str
-    workload: str
-
-
+@input_functions
 class SweepInputs:
     def __init__(self, workflow: Workflow) -> None:
         self._workflow = workflow
+        self._simulation = SimulationInputs(workflow)
         self._sweep = cache(partial(load_sweep, workflow.study))
 
-    @plain_errors()
     def summaries(self, _: Wildcards) -> list[str]:
         if not (names := self._workflow.config.sweeps):
             raise WarpmillError(f"{paths.CONFIG}: it has no sweeps; see docs/gpus.md")
         return [paths.SWEEP_SUMMARY.format(sweep=self._sweep(name).name) for name in names]
 
-    @plain_errors()
     def own_estimates(self, wildcards: Wildcards) -> list[str]:
         gpus = self._sweep(wildcards.sweep).gpus
         stats = [paths.STATS.format(workload=wildcards.workload, gpu=gpu) for gpu in gpus]
         return [*stats, *self._last_rounds(wildcards.sweep, wildcards.workload)]
 
-    @plain_errors()
     def runs_request(self, wildcards: Wildcards) -> str:
         return self._runs_request(wildcards.sweep, wildcards.workload)
 
-    @plain_errors()
     def summary_request(self, wildcards: Wildcards) -> str:
         sweep = self._sweep(wildcards.sweep)
-        content = {
-            **asdict(sweep),
-            # Pairs, because a request's name does not depend on the order of keys.
-            "gpus": list(sweep.gpus.items()),
-            "runs": {name: self._runs_request(sweep.name, name) for name in sweep.workloads},
-            "source": source_hash("reporting"),
-        }
+        request = SweepRequest(
+            **asdict(sweep) | {"gpus": list(sweep.gpus.items())},
+            runs={name: Path(self._runs_request(sweep.name, name)) for name in sweep.workloads},
+            source=source_hash("reporting"),
+        )
         folder = Path(paths.SWEEP_SUMMARY.format(sweep=sweep.name)).parent
-        return self._workflow.request(str(folder), "summary", content)
+        return self._workflow.request(folder, "summary", request)
 
-    @plain_errors()
-    def shared_samples(self, wildcards: Wildcards) -> list[str]:
-        """Each workload's shared plan, and the records of its simulation on every GPU."""
+    def shared_plans(self, wildcards: Wildcards) -> list[str]:
+        sweep = self._sweep(wildcards.sweep)
+        return [
+            paths.SWEEP_PLAN.format(sweep=sweep.name, workload=name) for name in sweep.workloads
+        ]
+
+    def shards(self, wildcards: Wildcards) -> list[str]:
+        """The records of every workload's simulation on every GPU."""
         sweep, files = self._sweep(wildcards.sweep), []
         for name in sweep.workloads:
-            files.append(paths.SWEEP_PLAN.format(sweep=sweep.name, workload=name))
             files += self._last_rounds(sweep.name, name)
             # Only `ratio` has rounds, in which one GPU can draw more than another.
-            if self._workflow.study.workload(name).sampling["method"] == "ratio":
+            if self._workflow.study.workload(name).sampling.method == "ratio":
                 files += (
                     paths.SWEEP_SHARD.format(sweep=sweep.name, workload=name, gpu=gpu, shard=shard)
                     for gpu in sweep.gpus
@@ -77,17 +73,16 @@ class SweepInputs:
 
     def _runs_request(self, sweep: str, workload: str) -> str:
         runs = {gpu: SimpleNamespace(workload=workload, gpu=gpu) for gpu in self._sweep(sweep).gpus}
-        shared = paths.SWEEP_PLAN.format(sweep=sweep, workload=workload)
-        content = {
-            "launches": paths.LAUNCHES.format(workload=workload),
-            "plan": paths.PLAN.format(workload=workload),
-            "shared": shared,
-            "gpus": {
-                gpu: {
-                    "request": self._workflow.simulate_request(run),
-                    "traces": self._workflow.traces(run),
-                }
+        request = ComparisonRequest(
+            launches=Path(paths.LAUNCHES.format(workload=workload)),
+            plan=Path(paths.PLAN.format(workload=workload)),
+            shared=Path(paths.SWEEP_PLAN.format(sweep=sweep, workload=workload)),
+            gpus={
+                gpu: ComparedRun(
+                    request=Path(self._simulation.simulate_request(run)),
+                    traces=Path(self._simulation.traces(run)),
+                )
                 for gpu, run in runs.items()
             },
-        }
-        return self._workflow.request(str(Path(shared).parent), "runs", content)
+        )
+        return self._workflow.request(request.shared.parent, "runs", request)

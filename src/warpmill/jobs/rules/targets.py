@@ -18,7 +18,7 @@ def stage_files(study: Study, pattern: str, name: str, gpu: str) -> list[str]:
         wanted = paths.STATS if pattern == paths.SHARD else pattern
         return [wanted.format(workload=name, gpu=gpu)] if "{gpu}" in wanted else []
     if pattern == paths.SHARD:
-        return shards(study, name, gpu, ROUNDS if workload.sampling["method"] == "ratio" else 1)
+        return shards(study, name, gpu, ROUNDS if workload.sampling.method == "ratio" else 1)
     if pattern in EXTERNAL and (tracer := _external_tracer(study, workload, gpu, pattern)):
         return [EXTERNAL[pattern].format(workload=name, tracer=tracer)]
     if not (study.is_live and workload.program):

@@ -2,19 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from statistics import StatisticsError, correlation, fmean
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from warpmill._core.csv_files import cell_number, cell_text, read_rows
 from warpmill._core.errors import WarpmillError
 from warpmill._core.kernel_names import demangle
 from warpmill.models.gpu import Gpu
 from warpmill.models.metrics import METRICS
+from warpmill.models.requests import CorrelatedFiles, CorrelateRequest
 from warpmill.profiling import read_profile
 from warpmill.profiling.counters import launch_keys
 from warpmill.profiling.signatures import Signature
@@ -88,14 +88,14 @@ class Correlation:
     caveats: Sequence[str]
 
 
-def correlate(request: Mapping[str, Any]) -> Correlation:
-    gpu, files = Gpu.from_json(request["gpu"]), request["workloads"]
-    tables = {name: read_table(Path(files[name]["hardware"])) for name in files}
+def correlate(request: CorrelateRequest) -> Correlation:
+    gpu, files = request.gpu, request.workloads
+    tables = {name: read_table(files[name].hardware) for name in files}
     first, *others = tables.values()
     for name, table in tables.items():
         if _setting(table) != _setting(first):
             raise WarpmillError(
-                f"{files[name]['hardware']}: measured {_setting(table)}, but "
+                f"{files[name].hardware}: measured {_setting(table)}, but "
                 f"{next(iter(tables))} {_setting(first)}; correlate each workload alone"
             )
     simulated = [launch for name in files for launch in _launches(name, files[name], gpu)]
@@ -109,10 +109,10 @@ def correlate(request: Mapping[str, Any]) -> Correlation:
     if not comparisons:
         places = next(iter(files.values()))
         raise WarpmillError(
-            f"{places['kernels']} and {places['hardware']} have no figure of any launch in "
+            f"{places.kernels} and {places.hardware} have no figure of any launch in "
             "common; measure the launches of this plan, or hardware: {launches: all}"
         )
-    other_gpu = _difference(gpu, request["changed"], first)
+    other_gpu = _difference(gpu, request.changed, first)
     counts = {
         "gave no result, and are left out": len(simulated) - len(finished),
         "were not measured, and are left out": len(finished) - len(joined),
@@ -138,18 +138,18 @@ def _pairs(quantity: Quantity, joined: Sequence[tuple[Launch, Figures]]) -> Iter
             )
 
 
-def _launches(workload: str, files: Mapping[str, str], gpu: Gpu) -> Iterator[Launch]:
+def _launches(workload: str, files: CorrelatedFiles, gpu: Gpu) -> Iterator[Launch]:
     """The rows of kernels.csv. GPGPU-Sim numbers its own, and they get the profile's ids."""
     ids: dict[tuple[Signature, int], int] = {}
     if gpu.is_executed:
-        keys, title = launch_keys(read_profile(files["launches"])), cache(demangle)
+        keys, title = launch_keys(read_profile(files.launches)), cache(demangle)
         ids = {
             (signature._replace(name=title(signature.name)), occurrence): launch
             for launch, (process, signature, occurrence) in enumerate(keys)
             if process == 0
         }
     seen: Counter[Signature] = Counter()
-    for place, row in read_rows(Path(files["kernels"]), ("id", "name", "grid", "block", "status")):
+    for place, row in read_rows(files.kernels, ("id", "name", "grid", "block", "status")):
         launch, name = int(cell_number(row, "id", place, whole=True)), cell_text(row["name"])
         if gpu.is_executed:
             shapes = (tuple(map(int, re.findall(r"\d+", row[key]))) for key in ("grid", "block"))

@@ -1,13 +1,14 @@
 """Each figure and table: the numbers behind it, and how they are drawn."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from warpmill.models.requests import DrawRequest
 from warpmill.profiling.wall_times import read_wall_times
 from warpmill.reporting.paper import CIRCULAR, aggregates, plots
 from warpmill.reporting.paper.csv_files import read_csv, write_csv
@@ -18,13 +19,12 @@ from warpmill.reporting.style import save_figure, styled
 class Sources:
     """The workloads' own files of each kind, each kind as one table."""
 
-    def __init__(self, request: Mapping[str, Any]) -> None:
+    def __init__(self, request: DrawRequest) -> None:
         self.request = request
 
     def rows(self, kind: str) -> pd.DataFrame:
         parts = []
-        for group, workload, file in self.request["files"][kind]:
-            path = Path(file)
+        for group, workload, path in self.request.files[kind]:
             is_sheet = path.suffix == ".csv"
             table = read_csv(path) if is_sheet else pd.DataFrame([read_wall_times(path)])
             parts.append(
@@ -34,7 +34,7 @@ class Sources:
 
     def trials(self, *bounds: float) -> pd.DataFrame:
         rows = self.rows("trials")
-        return rows[rows["error_bound"].isin(bounds or [self.request["error"]])]
+        return rows[rows["error_bound"].isin(bounds or [self.request.error])]
 
 
 class PaperFigure(NamedTuple):
@@ -57,7 +57,7 @@ EXHIBITS = {
         lambda data: data.rows("clusters").drop(columns="group"), plots.draw_clusters
     ),
     "figure11": PaperFigure(
-        lambda data: aggregates.by_error_bound(data.trials(*data.request["error_bounds"])),
+        lambda data: aggregates.by_error_bound(data.trials(*data.request.error_bounds)),
         plots.draw_error_bounds,
     ),
     "figure12": PaperFigure(

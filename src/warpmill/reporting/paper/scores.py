@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from warpmill.models.config import Trials
 from warpmill.profiling.table import LaunchTable
 from warpmill.reporting.paper import BOUNDED, FULL, METHOD_NAMES
 from warpmill.sampling import ROUNDS, Plan, ratio, sample
@@ -46,7 +47,7 @@ def planner(table: LaunchTable, method: str, **settings: Any) -> Callable[[int],
     plan = plan_of()
 
     def seeded(seed: int) -> Plan:
-        return replace(plan, settings=replace(plan.settings, seed=seed))
+        return replace(plan, settings=plan.settings.model_copy(update={"seed": seed}))
 
     if method in _WITHOUT_CHANCE:
         return seeded
@@ -70,21 +71,21 @@ def settled(plan: Plan, table: LaunchTable, *truths: Truth) -> Plan:
 
 
 def make_plans(
-    table: LaunchTable, features: Mapping[str, Any], wanted: Mapping[str, Any]
+    table: LaunchTable, features: Mapping[str, Any], trials: Trials
 ) -> dict[float, Plans]:
     """For each error bound. All methods have `error`, and those that heed a bound have more."""
 
     def plans(method: str, error: float) -> list[Plan]:
-        options = {"fraction": wanted["random_fraction"]} if method == "random" else {}
+        options = {"fraction": trials.random_fraction} if method == "random" else {}
         plan_of = planner(table, method, error=error, features=features, **options)
-        return [plan_of(seed) for seed in range(1, wanted["repeats"] + 1)]
+        return [plan_of(seed) for seed in range(1, trials.repeats + 1)]
 
     return {
         error: {
             method: plans(method, error)
-            for method in (METHOD_NAMES if error == wanted["error"] else BOUNDED)
+            for method in (METHOD_NAMES if error == trials.error else BOUNDED)
         }
-        for error in sorted({wanted["error"], *wanted["error_bounds"]})
+        for error in sorted({trials.error, *trials.error_bounds})
     }
 
 

@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -94,7 +93,7 @@ class AccelSim(OutsideSimulator):
             key: next(filter(None, (_string_in(path, start) for path in build.files.values())), "")
             for key, start in starts.items()
         }
-        statistics = {name: asdict(each) for name, each in self._config.statistics.items()}
+        statistics = {name: each.model_dump() for name, each in self._config.statistics.items()}
         return versions | {
             "source_hash": source_hash(*_SOURCES),
             "statistics_hash": hash_value(statistics),

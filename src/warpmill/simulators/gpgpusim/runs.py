@@ -18,7 +18,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import GrowingFile, log_lines
 from warpmill._core.invocations import Invocation
 from warpmill._core.processes import Command, CommandFailedError
-from warpmill.models.config import Config
+from warpmill.models.config import TimeLimits
 from warpmill.models.gpu import Gpu
 from warpmill.models.results import Status
 from warpmill.models.stages import FUNCTIONAL, Stage
@@ -60,7 +60,7 @@ class Runner:
     stage: Stage
     gpu: Gpu | None  # None on the host
     install: Install
-    config: Config
+    time_limits: TimeLimits
     memory_mb: int
     allow_partial: bool
     followed: IO[bytes]  # the stage's log
@@ -93,7 +93,7 @@ class Runner:
         search = os.pathsep.join([str(self.install.toolkit / "bin"), os.environ.get("PATH", "")])
         environment = {"PATH": search, TOOLKIT: str(self.install.toolkit), **self.stage.environment}
         command = invocation.command(folder.path, environment)
-        if error := self._start(command, home, self.config.time_limits.build, None):
+        if error := self._start(command, home, self.time_limits.build, None):
             raise WarpmillError(f"`{command}` {error.cause}; see {self.followed.name}")
         folder.tidy(self.stage.outputs, ())
 
@@ -110,7 +110,7 @@ class Runner:
         partial = self._weighed(examine_command(invocation.arguments, setting), folder.path)
 
         stdout = command.stdout or home / "stdout"
-        clock = LaunchClock(stdout, self.config.time_limits.simulate, LAUNCH)
+        clock = LaunchClock(stdout, self.time_limits.simulate, LAUNCH)
         error = self._start(command, home, inf, clock)
         output = read_output(log_lines(home / LOG), {}, {})
         # A script may have started programs that its command does not name.

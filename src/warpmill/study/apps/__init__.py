@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill._core.invocations import Invocation, parse_arguments, parse_command
+from warpmill.models.app import AppFile
+from warpmill.models.sampling import Sampling
 from warpmill.models.stages import Stage
-from warpmill.study.apps.regions import Region, check_region
-from warpmill.study.apps.stages import parse_metrics, parse_stages
+from warpmill.study.apps.regions import Region
+from warpmill.study.apps.stages import parse_stages
 from warpmill.study.paths import APPS
-from warpmill.study.yaml_files import read_yaml, validate
+from warpmill.study.yaml_files import read_yaml
 
 APP_FILE = "app.yaml"
 RECORDINGS = "recording"
@@ -34,14 +35,6 @@ LITTER = (
     *("._*", "__MACOSX", ".AppleDouble", ".Spotlight-V100", ".fseventsd", ".Trash*", "Icon\r"),
     *("*Zone.Identifier", "[Tt]humbs.db", "[Dd]esktop.ini", ".directory", ".nfs[0-9a-f]*"),
 )
-_KINDS = ("command", "traces", "stages")
-# The kinds of app that can have a key, where that is not all of them.
-_ONLY_WITH = {
-    **dict.fromkeys(("build", "block_limit", "metrics", "directory"), ("command",)),
-    **dict.fromkeys(("environment", "variants", "sources", "data"), ("command", "stages")),
-    **dict.fromkeys(("region", "sampling"), ("command", "traces")),
-    "profile": ("traces",),
-}
 
 
 @dataclass(frozen=True)
@@ -54,6 +47,8 @@ class Variant:
 
 @dataclass(frozen=True)
 class App:
+    """An app.yaml or a suite's executable, with its commands split and its files found."""
+
     name: str
     folder: Path
     file: Path  # where it is defined
@@ -66,7 +61,8 @@ class App:
     data: Mapping[str, Path] = field(default_factory=dict)
     region: Region = field(default_factory=dict)
     block_limit: int | None = None
-    sampling: Mapping[str, Any] = field(default_factory=dict)
+    sampling: Sampling = field(default_factory=Sampling)
+    nsys_options: tuple[str, ...] = ()
     traces: Path | None = None
     profile: Path | None = None
     memory_mb: int | None = None
@@ -140,44 +136,41 @@ def load_app(study: Path, name: str, other_names: Iterable[str] = ()) -> App:
             raise WarpmillError(f"{folder} has no {APP_FILE}")
         raise WarpmillError(unknown("app", name, [*list_apps(study), *other_names]))
     check_name(name, folder)
-    keys = validate(read_yaml(path, as_typed=True), "app", path)
-    _check_kind(keys, path)
-    check_region(keys.get("region", {}), f"{path}: region")
+    keys = AppFile.read(read_yaml(path, as_typed=True), path)
     command, build = (
-        parse_command(keys[key], f"{path}: {key}") if key in keys else None
-        for key in ("command", "build")
+        None if words is None else parse_command(words, f"{path}: {key}")
+        for key, words in (("command", keys.command), ("build", keys.build))
     )
     traces, profile = (
-        existing(path, key, keys[key]) if key in keys else None for key in ("traces", "profile")
+        None if place is None else existing(path, key, place)
+        for key, place in (("traces", keys.traces), ("profile", keys.profile))
     )
-    directory = _place(path, "directory", keys["directory"]) if "directory" in keys else None
+    directory = _place(path, "directory", keys.directory) if keys.directory else None
     if directory and directory.is_file():
         raise WarpmillError(f"{path}: directory: {directory} is not a folder")
     if directory and build:
         raise WarpmillError(f"{path}: build: an app with 'directory' is run as it is found there")
     # Before the variants, which repeat them and would take the blame for their faults.
-    stages = _stages(keys.get("stages"), {}, path, "stages")
+    stages = () if keys.stages is None else parse_stages(keys.stages, {}, f"{path}: stages")
     return App(
         name=name,
         folder=folder,
         file=path,
         command=command,
         build=build,
-        environment=keys.get("environment", {}),
-        variants={
-            variant: _variant(value, path, variant, keys.get("stages"))
-            for variant, value in keys.get("variants", {}).items()
-        },
-        source_patterns=tuple(keys["sources"]) if "sources" in keys else None,
-        data=_data(path, keys.get("data", []), directory),
-        region=keys.get("region", {}),
-        block_limit=keys.get("block_limit"),
-        sampling=keys.get("sampling", {}),
+        environment=keys.environment,
+        variants={each: _variant(keys, each, path) for each in keys.variants},
+        source_patterns=keys.sources,
+        data=_data(path, keys.data, directory),
+        region=keys.region.model_dump(exclude_unset=True),
+        block_limit=keys.block_limit,
+        sampling=keys.sampling,
+        nsys_options=keys.nsys_options,
         traces=traces,
         profile=profile,
-        memory_mb=parse_memory(keys["memory"], f"{path}: memory") if "memory" in keys else None,
+        memory_mb=None if keys.memory is None else parse_memory(keys.memory, f"{path}: memory"),
         stages=stages,
-        metrics=parse_metrics(keys.get("metrics", {}), f"{path}: metrics"),
+        metrics=keys.metrics,
         directory=directory,
     )
 
@@ -198,38 +191,20 @@ def parse_memory(text: str, place: str) -> int:
     return ceil(float(size[1]) * 1024.0 ** ("kmgt".index(size[2] or "m") - 1))
 
 
-def _check_kind(keys: Mapping[str, Any], path: Path) -> None:
-    kinds = [kind for kind in _KINDS if kind in keys]
-    if len(kinds) != 1:
-        raise WarpmillError(f"{path}: give either 'command' or 'traces' or 'stages'")
-    for key, allowed in _ONLY_WITH.items():
-        if key in keys and kinds[0] not in allowed:
-            needs = " or ".join(map(repr, allowed))
-            raise WarpmillError(f"{path}: {key}: only an app with {needs} can have this")
-
-
-def _variant(value: Any, path: Path, name: str, stages: Mapping[str, Any] | None) -> Variant:
-    place = f"{path}: variants.{name}"
+def _variant(app: AppFile, name: str, path: Path) -> Variant:
+    keys, place = app.variants[name], f"{path}: variants.{name}"
     if name == DEFAULT_VARIANT:
         raise WarpmillError(f"{place}: that name stands for the app without a variant")
-    keys = value if isinstance(value, dict) else {"args": value}
-    if stages and (keys.get("args") or "region" in keys):
+    if app.stages and (keys.args or keys.region):
         raise WarpmillError(f"{place}: with stages, a variant has only 'stages' and 'environment'")
-    if not stages and "stages" in keys:
+    if not app.stages and keys.stages is not None:
         raise WarpmillError(f"{place}.stages: the app has none")
-    check_region(keys.get("region", {}), f"{place}.region")
     return Variant(
-        parse_arguments(keys.get("args", ()), place),
-        keys.get("environment", {}),
-        keys.get("region"),
-        _stages(stages, keys.get("stages", {}), path, f"variants.{name}.stages"),
+        parse_arguments(keys.args, place),
+        keys.environment,
+        keys.region.model_dump(exclude_unset=True) if keys.region else None,
+        parse_stages(app.stages, keys.stages or {}, f"{place}.stages") if app.stages else (),
     )
-
-
-def _stages(
-    declared: Mapping[str, Any] | None, changes: Mapping[str, Any], path: Path, key: str
-) -> tuple[Stage, ...]:
-    return () if declared is None else parse_stages(declared, changes, f"{path}: {key}")
 
 
 def existing(app_file: Path, key: str, name: str, folder: Path | None = None) -> Path:
@@ -246,7 +221,7 @@ def _place(app_file: Path, key: str, name: str, folder: Path | None = None) -> P
     return existing(app_file, key, name, folder)
 
 
-def _data(app_file: Path, entries: list[str], directory: Path | None) -> dict[str, Path]:
+def _data(app_file: Path, entries: Sequence[str], directory: Path | None) -> dict[str, Path]:
     """Data inside the app's folder keeps its place; data elsewhere goes by its last name.
 
     A `directory` takes the folder's part. The program then finds all its data in place, so the

@@ -17,13 +17,6 @@ from warpmill.profiling.table import Labels, LaunchTable
 Region = Mapping[str, Any]
 
 
-def check_region(region: Region, place: str) -> None:
-    try:
-        re.compile(region.get("kernels", ""))
-    except re.error as error:
-        raise WarpmillError(f"{place}.kernels: not a regular expression: {error}") from error
-
-
 def select_region(table: LaunchTable, region: Region) -> LaunchTable:
     """The launches that meet every condition of `region`."""
     inside = np.ones(len(table), bool)

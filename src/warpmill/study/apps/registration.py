@@ -23,9 +23,10 @@ from warpmill._core.privacy import (
     without_secret_variables,
     without_secrets,
 )
+from warpmill.models.app import AppFile
 from warpmill.study import paths
 from warpmill.study.apps import APP_FILE, RESERVED_NAMES, check_name
-from warpmill.study.yaml_files import read_yaml, validate
+from warpmill.study.yaml_files import read_yaml
 
 _MARK = "# Written by `warpmill run`"
 _HEADING = (
@@ -210,9 +211,9 @@ def _registered(folder: Path) -> dict[str, Any] | None:
     path = folder / APP_FILE
     if not path.exists():
         return None if folder.exists() and any(folder.iterdir()) else {}
-    return (
-        validate(read_yaml(path, as_typed=True), "app", path) if _MARK in read_text(path) else None
-    )
+    if _MARK not in read_text(path):
+        return None
+    return AppFile.read(read_yaml(path, as_typed=True), path).model_dump(exclude_unset=True)
 
 
 def _is_file(word: str) -> bool:

@@ -3,17 +3,14 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import PurePosixPath
-from typing import Any
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill._core.invocations import Invocation, parse_command
+from warpmill.models.app import EpochKeys, StageKeys
 from warpmill.models.stages import BUILD, HOST, PREVIOUS, TIMING, Epochs, Stage
-from warpmill.study.config import check_pattern
+from warpmill.study.config import overlaid
 
 _PLACEHOLDER = re.compile(r"\{(first|last|count)\}")
-# A variant changes these key by key, and replaces the others.
-_MERGED = ("environment", "epochs", "metrics")
 
 
 def for_epochs(command: Invocation, first: int, last: int) -> Invocation:
@@ -27,13 +24,13 @@ def for_epochs(command: Invocation, first: int, last: int) -> Invocation:
 
 
 def parse_stages(
-    declared: Mapping[str, Any], changes: Mapping[str, Any], place: str
+    declared: Mapping[str, StageKeys], changes: Mapping[str, StageKeys], place: str
 ) -> tuple[Stage, ...]:
     """`changes` are a variant's."""
     for name in changes.keys() - declared.keys():
         raise WarpmillError(f"{place}: {unknown('stage', name, declared)}")
     stages = tuple(
-        _stage(name, _merged(keys, changes.get(name, {})), f"{place}.{name}")
+        _stage(name, _changed(keys, changes.get(name, StageKeys())), f"{place}.{name}")
         for name, keys in declared.items()
     )
     if all(stage.mode == HOST or stage.supplied for stage in stages):
@@ -41,55 +38,45 @@ def parse_stages(
     return stages
 
 
-def _merged(keys: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    deep = {key: {**keys.get(key, {}), **changes[key]} for key in _MERGED if key in changes}
-    return {**keys, **changes, **deep}
+def _changed(keys: StageKeys, changes: StageKeys) -> StageKeys:
+    """`supplied` is replaced whole, since it must fit the outputs."""
+    if "supplied" in changes.model_fields_set:
+        keys = keys.model_copy(update={"supplied": {}})
+    return overlaid(keys, changes)
 
 
-def _stage(name: str, keys: Mapping[str, Any], place: str) -> Stage:
-    if "command" not in keys:
+def _stage(name: str, keys: StageKeys, place: str) -> Stage:
+    if keys.command is None:
         raise WarpmillError(f"{place}: needs a command")
-    outputs = tuple(_inside(text, f"{place}.outputs") for text in keys.get("outputs", ()))
-    inputs = tuple(_inside(text, f"{place}.inputs") for text in keys.get("inputs", ()))
-    supplied = {
-        _inside(output, f"{place}.supplied"): path
-        for output, path in keys.get("supplied", {}).items()
-    }
-    if supplied and supplied.keys() != set(outputs):
+    if keys.supplied and keys.supplied.keys() != set(keys.outputs):
         raise WarpmillError(
             f"{place}.supplied: give a file for each output and no other: "
-            f"{', '.join(outputs) or 'it has none'}"
+            f"{', '.join(keys.outputs) or 'it has none'}"
         )
     stage = Stage(
         name=name,
-        command=parse_command(keys["command"], f"{place}.command"),
-        mode=keys.get("mode", HOST if name == BUILD else TIMING),
-        environment=keys.get("environment", {}),
-        inputs=inputs if "inputs" in keys else None,
-        outputs=outputs,
-        metrics=parse_metrics(keys.get("metrics", {}), f"{place}.metrics"),
-        supplied=supplied,
+        command=parse_command(keys.command, f"{place}.command"),
+        mode=keys.mode or (HOST if name == BUILD else TIMING),
+        environment=keys.environment,
+        inputs=keys.inputs,
+        outputs=keys.outputs,
+        metrics=keys.metrics,
+        supplied=keys.supplied,
     )
-    if "epochs" in keys:
-        return replace(stage, epochs=_epochs(keys["epochs"], stage, f"{place}.epochs"))
+    if keys.epochs:
+        return replace(stage, epochs=_epochs(keys.epochs, stage, f"{place}.epochs"))
     if placeholders := _placeholders(stage.command):
         raise WarpmillError(f"{place}.command: {{{min(placeholders)}}} needs 'epochs'")
     return stage
 
 
-def parse_metrics(patterns: Mapping[str, str], place: str) -> dict[str, str]:
-    for name, pattern in patterns.items():
-        check_pattern(name, pattern, f"{place}.{name}")
-    return dict(patterns)
-
-
-def _epochs(keys: Mapping[str, Any], stage: Stage, place: str) -> Epochs:
-    if not {"last", "resume"} <= keys.keys():
+def _epochs(keys: EpochKeys, stage: Stage, place: str) -> Epochs:
+    if keys.last is None or keys.resume is None:
         raise WarpmillError(
             f"{place}: needs 'last', and 'resume': a command that continues from {PREVIOUS}/"
         )
-    resume = parse_command(keys["resume"], f"{place}.resume")
-    epochs = Epochs(**{**keys, "resume": resume})
+    resume = parse_command(keys.resume, f"{place}.resume")
+    epochs = Epochs(keys.last, resume, keys.first, keys.per_run)
     if epochs.last < epochs.first:
         raise WarpmillError(f"{place}: last is {epochs.last}, and first is {epochs.first}")
     if not stage.outputs:
@@ -105,10 +92,3 @@ def _epochs(keys: Mapping[str, Any], stage: Stage, place: str) -> Epochs:
 def _placeholders(command: Invocation) -> set[str]:
     words = (*command.arguments, command.stdin or "", command.stdout or "")
     return {name for word in words for name in _PLACEHOLDER.findall(word)}
-
-
-def _inside(text: str, place: str) -> str:
-    path = PurePosixPath(text)
-    if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in text:
-        raise WarpmillError(f"{place}: {text!r} must name something inside the stage's folder")
-    return str(path)

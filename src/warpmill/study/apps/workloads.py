@@ -10,6 +10,8 @@ from warpmill._core.hashes import FileHashes, hash_value
 from warpmill._core.invocations import Invocation
 from warpmill._core.privacy import shown, with_home, without_secret_variables, without_secrets
 from warpmill.models.config import Config
+from warpmill.models.requests import Program
+from warpmill.models.sampling import Sampling
 from warpmill.models.stages import Stage
 from warpmill.study.apps import DEFAULT_VARIANT, LITTER, RECORDINGS, App, Variant
 from warpmill.study.apps.changed_files import FILE_PARTS, file_parts
@@ -19,26 +21,13 @@ from warpmill.study.config import overlay_sampling
 
 
 @dataclass(frozen=True)
-class Program:
-    """What runs. Neither the region nor the block limit changes that."""
-
-    invocation: Invocation
-    environment: Mapping[str, str]
-    parts: Mapping[str, str]  # hashes: command, environment, build, sources, data
-
-    @classmethod
-    def from_json(cls, value: Mapping[str, Any]) -> "Program":
-        return cls(Invocation(**value["invocation"]), value["environment"], value["parts"])
-
-
-@dataclass(frozen=True)
 class Workload:
     name: str
     app: App
     program: Program | None  # None for an app of existing traces, or of stages
     region: Region
     block_limit: int
-    sampling: Mapping[str, Any]
+    sampling: Sampling
     stages: tuple[Stage, ...] = ()  # each with the app's and the variant's environment
     # In place of the program's parts: the same, less secrets and what is true only on this machine.
     public_parts: Mapping[str, str] = field(default_factory=dict)
@@ -93,7 +82,7 @@ def make_workload(name: str, app: App, shared: Mapping[str, str], config: Config
     if app.command:
         invocation = app.command.followed_by(variant.arguments)
         environment = {**app.environment, **variant.environment}
-        program = _program(invocation, environment, {**shared, **watched_files_part(app)})
+        program = _program(app, invocation, environment, shared)
         public = {**shared, **_public_parts(app, invocation, environment)}
     stages = tuple(
         replace(each, environment={**app.environment, **each.environment, **variant.environment})
@@ -106,11 +95,14 @@ def make_workload(name: str, app: App, shared: Mapping[str, str], config: Config
 
 
 def _program(
-    invocation: Invocation, variables: Mapping[str, str], parts: Mapping[str, str]
+    app: App, invocation: Invocation, variables: Mapping[str, str], shared: Mapping[str, str]
 ) -> Program:
     invocation = replace(invocation, arguments=tuple(map(with_home, invocation.arguments)))
     environment = {name: with_home(value) for name, value in variables.items()}
-    return Program(invocation, environment, {**_own_parts(invocation, environment), **parts})
+    parts = {**_own_parts(invocation, environment), **shared, **watched_files_part(app)}
+    return Program(
+        invocation=invocation, environment=environment, parts=parts, nsys_options=app.nsys_options
+    )
 
 
 def _public_parts(app: App, command: Invocation, environment: Mapping[str, str]) -> dict[str, str]:
@@ -121,6 +113,8 @@ def _public_parts(app: App, command: Invocation, environment: Mapping[str, str])
 
     build = app.build and [stated(public(app.build)), without_secret_variables(app.environment)]
     own = _own_parts(public(command), without_secret_variables(environment))
+    if app.nsys_options:
+        own["nsys options"] = hash_value(without_secrets(app.nsys_options))
     return {**own, "build": hash_value(build)}
 
 

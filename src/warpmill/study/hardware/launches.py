@@ -7,16 +7,16 @@ import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json
+from warpmill.models.config import Hardware
 from warpmill.profiling.assembly import ordinals
 from warpmill.profiling.counters import launch_keys
 from warpmill.profiling.table import UNKNOWN, Integers, LaunchTable
 from warpmill.sampling import Plan
 from warpmill.study.apps.regions import Region, select_region
-from warpmill.study.hardware.settings import Settings
 
 
 def chosen_launches(
-    settings: Settings, table: LaunchTable, region: Region, plan: Path | None
+    settings: Hardware, table: LaunchTable, region: Region, plan: Path | None
 ) -> Integers:
     """With a plan, its reserve too: how much of that a simulation uses depends on the GPU."""
     if plan is None:

@@ -12,7 +12,7 @@ import numpy as np
 from warpmill._core.devices import VISIBLE
 from warpmill._core.errors import WarpmillError
 from warpmill._core.tools import find_profiler
-from warpmill.models.config import Tools
+from warpmill.models.config import Hardware, Tools
 from warpmill.profiling import ncu, nsys, nvprof, read_profile
 from warpmill.profiling.counters import Counted, read_raw_page
 from warpmill.profiling.database import read_database
@@ -24,7 +24,6 @@ from warpmill.study.apps.workloads import Workload
 from warpmill.study.hardware.filters import filters_for
 from warpmill.study.hardware.launches import chosen_launches
 from warpmill.study.hardware.metrics import CYCLES, DURATION, NVPROF_CYCLES, spelled_out
-from warpmill.study.hardware.settings import Settings
 
 
 class ProfilerRun(NamedTuple):
@@ -33,11 +32,11 @@ class ProfilerRun(NamedTuple):
     rows: Integers | None = None  # the launches that the profiler will see, if not all
 
 
-def program_name(settings: Settings, tools: Tools) -> str:
+def program_name(settings: Hardware, tools: Tools) -> str:
     return getattr(tools, settings.profiler) or settings.profiler
 
 
-def find_program(settings: Settings, tools: Tools) -> Path:
+def find_program(settings: Hardware, tools: Tools) -> Path:
     if settings.profiler != "nvprof":
         return find_profiler(settings.profiler, getattr(tools, settings.profiler))
     name = program_name(settings, tools)
@@ -49,7 +48,7 @@ def find_program(settings: Settings, tools: Tools) -> Path:
     )
 
 
-def asked_for(settings: Settings) -> list[str]:
+def asked_for(settings: Hardware) -> list[str]:
     """The metrics and events by name."""
     if settings.profiler == "nsys":
         return [DURATION, CYCLES]
@@ -59,7 +58,7 @@ def asked_for(settings: Settings) -> list[str]:
     return [name for name in (DURATION, *_events(settings), *metrics) if name != "all"]
 
 
-def whole_runs(settings: Settings) -> list[ProfilerRun]:
+def whole_runs(settings: Hardware) -> list[ProfilerRun]:
     """nsys and nvprof see every launch."""
     if settings.profiler == "nsys":
         return [ProfilerRun(["profile", *nsys.PROFILE_OPTIONS], _by_nsys)]
@@ -74,7 +73,7 @@ def whole_runs(settings: Settings) -> list[ProfilerRun]:
 
 
 def plan_runs(
-    settings: Settings, metrics: Sequence[str], table: LaunchTable, wanted: Integers
+    settings: Hardware, metrics: Sequence[str], table: LaunchTable, wanted: Integers
 ) -> list[ProfilerRun]:
     if settings.profiler != "ncu":
         return whole_runs(settings)
@@ -89,12 +88,12 @@ def plan_runs(
     return runs
 
 
-def ncu_options(settings: Settings, metrics: Sequence[str]) -> list[str]:
+def ncu_options(settings: Hardware, metrics: Sequence[str]) -> list[str]:
     flushed = "all" if settings.caches == "cold" else "none"
     return ["--cache-control", flushed, "--metrics", ",".join(metrics)]
 
 
-def _events(settings: Settings) -> list[str]:
+def _events(settings: Hardware) -> list[str]:
     events = list(dict.fromkeys([NVPROF_CYCLES, *settings.events]))
     return ["all"] if "all" in events else events
 
@@ -124,7 +123,7 @@ def _by_nsys(profiling: Profiling) -> Counted:
     return Counted(table, profile.facts["gpus"], values, {DURATION: "ns", CYCLES: "cycle"})
 
 
-def commands(settings: Settings, tools: Tools, workload: Workload) -> Iterator[str]:
+def commands(settings: Hardware, tools: Tools, workload: Workload) -> Iterator[str]:
     """A comment, then a line for each run of one repeat, less where the profiler writes."""
     assert workload.program
     command = workload.program.invocation.command(Path(), workload.program.environment)
@@ -141,7 +140,7 @@ def commands(settings: Settings, tools: Tools, workload: Workload) -> Iterator[s
     yield from (" ".join([*start, shlex.join(each), *end]) for each in options)
 
 
-def _options(settings: Settings, workload: Workload) -> tuple[list[list[str]], str]:
+def _options(settings: Hardware, workload: Workload) -> tuple[list[list[str]], str]:
     launches, plan = (Path(p.format(workload=workload.name)) for p in (paths.LAUNCHES, paths.PLAN))
     is_sampled, metrics = settings.launches == "sampled", asked_for(settings)
     if settings.profiler != "ncu":

@@ -13,9 +13,10 @@ from warpmill._core.hashes import FileHashes, hash_value
 from warpmill._core.invocations import Invocation, expand_path, expand_words, parse_arguments
 from warpmill._core.tools import find_cuda_program
 from warpmill.models.config import Tools
+from warpmill.models.requests import Program
 from warpmill.simulators.accelsim.install import find_install
 from warpmill.study.apps import files_below
-from warpmill.study.apps.workloads import Program, stated
+from warpmill.study.apps.workloads import stated
 from warpmill.study.suites.definitions import SuiteRun
 
 _CUDA_VERSION = "CUDA_VERSION"
@@ -70,7 +71,9 @@ class SuitePrograms:
             "inputs": hash_value(inputs),
             **self.build_parts(run),
         }
-        return Program(start.followed_by(arguments), environment, parts)
+        return Program(
+            invocation=start.followed_by(arguments), environment=environment, parts=parts
+        )
 
     def _inputs(self, run: SuiteRun, arguments: Invocation) -> Iterator[tuple[str, Path]]:
         """The data and scripts that the arguments name, beyond the executable's own `data`."""

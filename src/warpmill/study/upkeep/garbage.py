@@ -12,8 +12,8 @@ from math import inf
 from pathlib import Path
 
 from warpmill._core.files import read_json
-from warpmill.models.gpu import Gpu
-from warpmill.store import Store, capture_key
+from warpmill.models.requests import SimulateRequest, TraceRequest
+from warpmill.store import Store
 from warpmill.store.garbage import DRAFT, TEMPORARY, garbage, hashes_in
 from warpmill.study.simulation import keys_under_limits, result_keys
 from warpmill.study.upkeep.backups import backed_up_reports, earlier_copies
@@ -57,20 +57,19 @@ def _begun(workload: Path, given_up: list[Path]) -> Iterator[str]:
     profile = workload / "profile.json"
     reports = {each for copy, each in backed_up_reports(workload).items() if copy not in given_up}
     reports |= {read_json(profile).get("report_hash")} if profile.is_file() else set()
-    for request in map(read_json, workload.glob("requests/trace*/[!.]*.json")):
-        yield from (capture_key(report, request) for report in reports)
+    for tracing in map(TraceRequest.load, workload.glob("requests/trace*/[!.]*.json")):
+        yield from map(tracing.capture_key, reports)
     listings = [*workload.glob("traces*.json"), *workload.glob(f"traces*{WITHDRAWN}")]
     traces = [
         {int(i): record for i, record in read_json(listing)["launches"].items()}
         for listing in listings
     ]
     for folder in workload.glob("requests/simulate-*"):
-        for wanted in map(read_json, _in_force(folder)):
-            yield from wanted["simulator"].values()
-            gpu = Gpu.from_json(wanted["gpu"])
+        for request in map(SimulateRequest.load, _in_force(folder)):
+            yield from request.simulator.values()
             for each in traces:
-                for key in result_keys(gpu, wanted["simulator"], each).values():
-                    yield from keys_under_limits(key, wanted["limits"])
+                for key in result_keys(request.gpu, request.simulator, each).values():
+                    yield from keys_under_limits(key, request.limits)
 
 
 def _in_force(requests: Path) -> list[Path]:

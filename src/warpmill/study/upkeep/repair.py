@@ -9,6 +9,7 @@ from pathlib import Path
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json
 from warpmill._core.log import logger
+from warpmill.models.requests import ImportRequest, RecordingRequest
 from warpmill.store import LostTraceError, Store, TraceRecord, ending_of
 from warpmill.study import paths
 
@@ -83,11 +84,11 @@ def _fetch_again(store: Store, results: Path, launch: int) -> Iterator[Path]:
 
     for request in results.glob("requests/recording/*.json"):
         with suppress(WarpmillError):
-            folder = Path(read_json(request)["folder"])
+            folder = RecordingRequest.load(request).folder
             Recording(folder).unpack_traces([launch], store)
             yield folder
     for request in results.glob("requests/import/*.json"):
         with suppress(WarpmillError, IndexError):
-            file = list_trace_folder(Path(read_json(request)["traces"]))[launch]
+            file = list_trace_folder(ImportRequest.load(request).traces)[launch]
             imported(file)
             yield file
