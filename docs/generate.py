@@ -85,6 +85,8 @@ def _rows(name: str, key: Schema, sections: Schema) -> Iterator[tuple[str, str, 
 def _default(value: object) -> str:
     if value in (None, [], "") or isinstance(value, dict):
         return ""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
     text = yaml.safe_dump([value], default_flow_style=True, width=1000).strip()[1:-1]
     return f"`{text}`"
 
