@@ -12,8 +12,7 @@ from warpmill.jobs.sample import read_features
 from warpmill.models.config import Site
 from warpmill.models.requests import FullRunsRequest, ScoreRequest, SimulateRequest
 from warpmill.profiling import LaunchTable, read_profile
-from warpmill.reporting.paper import COMPARED
-from warpmill.reporting.paper.csv_files import write_csv
+from warpmill.reporting.paper import COMPARED, write_csv
 from warpmill.reporting.paper.histograms import cluster_histograms, kernel_histograms
 from warpmill.reporting.paper.scores import (
     Truth,

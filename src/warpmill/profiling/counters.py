@@ -18,7 +18,11 @@ from warpmill.profiling.layouts import NCU_RAW, Layout
 from warpmill.profiling.ncu_pages import Page
 from warpmill.profiling.numerals import is_number
 from warpmill.profiling.rows import Rows, join_rows
-from warpmill.profiling.signatures import Signature, occurrences, signatures
+from warpmill.profiling.signatures import (
+    ABSENT,
+    find_again,
+    launch_keys,
+)
 from warpmill.profiling.table import LaunchTable
 
 Values = NDArray[np.float64]
@@ -116,11 +120,7 @@ def _number_cell(value: float) -> str:
 
 
 def read_counters(csv_path: Path, table: LaunchTable) -> dict[str, Values]:
-    """Each metric's value for each row of `table`, which must hold a whole profile.
-
-    The counters come from another run, whose threads and processes may have interleaved otherwise.
-    So a launch is found by its process, signature and occurrence.
-    """
+    """Each metric's value for each row of `table`, which must hold a whole profile."""
     if table.mangled_name is None:
         raise WarpmillError(
             f"{csv_path}: counters are matched by mangled name; the profile has none"
@@ -130,16 +130,15 @@ def read_counters(csv_path: Path, table: LaunchTable) -> dict[str, Values]:
     rows = _read(csv_path, _COUNTERS)
     check_format(rows, "id")
     rows = rows.select(np.argsort(rows.counts("id"), kind="stable"))
-    row_of = {key: row for row, key in enumerate(launch_keys(_counted_launches(rows)))}
-    matches = []
-    for launch, key in enumerate(launch_keys(table)):
-        if key not in row_of:
-            process, signature, occurrence = key
-            raise WarpmillError(
-                f"{csv_path}: no counters for launch {launch}, occurrence {occurrence + 1} in"
-                f" process {process} of {signature}; the program ran otherwise under ncu"
-            )
-        matches.append(row_of[key])
+    keys = launch_keys(table)
+    matches = find_again(keys, launch_keys(_counted_launches(rows)))
+    for launch in np.flatnonzero(matches == ABSENT).tolist():
+        process, signature = keys[launch]
+        raise WarpmillError(
+            f"{csv_path}: no counters for launch {launch}, occurrence"
+            f" {keys[: launch + 1].count(keys[launch])} in process {process} of {signature}; the"
+            " program ran otherwise under ncu"
+        )
     return {role: _values(rows, role)[matches] for role in rows.cells if "__" in role}
 
 
@@ -151,10 +150,3 @@ def _counted_launches(rows: Rows) -> LaunchTable:
         "process": rows.counts("process"),
     }
     return build_table(columns, np.arange(len(rows)))
-
-
-def launch_keys(table: LaunchTable) -> list[tuple[int, Signature, int]]:
-    """What finds each launch in another run: its process, signature and occurrence."""
-    distinct, places = signatures(table)
-    each = (distinct[place] for place in places.tolist())
-    return list(zip(table.process.tolist(), each, occurrences(table).tolist(), strict=True))

@@ -6,8 +6,7 @@ from sampling.tables import by_id, model_run, on_another_gpu, settle, table_of
 from warpmill._core.errors import WarpmillError
 from warpmill.models.config import Trials
 from warpmill.profiling.wall_times import RUNS, gather_wall_times, read_wall_times, timed
-from warpmill.reporting.paper import MEAN, aggregates
-from warpmill.reporting.paper.csv_files import read_csv, write_csv
+from warpmill.reporting.paper import MEAN, aggregates, read_csv, write_csv
 from warpmill.reporting.paper.histograms import cluster_histograms, kernel_histograms
 from warpmill.reporting.paper.scores import (
     Truth,

@@ -16,7 +16,7 @@ from warpmill.models.requests import SimulateRequest
 from warpmill.models.results import LaunchResult
 from warpmill.profiling import read_profile
 from warpmill.reporting import style as ours
-from warpmill.reporting.paper.csv_files import read_csv
+from warpmill.reporting.paper import read_csv
 from warpmill.reporting.paper.figures import EXHIBITS
 from warpmill.sources import PROJECT
 from warpmill.study.simulation import Simulation

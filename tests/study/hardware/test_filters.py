@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from study.hardware.tables import table_of
-from warpmill.study.hardware.filters import filters_for
+from warpmill.study.hardware.launches import filters_for
 
 
 def test_a_filter_names_kernels_and_their_invocations():

@@ -18,7 +18,7 @@ from warpmill.traces.macsim import ENDING, pack_kernel, unpack_kernel
 from warpmill.tracing.external.accelsim import AccelSimTracer
 from warpmill.tracing.external.accelsim_checks import read_facts
 from warpmill.tracing.external.macsim import MacSimTracer
-from warpmill.tracing.external.matching import Reconciler, by_identity
+from warpmill.tracing.external.matching import Reconciler, among
 
 pytestmark = pytest.mark.usefixtures("in_a_study")
 
@@ -33,9 +33,9 @@ def numbers(app, tracer):
         read_profile(PROJECT / f"apps/{app}/recording/default/launches.csv.xz"), tracer
     )
     seen = tracer.seen(Path())
-    pairs, found = profile.pair(seen), by_identity(seen)
+    pairs = among(profile.visible(seen), seen)
     assert profile.first_difference(seen, pairs) is None
-    return [found[pairs[launch]].number for launch in sorted(pairs)]
+    return [pairs[launch].number for launch in sorted(pairs)]
 
 
 def test_macsims_names_of_pytorchs_kernels_match_the_profiles():

@@ -77,7 +77,7 @@ class FigureInputs:
 
     def score_request(self, wildcards: Wildcards) -> str:
         self._check_recording(wildcards.workload, paths.COUNTERS, paths.BASIC_BLOCKS)
-        scoring = (f"reporting/paper/{name}.py" for name in ("scores", "histograms", "csv_files"))
+        scoring = (f"reporting/paper/{name}.py" for name in ("scores", "histograms"))
         request = ScoreRequest(
             trials=self._workflow.config.figures,
             region=dict(self._workflow.study.workload(wildcards.workload).region),

@@ -1,8 +1,7 @@
 """Simulated against measured, launch by launch."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -16,8 +15,7 @@ from warpmill.models.gpu import Gpu
 from warpmill.models.metrics import METRICS
 from warpmill.models.requests import CorrelatedFiles, CorrelateRequest
 from warpmill.profiling import read_profile
-from warpmill.profiling.counters import launch_keys
-from warpmill.profiling.signatures import Signature
+from warpmill.profiling.signatures import Signature, find_again, launch_keys
 from warpmill.reporting.correlation.quantities import Figures, Quantity, quantities
 from warpmill.study.gpus import names_model
 from warpmill.study.hardware.hardware_csv import Measurement, read_table
@@ -140,24 +138,20 @@ def _pairs(quantity: Quantity, joined: Sequence[tuple[Launch, Figures]]) -> Iter
 
 def _launches(workload: str, files: CorrelatedFiles, gpu: Gpu) -> Iterator[Launch]:
     """The rows of kernels.csv. GPGPU-Sim numbers its own, and they get the profile's ids."""
-    ids: dict[tuple[Signature, int], int] = {}
+    rows = [*read_rows(files.kernels, ("id", "name", "grid", "block", "status"))]
+    ids = [int(cell_number(row, "id", place, whole=True)) for place, row in rows]
     if gpu.is_executed:
         keys, title = launch_keys(read_profile(files.launches)), cache(demangle)
-        ids = {
-            (signature._replace(name=title(signature.name)), occurrence): launch
-            for launch, (process, signature, occurrence) in enumerate(keys)
-            if process == 0
-        }
-    seen: Counter[Signature] = Counter()
-    for place, row in read_rows(files.kernels, ("id", "name", "grid", "block", "status")):
-        launch, name = int(cell_number(row, "id", place, whole=True)), cell_text(row["name"])
-        if gpu.is_executed:
-            shapes = (tuple(map(int, re.findall(r"\d+", row[key]))) for key in ("grid", "block"))
-            signature = Signature(name, *shapes)
-            launch = ids.get((signature, seen[signature]), -1)
-            seen[signature] += 1
+        profiled = ((process, each._replace(name=title(each.name))) for process, each in keys)
+        ids = find_again(((0, _signature(row)) for _, row in rows), profiled).tolist()
+    for launch, (place, row) in zip(ids, rows, strict=True):
         figures = {m.name: cell_number(row, m.name, place) for m in METRICS if row.get(m.name)}
-        yield Launch(workload, launch, name, row["status"], figures)
+        yield Launch(workload, launch, cell_text(row["name"]), row["status"], figures)
+
+
+def _signature(row: Mapping[str, str]) -> Signature:
+    shapes = (tuple(map(int, re.findall(r"\d+", row[key]))) for key in ("grid", "block"))
+    return Signature(cell_text(row["name"]), *shapes)
 
 
 def _difference(gpu: Gpu, changed: Sequence[str], table: Measurement) -> str | None:

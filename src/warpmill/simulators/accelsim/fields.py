@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from itertools import zip_longest
 
-from warpmill.simulators.accelsim.defaults import TRACE_TIMING
+from warpmill.simulators.accelsim.options import TRACE_TIMING
 
 _CACHE = (
     "kind sets line ways replacement write allocation write_allocation indexing mshr_kind mshrs "

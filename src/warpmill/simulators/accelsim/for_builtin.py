@@ -3,10 +3,9 @@
 from typing import Any
 
 from warpmill._core.errors import WarpmillError
-from warpmill.simulators.accelsim.defaults import TRACE_TIMING, defaults_for
 from warpmill.simulators.accelsim.hardware import options_behind, read_hardware
 from warpmill.simulators.accelsim.install import TRACE_CONFIG
-from warpmill.simulators.accelsim.options import Options, respelled
+from warpmill.simulators.accelsim.options import TRACE_TIMING, Options, defaults_for, respelled
 
 # All that a preset of warpmill's own says in Accel-Sim's terms: its SMs form no clusters.
 _PRESET = {"-gpgpu_n_cores_per_cluster": "1"}

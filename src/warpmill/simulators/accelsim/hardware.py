@@ -6,9 +6,8 @@ from math import ceil, isfinite
 from typing import Any, NamedTuple
 
 from warpmill._core.errors import WarpmillError
-from warpmill.simulators.accelsim.defaults import TRACE_TIMING, defaults_for
 from warpmill.simulators.accelsim.fields import fields_of, ignored_fields
-from warpmill.simulators.accelsim.options import Options
+from warpmill.simulators.accelsim.options import TRACE_TIMING, Options, defaults_for
 
 _CLOCKS = "-gpgpu_clock_domains"  # of cores, interconnect, L2 and DRAM
 _L1, _L2 = "-gpgpu_cache:dl1", "-gpgpu_cache:dl2"

@@ -18,10 +18,15 @@ from warpmill._core.hashes import hash_value, source_hash
 from warpmill.models.gpu import OutsideParameters
 from warpmill.models.results import LaunchResult
 from warpmill.simulators import TraceFile
-from warpmill.simulators.macsim.hardware import Machine
-from warpmill.simulators.macsim.install import OPCODES, PARAMS, PROGRAM, find_install
-from warpmill.simulators.macsim.isa import lower, read_opcodes
-from warpmill.simulators.macsim.knobs import FIXED, format_params
+from warpmill.simulators.macsim.hardware import FIXED, Machine, format_params
+from warpmill.simulators.macsim.install import (
+    OPCODES,
+    PARAMS,
+    PROGRAM,
+    find_install,
+    lower,
+    read_opcodes,
+)
 from warpmill.simulators.outside import Build, OutsideSimulator, describe_failure, is_retryable
 from warpmill.traces.macsim import VERSION, WARPS, unpack_kernel
 

@@ -18,8 +18,8 @@ from warpmill.simulators.accelsim.hardware import read_hardware, with_parameters
 from warpmill.simulators.accelsim.install import TRACE_CONFIG, find_install
 from warpmill.simulators.accelsim.options import Options, limits_of, respelled, whole_number
 from warpmill.simulators.gpgpusim.install import tested_configs
+from warpmill.simulators.macsim.hardware import PREFIX
 from warpmill.simulators.macsim.install import find_install as find_macsim
-from warpmill.simulators.macsim.knobs import PREFIX
 from warpmill.study.gpus.files import SHIPPED as SHIPPED
 from warpmill.study.gpus.files import GpuFiles, Layer
 from warpmill.study.gpus.outside_simulators import (

@@ -19,8 +19,8 @@ from warpmill.simulators.accelsim.install import (
 )
 from warpmill.simulators.accelsim.options import Options, parse_options, read_options
 from warpmill.simulators.gpgpusim.install import tested_configs
+from warpmill.simulators.macsim.hardware import are_knobs, parse_knobs, read_params
 from warpmill.simulators.macsim.install import PARAMS
-from warpmill.simulators.macsim.knobs import are_knobs, parse_knobs, read_params
 from warpmill.sources import PROJECT
 from warpmill.study.gpus.inline_overlays import read_overlay
 from warpmill.study.yaml_files import read_yaml

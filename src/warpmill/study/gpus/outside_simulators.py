@@ -9,9 +9,18 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import hash_file
 from warpmill.models.config import Config
 from warpmill.models.gpu import OutsideParameters
-from warpmill.simulators.macsim.hardware import READ, TRANSLATED, Machine
+from warpmill.simulators.macsim.hardware import (
+    FIXED,
+    PREFIX,
+    QUIET,
+    READ,
+    TRANSLATED,
+    Knobs,
+    Machine,
+    check_knobs,
+    read_params,
+)
 from warpmill.simulators.macsim.install import PARAMS, Install
-from warpmill.simulators.macsim.knobs import FIXED, PREFIX, QUIET, Knobs, check_knobs, read_params
 from warpmill.study.gpus.files import GpuFiles, Layer
 
 _NOTHING = "(?!)"

@@ -21,8 +21,7 @@ from warpmill.profiling.runner import Profiling
 from warpmill.profiling.table import Integers, LaunchTable
 from warpmill.study import paths
 from warpmill.study.apps.workloads import Workload
-from warpmill.study.hardware.filters import filters_for
-from warpmill.study.hardware.launches import chosen_launches
+from warpmill.study.hardware.launches import chosen_launches, filters_for
 from warpmill.study.hardware.metrics import CYCLES, DURATION, NVPROF_CYCLES, spelled_out
 
 

@@ -21,8 +21,8 @@ from warpmill._core.files import read_json
 from warpmill._core.hashes import hash_file
 from warpmill._core.privacy import for_sharing
 from warpmill.profiling import LaunchTable, read_profile
-from warpmill.profiling.counters import launch_keys
 from warpmill.profiling.launch_csv import write_launch_table
+from warpmill.profiling.signatures import launch_keys
 from warpmill.store import Store, TraceRecord
 from warpmill.study import paths
 from warpmill.study.apps.regions import select_region, without_paths

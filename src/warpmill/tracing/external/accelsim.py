@@ -134,7 +134,7 @@ class AccelSimTracer:
         raise WarpmillError(f"Accel-Sim's post-processor wrote nothing for {raw.name}; see {log}")
 
 
-def find_accelsim_tracer(tools: "Tools") -> AccelSimTracer:
+def find_tracer(tools: "Tools") -> AccelSimTracer:
     if tools.accelsim_tracer:
         key, folder = "tools.accelsim_tracer", Path(tools.accelsim_tracer)
     else:

@@ -10,7 +10,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,7 +23,7 @@ from warpmill._core.log import logger
 from warpmill._core.processes import Command, CommandFailedError
 from warpmill.profiling.table import LaunchTable
 from warpmill.tracing.external.interface import ExternalTracer, Pass, Seen
-from warpmill.tracing.external.matching import Identity, Reconciler, by_identity
+from warpmill.tracing.external.matching import Reconciler, among
 from warpmill.tracing.injection import injection
 from warpmill.tracing.spool import expected_raw_bytes
 
@@ -72,17 +72,17 @@ class Capture:
         numbers = None if len(ids) == len(table) else [*expected.values()] or [_NO_LAUNCH]
         seen, failure = self._run(numbers, outcome)
 
-        pairs = profile.pair(seen)
+        visible = profile.visible(seen)
+        pairs = among(visible, seen)
         outcome.first_difference = profile.first_difference(seen, pairs)
         outcome.unseen = [i for i in np.flatnonzero(~profile.counted).tolist() if i not in pairs]
-        self._keep({i: pairs[i] for i in ids if i in pairs}, seen, outcome, failure)
+        self._keep(ids, pairs, outcome, failure)
 
-        known = by_identity(seen)
-        left = {i: known[pairs[i]].number for i in self._left(ids, outcome) if i in pairs}
+        left = {i: pairs[i].number for i in self._left(ids, outcome) if i in pairs}
         for batch in self._batches(profile, left):
             if not failure:
                 again, failure = self._run([*batch.values()], outcome)
-                self._keep({i: pairs[i] for i in batch}, again, outcome, failure)
+                self._keep(batch, among(visible, again), outcome, failure)
 
         is_faulty = bool(outcome.missing or failure or not seen)
         for launch in self._left(ids, outcome):
@@ -202,20 +202,15 @@ class Capture:
         return watch
 
     def _keep(
-        self,
-        wanted: Mapping[int, Identity],
-        seen: Sequence[Seen],
-        outcome: Outcome,
-        failure: str | None,
+        self, ids: Iterable[int], found: Mapping[int, Seen], outcome: Outcome, failure: str | None
     ) -> None:
-        found = by_identity(seen)
-        for launch, identity in wanted.items():
-            if identity in found and found[identity].output.exists():
+        for launch in ids:
+            if launch in found and found[launch].output.exists():
                 with tempfile.TemporaryDirectory(prefix=".", dir=self.spool) as scratch:
                     draft = Path(scratch, "launch")
                     draft.mkdir()
                     try:
-                        self.tracer.keep(found[identity], draft)
+                        self.tracer.keep(found[launch], draft)
                     except WarpmillError as error:
                         because = f", as the program {failure}" if failure else ""
                         outcome.missing[launch] = f"{error}{because}"

@@ -91,7 +91,7 @@ class MacSimTracer:
         return Processed(packed, ENDING, facts["warp_instructions"], facts)
 
 
-def find_macsim_tracer(tools: "Tools") -> MacSimTracer:
+def find_tracer(tools: "Tools") -> MacSimTracer:
     if tools.macsim_tracer:
         key, folder = "tools.macsim_tracer", Path(tools.macsim_tracer)
     elif tools.macsim:

@@ -1,32 +1,25 @@
 """Matching another tracer's launches to the profile, when it counts only some of them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.profiling.signatures import Signature, signatures
+from warpmill.profiling.signatures import ABSENT, Signature, find_again, signatures
 from warpmill.profiling.table import LaunchTable
 from warpmill.tracing.external.interface import ExternalTracer, Seen
-
-# A signature, and how many launches with it the tracer had seen before.
-Identity = tuple[Signature, int]
 
 # None of these tracers sees the kernels of a graph as it is replayed.
 _GRAPH_CALLS = ("Graph",)
 
 
-def by_identity(seen: Sequence[Seen]) -> dict[Identity, Seen]:
-    """Leaves out what was captured into a graph: it took a number, but never ran."""
-    earlier: Counter[Signature] = Counter()
-    found = {}
-    for launch in seen:
-        if launch.ended:
-            found[launch.signature, earlier[launch.signature]] = launch
-            earlier[launch.signature] += 1
-    return found
+def among(wanted: Mapping[int, Signature], seen: Sequence[Seen]) -> dict[int, Seen]:
+    """Those of `wanted` that ran. What was captured into a graph took a number, but never ran."""
+    ran = [launch for launch in seen if launch.ended]
+    places = find_again(wanted.values(), (launch.signature for launch in ran)).tolist()
+    return {i: ran[place] for i, place in zip(wanted, places, strict=True) if place != ABSENT}
 
 
 class Reconciler:
@@ -45,20 +38,19 @@ class Reconciler:
         numbers = np.cumsum(self.counted) - 1 + self._tracer.first_number
         return {launch: int(numbers[launch]) for launch in launches if self.counted[launch]}
 
-    def pair(self, seen: Sequence[Seen]) -> dict[int, Identity]:
-        """By launch id, given a run that was not stopped early."""
-        rows: defaultdict[Signature, list[int]] = defaultdict(list)
-        for row in np.flatnonzero(~self._in_graph).tolist():
-            rows[self._signatures[row]].append(row)
-        pairs: dict[int, Identity] = {}
-        for signature, count in Counter(each.signature for each in seen if each.ended).items():
-            counted = [row for row in rows[signature] if self.counted[row]]
-            # The user's tracer may have been taught the calls that its generation misses.
-            matching = counted if counted and count != len(rows[signature]) else rows[signature]
-            pairs |= {row: (signature, place) for place, row in enumerate(matching[:count])}
-        return pairs
+    def visible(self, seen: Sequence[Seen]) -> dict[int, Signature]:
+        """The launches that the tracer sees, by id, given a run that was not stopped early."""
+        own = {row: self._signatures[row] for row in np.flatnonzero(~self._in_graph).tolist()}
+        made, ran = Counter(own.values()), Counter(each.signature for each in seen if each.ended)
+        counted = {signature for row, signature in own.items() if self.counted[row]}
+        # The user's tracer may have been taught the calls that its generation misses.
+        return {
+            row: each
+            for row, each in own.items()
+            if self.counted[row] or each not in counted or ran[each] == made[each]
+        }
 
-    def first_difference(self, seen: Sequence[Seen], pairs: dict[int, Identity]) -> str | None:
+    def first_difference(self, seen: Sequence[Seen], pairs: Mapping[int, Seen]) -> str | None:
         expected = sorted({*np.flatnonzero(self.counted).tolist(), *pairs})
         for row, launch in zip_longest(expected, (each for each in seen if each.ended)):
             if row is not None and not (launch and launch.signature == self._signatures[row]):
