@@ -29,7 +29,7 @@ def took(cycles, **counters):
 def gpu_of(name="SM7_QV100", cache_start="cold", **parameters):
     gpu = load_gpu(name)
     changes = {"clock_mhz": 1000, "launch_cycles": LAUNCH_CYCLES, **parameters}
-    parameters = gpu.parameters.changed(**changes, l2_clock_mhz=changes["clock_mhz"])
+    parameters = gpu.parameters.changed(**changes | {"l2_clock_mhz": changes["clock_mhz"]})
     return replace(gpu, parameters=parameters, cache_start=cache_start)
 
 
