@@ -12,7 +12,11 @@ import shutil
 import statistics
 import subprocess
 import tempfile
+import threading
 import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,10 +24,12 @@ from warpmill._core import processes
 from warpmill._core.processes import Command
 from warpmill.profiling import LaunchTable, nsys, read_profile
 from warpmill.traces import open_trace
+from warpmill.traces.grouping import RUN_WORDS, merge_runs
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import Tracer, capture
+from warpmill.tracing.packing import packed_records, usable_threads
 from warpmill.tracing.postprocess import postprocess
-from warpmill.tracing.spool import Spool
+from warpmill.tracing.spool import Spool, expected_peak_bytes
 
 SOURCE = Path(__file__).parent / "tracing_load" / "load.cu"
 KERNELS = (("triad", 200_000_000), ("nbody", 16_384), ("sgemm", 1024), ("gather", 82_000_000))
@@ -59,21 +65,29 @@ class Bench:
         """Time the program's whole run under the tracer, then post-processing."""
         command, spool = self.command(kind, size), Spool(self.folder / "spool")
         table, path = self.profile(command), self.folder / "trace.wmt"
-        start = time.perf_counter()
-        if missing := capture(self.tracer, command, table, [0], spool, self.log).missing:
-            raise SystemExit(missing[0])
-        tracing = time.perf_counter() - start
-        for _ in range(repeats):
+        with peak_disk_use(spool.folder, path) as peak:
             start, cpu = time.perf_counter(), time.process_time()
-            with path.open("wb") as stream:
-                postprocess(spool, 0, stream)
-            processing, cpu = time.perf_counter() - start, time.process_time() - cpu
+            if missing := capture(self.tracer, command, table, [0], spool, self.log).missing:
+                raise SystemExit(missing[0])
+            tracing, packing = time.perf_counter() - start, time.process_time() - cpu
+            for _ in range(repeats):
+                start, cpu = time.perf_counter(), time.process_time()
+                with path.open("wb") as stream:
+                    postprocess(spool, 0, stream, usable_threads())
+                processing, cpu = time.perf_counter() - start, time.process_time() - cpu
         with open_trace(path) as trace:
             count: int = trace.counts.warp_instructions
-        sizes = spool.records(0).stat().st_size, path.stat().st_size
-        report(f"warpmill  {kind} {size}", count, tracing, processing, *sizes)
-        rate = sizes[0] / table.total_ns
-        print(f"    post-processing CPU {cpu:.2f} s; {rate:.0f} raw bytes for each profiled ns")
+        batches = merge_runs(packed_records(spool.launch_folder(0)), RUN_WORDS)
+        raw = sum(batch.read().words.nbytes for batch in batches)
+        report(f"warpmill  {kind} {size}", count, tracing, processing, raw, path.stat().st_size)
+        expected = expected_peak_bytes(table, [0], self.tracer.block_limit)
+        print(
+            f"    CPU {packing:.2f} s packing, {cpu:.2f} s post-processing; "
+            f"{raw / table.total_ns:.0f} raw bytes for each profiled ns, packed to "
+            f"1/{raw / spool.size(0):.1f}; peak on disk {peak.result() / 1e6:.0f} MB, "
+            f"estimated {expected / 1e6:.0f} MB"
+        )
+        path.unlink()
         shutil.rmtree(spool.folder)
         return count
 
@@ -105,6 +119,28 @@ class Bench:
             seconds = statistics.median(self.seconds(command) for _ in range(3))
             launching = self.log.read_text().split()[-2]
             print(f"{LAUNCHES} launches, {name}: {seconds:.2f} s, the launch loop {launching} s")
+
+
+@contextmanager
+def peak_disk_use(*paths: Path) -> Iterator[Future[int]]:
+    """The most bytes that these files and folders take during the block, as `du` sees them."""
+    ended = threading.Event()
+
+    def used() -> int:
+        rows = subprocess.run(["du", "-sB1", *paths], capture_output=True, check=False).stdout
+        return sum(int(row.split()[0]) for row in rows.splitlines())
+
+    def watch() -> int:
+        peak = 0
+        while not ended.wait(0.05):
+            peak = max(peak, used())
+        return max(peak, used())
+
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield thread.submit(watch)
+        finally:
+            ended.set()
 
 
 def report(name: str, count: int, tracing: float, processing: float, raw: int, final: int) -> None:

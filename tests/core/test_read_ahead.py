@@ -2,25 +2,29 @@ import threading
 
 import pytest
 
-from warpmill._core.read_ahead import read_ahead
+from warpmill._core.read_ahead import ReadAhead
 
 
-def test_items_keep_their_order_and_come_from_another_thread():
-    items = list(read_ahead((number, threading.get_ident()) for number in range(100)))
-    assert [number for number, _ in items] == list(range(100))
-    assert threading.get_ident() not in {maker for _, maker in items}
+@pytest.fixture
+def pool():
+    with ReadAhead(3) as pool:
+        yield pool
 
 
-def test_a_failure_arrives_after_the_items_before_it():
-    items = read_ahead(1 // divisor for divisor in (1, 1, 0, 1))
-    assert [next(items), next(items)] == [1, 1]
+def test_results_keep_their_order_and_come_from_other_threads(pool):
+    results = list(pool.results(lambda number: (number, threading.get_ident()), range(100)))
+    assert [number for number, _ in results] == list(range(100))
+    assert threading.get_ident() not in {maker for _, maker in results}
+
+
+def test_a_failure_arrives_after_the_results_before_it(pool):
+    results = pool.results(lambda divisor: 1 // divisor, (1, 1, 0, 1))
+    assert [next(results), next(results)] == [1, 1]
     with pytest.raises(ZeroDivisionError):
-        next(items)
+        next(results)
 
 
-def test_only_a_few_items_are_made_before_they_are_wanted():
+def test_only_a_few_items_are_taken_before_they_are_wanted(pool):
     source = iter(range(100))
-    items = read_ahead(source)
-    next(items)
-    items.close()
-    assert next(source) == 3
+    next(pool.results(abs, source))
+    assert next(source) == 4

@@ -6,8 +6,10 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.processes import Command
 from warpmill.study.apps.regions import select_region
 from warpmill.traces.geometry import traced_share
+from warpmill.traces.grouping import RUN_WORDS, merge_runs
 from warpmill.traces.kernel import HISTORY_BYTES
 from warpmill.tracing.capture import Tracer, describe_gap
+from warpmill.tracing.packing import packed_records
 from warpmill.tracing.preflight import check_tracer
 
 
@@ -64,7 +66,8 @@ def test_repeated_lane_patterns_are_sent_once_and_restored_exactly(trace):
                 for i in range(count)
             ]
         # With every lane spelt out, an iteration would take some 260 bytes.
-        assert (traced.folder / f"spool/{launch}.records").stat().st_size < 100 * count * len(warps)
+        batches = merge_runs(packed_records(traced.folder / f"spool/{launch}"), RUN_WORDS)
+        assert sum(batch.read().words.nbytes for batch in batches) < 100 * count * len(warps)
 
 
 def test_a_cooperative_launch_is_never_cut(trace):

@@ -29,13 +29,16 @@ for pid, names in enumerate(sys.argv[1:-1]):
     (folder / "signatures").write_text("".join(f"1\t1\t1\t32\t1\t1\t{n}\n" for n in known))
     (folder / "launches").write_bytes(b"".join(struct.pack("I", known.index(n) + 1) for n in names))
     (folder / "code-0").touch()
-    (folder / "touches-0").touch()
+    (folder / "touches-0").mkdir()
     events = ""
     for at, name in enumerate(names):
         occurrence = names[:at].count(name)
         if (name, occurrence) in wanted:
-            (folder / f"records-{at}").write_text("" if name == "e" else f"{pid} {at}")
-            (folder / f"patterns-{at}").touch()
+            (launch := folder / f"launch-{at}").mkdir()
+            if name != "e":
+                (launch / "draft").write_bytes(struct.pack("qq", 2 << 37, 0))
+                (launch / "draft").rename(launch / "0.raw")
+            (launch / "patterns").write_text(f"{pid} {at}")
             state = "started" if name == "h" else "finished"
             fields = [state, at, known.index(name) + 1, occurrence, 8, 0, 90, 0, 0, 1, 1, 1]
             events += "\t".join(map(str, fields)) + "\t0\t0\t0\t0 \n"
@@ -65,7 +68,9 @@ def trace(tmp_path, monkeypatch):
         command = Command([sys.executable, "-c", STAND_IN, *processes, then])
         tracer = Tracer(tmp_path / "tracer.so", 100, time_limit)
         outcome = capture(tracer, command, table, ids, spool, tmp_path / "log")
-        return outcome, {i: spool.records(i).read_text() for i in ids if i in spool}
+        return outcome, {
+            i: (spool.launch_folder(i) / "patterns").read_text() for i in ids if i in spool
+        }
 
     return run
 

@@ -3,7 +3,9 @@
 import io
 import json
 import random
+import tempfile
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -40,7 +42,7 @@ def poll(warp, address, again):
     return record(warp, 4, vector=[0, address]) + record(warp, 6, passed=None if again else 0)
 
 
-def processed(folder, words, warps=1, patterns=()):
+def spool_of(folder, warps):
     lines = [
         f"{16 * place}\t{starts}\t{4 if values else 0}\t{place}\t{values}\t{sass}\n"
         for place, (starts, values, sass) in enumerate(CODE)
@@ -49,12 +51,34 @@ def processed(folder, words, warps=1, patterns=()):
     kernel = Kernel("k", (warps, 1, 1), (32, 1, 1), 16, 0, 90)
     header = {"kernel": asdict(kernel), "listings": [[FIRST, "k.code"]]}
     (folder / "0.json").write_text(json.dumps(header))
-    np.array(words, np.int64).tofile(folder / "0.records")
-    np.array(patterns, np.int64).tofile(folder / "0.patterns")
+    return Spool(folder)
+
+
+def trace_of(spool, threads=1):
     stream = io.BytesIO()
-    postprocess(Spool(folder), 0, stream)
+    postprocess(spool, 0, stream, threads)
     stream.seek(0)
     return Trace(stream, "processed")
+
+
+def processed(folder, *chunks, warps=1, patterns=(), threads=1):
+    spool = spool_of(Path(tempfile.mkdtemp(dir=folder)), warps)
+    spool.launch_folder(0).mkdir()
+    for number, words in enumerate(chunks):
+        np.array(words, np.int64).tofile(spool.launch_folder(0) / f"{number}.raw")
+    np.array(patterns, np.int64).tofile(spool.launch_folder(0) / "patterns")
+    return trace_of(spool, threads)
+
+
+def interleaved(streams, seed, chunks):
+    """The warps' records in a random order that keeps each warp's own, cut into chunks."""
+    turns = [w for w, stream in enumerate(streams) for _ in stream]
+    random.Random(seed).shuffle(turns)
+    cursors, size = list(map(iter, streams)), -(-len(turns) // chunks)
+    return [
+        [word for w in turns[at : at + size] for word in next(cursors[w])]
+        for at in range(0, len(turns), size)
+    ]
 
 
 def test_a_guard_narrows_the_first_instruction_of_a_segment_alone(tmp_path):
@@ -102,22 +126,65 @@ def test_damaged_patterns_are_refused(tmp_path, patterns):
 
 
 def test_the_trace_does_not_depend_on_how_warps_were_interleaved(tmp_path):
-    # Long enough to span several batches.
     streams = [
         [record(w, 2, vector=[4, 4096 * w + 128 * i]) for i in range(2000)] + [record(w, 7)]
         for w in range(50)
     ]
-    turns = [w for w, stream in enumerate(streams) for _ in stream]
     digests = set()
-    for seed in (None, 1, 2):
-        if seed:
-            random.Random(seed).shuffle(turns)
-        cursors = list(map(iter, streams))
-        trace = processed(tmp_path, [word for w in turns for word in next(cursors[w])], warps=50)
+    for chunks in (1, 2, 12):
+        trace = processed(tmp_path, *interleaved(streams, chunks, chunks), warps=50)
         digests.add(trace.digest)
     assert len(digests) == 1
     assert trace.counts.warp_instructions == 50 * 4001
     assert executions(trace)[49][-3].vectors[0][31] == 4096 * 49 + 128 * 1999 + 4 * 31
+
+
+@pytest.mark.parametrize(("threads", "batch_words"), [(1, 3000), (3, 3000), (3, 70_000)])
+def test_the_file_does_not_depend_on_threads_or_batches(
+    tmp_path, monkeypatch, threads, batch_words
+):
+    # Warps with and without sequels, some longer than a batch, that fill several frames. Spins
+    # run across batches, and the first instruction is new long after the start.
+    rng = random.Random(1)
+    streams = [
+        [record(w, 0)] * (w in (200, 290))
+        + [poll(w, 64, again=True)] * rng.choice([0, 3, 3, 700])
+        + [
+            record(w, 2, vector=[PATTERNED, rng.randrange(1 << 20)])
+            for _ in range(rng.choice([1, 20, 130, 400]))
+        ]
+        + [record(w, 7)]
+        for w in range(300)
+    ]
+    launch = {"warps": 300, "patterns": [0, *(lane % 16 for lane in range(32))]}
+    plain = processed(tmp_path, *interleaved(streams, 0, 1), **launch)
+    monkeypatch.setattr("warpmill.tracing.postprocess._BATCH_WORDS", batch_words)
+    trace = processed(tmp_path, *interleaved(streams, 1, 7), **launch, threads=threads)
+    assert (trace.digest, trace.counts, trace.kernel) == (plain.digest, plain.counts, plain.kernel)
+    assert trace.kernel.repairs["spin_instructions_dropped"] > 100_000
+    assert executions(trace)[299] == executions(plain)[299]
+
+
+def test_a_launch_that_an_earlier_release_spooled_needs_no_gpu(tmp_path):
+    spool_of(tmp_path, 2)
+    words = record(1, 0) + record(0, 7) + record(1, 7)
+    np.array(words, np.int64).tofile(tmp_path / "0.records")
+    (tmp_path / "0.patterns").touch()
+    spool = Spool(tmp_path)
+    assert 0 in spool
+    assert trace_of(spool).digest == processed(tmp_path, words, warps=2).digest
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda data: b"", lambda data: data[:-9], lambda data: data[:-12] + b"?" + data[-11:], None],
+)
+def test_a_damaged_or_lost_chunk_is_refused(tmp_path, damage):
+    processed(tmp_path, record(0, 0), record(0, 7))
+    (chunk,) = tmp_path.glob("*/0/0.zst")
+    chunk.write_bytes(damage(chunk.read_bytes())) if damage else chunk.unlink()
+    with pytest.raises(WarpmillError, match=r"records are (damaged|gone)"):
+        trace_of(Spool(chunk.parent.parent))
 
 
 @pytest.mark.parametrize("failed_polls", [2, 3, 5000])
@@ -148,7 +215,7 @@ def test_polls_of_different_addresses_are_all_kept(tmp_path):
     ],
 )
 def test_bad_records_are_refused(tmp_path, words, cause):
-    with pytest.raises(WarpmillError, match=rf"0\.records: .* {cause}"):
+    with pytest.raises(WarpmillError, match=rf"/0.*: the records .*{cause}"):
         processed(tmp_path, record(0, 0) + words)
 
 

@@ -1,23 +1,27 @@
-"""Running the steps of a chain of generators side by side."""
+"""Working on the next items in other threads, and keeping their order."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
-_DEPTH = 2
 
+class ReadAhead(ThreadPoolExecutor):
+    """Threads gain only where the work is compiled or waits for the disk."""
 
-def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
-    """The same items, made in another thread while the caller works on earlier ones.
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
+        self.threads = threads
 
-    It gains only where the work is compiled or waits for the disk. Items must not be None.
-    """
-    source = iter(items)
-    with ThreadPoolExecutor(1) as thread:
-        coming = deque(thread.submit(next, source, None) for _ in range(_DEPTH))
-        while (item := coming.popleft().result()) is not None:
-            coming.append(thread.submit(next, source, None))
-            yield item
+    def results(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """Like `map`, but in bounded memory: each thread is only one item ahead of the caller."""
+        coming: deque[Future[Result]] = deque()
+        for item in items:
+            coming.append(self.submit(work, item))
+            if len(coming) > self.threads:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()

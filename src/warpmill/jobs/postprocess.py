@@ -19,6 +19,8 @@ def postprocess_traces(record: Path, launches: Path, traces: Path, threads: int)
     captured, store = read_json(record), Store()
     key = captured["capture"]
     spool = Spool(store.spool_folder(key))
+    sizes = {launch: spool.size(launch) for launch in captured["launches"]}
+    total = max(sum(sizes.values()), 1)
 
     def stored(launch: int) -> TraceRecord:
         trace = store.captured(key, launch)
@@ -26,7 +28,9 @@ def postprocess_traces(record: Path, launches: Path, traces: Path, threads: int)
             try:
                 if launch not in spool:
                     raise WarpmillError("its records are gone from the store")
-                trace = store.add_trace(partial(postprocess, spool, launch))
+                # A launch that is most of the work gets most of the threads.
+                share = max(round(threads * sizes[launch] / total), 1)
+                trace = store.add_trace(partial(postprocess, spool, launch, threads=share))
                 if touches := spool.touches(launch):
                     trace["history"] = store.add_history(recall(*touches))
             except WarpmillError as error:
@@ -44,9 +48,8 @@ def postprocess_traces(record: Path, launches: Path, traces: Path, threads: int)
         progress(f"post-processing {record.parent.name}", len(captured["launches"])) as done,
         ThreadPoolExecutor(threads) as pool,
     ):
-        records = dict(
-            zip(captured["launches"], pool.map(stored, captured["launches"]), strict=True)
-        )
+        largest_first = sorted(sizes, key=sizes.__getitem__, reverse=True)
+        finished = dict(zip(largest_first, pool.map(stored, largest_first), strict=True))
     spool.remove_unused_touches()
-    records = with_histories(records, read_profile(launches), store)
+    records = with_histories({i: finished[i] for i in sizes}, read_profile(launches), store)
     write_json(traces, {**captured, "launches": records})

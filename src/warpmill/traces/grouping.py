@@ -1,19 +1,25 @@
 """Sorting records by warp, stably and in bounded memory.
 
-Records are grouped a run at a time. With more than one run, each goes to a temporary file, and
+Records are grouped a run at a time. With more than one run, each goes to a file, compressed, and
 the runs are then read side by side, a range of warps at a time.
 """
 
-from collections.abc import Iterable, Iterator
+import os
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
+from itertools import chain, pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 
+from warpmill._core.errors import WarpmillError
 from warpmill._core.jit import compiled
-from warpmill._core.read_ahead import read_ahead
 from warpmill.traces.arrays import unsigned, widened
 from warpmill.traces.stream import Pieces, Words
 
@@ -24,37 +30,46 @@ _MERGE_ENTRIES = 1 << 20
 _LEAST_ENTRIES = 64
 # About 2^31 over the golden ratio: spreads ids that are multiples of one another.
 _SPREAD = 0x4F1B_BCDD
+# A run is compressed in blocks, so that any part of it can be read alone.
+_BLOCK_WORDS = 1 << 14
+_TABLE_BYTES = struct.Struct("<I")
+
+# A path is opened for each read, as a launch may have more files than a process may hold open.
+Source = Path | BinaryIO
+
+
+class Batch(NamedTuple):
+    """Consecutive warps of a merge, which any thread may read at any time."""
+
+    read: Callable[[], Pieces]
+    # Only a warp that is too long for a batch is in several.
+    continues: bool  # the first warp began earlier
+    goes_on: bool  # the last warp has more
 
 
 def group_by_warp(
-    batches: Iterable[Pieces],
-    scratch: Path | None = None,
-    run_words: int = RUN_WORDS,
-    overlap: bool = False,
+    batches: Iterable[Pieces], scratch: Path | None = None, run_words: int = RUN_WORDS
 ) -> Iterator[Pieces]:
     """Join the pieces of each warp in order of arrival, and yield the warps in ascending order.
 
     A warp may go on in the next batch, but no input piece is ever split; empty ones are dropped.
     Input arrays may be reused once the next batch is asked for. The temporary file is made in
-    `scratch`, by default the system's folder, and takes 8 bytes a word. With `overlap`, a second
-    thread sorts while that file is written.
+    `scratch`, by default the system's folder.
     """
     sorter = _Sorter(run_words)
-    file: BinaryIO | None = None
-    runs: list[_Run] = []
-    try:
-        full_runs = (run for batch in batches for run in sorter.add(batch))
-        for run in read_ahead(full_runs) if overlap else full_runs:
-            file = file or TemporaryFile(dir=scratch)  # noqa: SIM115 (closed below)
-            runs.append(_Run(file, run))
-        if file is None:
-            yield from sorter.flush()
-            return
-        runs.extend(_Run(file, run) for run in sorter.flush())
-        yield from _merge(runs, run_words)
-    finally:
-        if file:
-            file.close()
+    full_runs = (run for batch in batches for run in sorter.add(batch))
+    if (first := next(full_runs, None)) is None:
+        yield from sorter.flush()
+        return
+    with TemporaryFile(dir=scratch) as file:
+        _store(chain([first], full_runs, sorter.flush()), file)
+        yield from (batch.read() for batch in merge_runs([file], run_words))
+
+
+def write_runs(batches: Iterable[Pieces], file: BinaryIO, run_words: int) -> None:
+    """The first half of `group_by_warp`. `merge_runs` is the second."""
+    sorter = _Sorter(run_words)
+    _store(chain((run for batch in batches for run in sorter.add(batch)), sorter.flush()), file)
 
 
 class _Sorter:
@@ -156,24 +171,52 @@ def _scatter(words: Words, records: NDArray[np.int32], cursors: Words, grouped: 
         at += size
 
 
-class _Run:
-    """A grouped run in the temporary file: its (warp, size) entries, then its words."""
+def _store(runs: Iterable[Pieces], file: BinaryIO) -> None:
+    """A run is a table's size, the table, then blocks of (warp, size) entries and of words.
 
-    def __init__(self, file: BinaryIO, run: Pieces) -> None:
-        self._file = file
-        self._entries_at = file.tell()
-        file.write(np.column_stack((run.warp, np.diff(run.start))).data)
-        self._words_at = file.tell()
-        file.write(run.words.data)
-        self.unread = len(run.warp)
+    The table has the number of entries and the size of each block. A size of 0 ends the file.
+    """
+    compress = zstandard.ZstdCompressor(1, write_checksum=True).compress
+    for run in runs:
+        entries = np.column_stack((run.warp, np.diff(run.start))).ravel()
+        blocks = [
+            compress(words[at : at + _BLOCK_WORDS].data)
+            for words in (entries, run.words)
+            for at in range(0, len(words), _BLOCK_WORDS)
+        ]
+        table = compress(np.array([len(run.warp), *map(len, blocks)]).data)
+        file.write(b"".join([_TABLE_BYTES.pack(len(table)), table, *blocks]))
+    file.write(_TABLE_BYTES.pack(0))
+    file.flush()
+
+
+@contextmanager
+def _reading(source: Source) -> Iterator[BinaryIO]:
+    with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+        try:
+            yield file
+        except (struct.error, zstandard.ZstdError) as error:
+            raise WarpmillError(f"{file.name}: the sorted records are damaged") from error
+
+
+class _Run:
+    """A stored run, and how far the merge has come in it. Places count words in its blocks."""
+
+    def __init__(self, source: Source, offset: int, table: Words) -> None:
+        self._source = source
+        self.offsets = offset + np.append(0, np.cumsum(table[1:]))
+        self.unread = int(table[0])
         self.entries = np.empty((0, 2), np.int64)
+        self._entries_at = 0
+        self._words_at = -(-2 * self.unread // _BLOCK_WORDS) * _BLOCK_WORDS
 
     def read_entries(self, wanted: int) -> None:
         count = min(wanted - len(self.entries), self.unread)
         if count and len(self.entries) <= wanted // 2:
-            more = np.empty((count, 2), np.int64)
-            self._entries_at += self._read(self._entries_at, more)
-            self.entries = np.concatenate((self.entries, more))
+            more = np.empty(2 * count, np.int64)
+            self.read(self._entries_at, more)
+            self._entries_at += len(more)
+            self.entries = np.concatenate((self.entries, more.reshape(-1, 2)))
             self.unread -= count
 
     def take_entries(self, last_warp: int) -> Words:
@@ -181,18 +224,39 @@ class _Run:
         taken, self.entries = self.entries[:count], self.entries[count:]
         return taken
 
-    def read_words(self, words: Words) -> None:
-        self._words_at += self._read(self._words_at, words)
+    def take_words(self, count: int) -> int:
+        """Give their place."""
+        self._words_at += count
+        return self._words_at - count
 
-    def _read(self, position: int, into: Words) -> int:
-        self._file.seek(position)
-        if self._file.readinto(into.data) != into.nbytes:  # type: ignore[attr-defined]
-            raise OSError("the temporary file for sorting was cut short")
-        return into.nbytes
+    def read(self, place: int, into: Words) -> None:
+        first, skipped = divmod(place, _BLOCK_WORDS)
+        start, end = self.offsets[[first, -(-(place + len(into)) // _BLOCK_WORDS)]].tolist()
+        with _reading(self._source) as file:
+            blocks = os.pread(file.fileno(), end - start, start)
+            stream = zstandard.ZstdDecompressor().stream_reader(blocks, read_across_frames=True)
+            stream.seek(skipped * into.itemsize)
+            filled = stream.readinto(into.data)
+            # To the end, where the last block's checksum is.
+            stream.readall()
+            if filled < into.nbytes:
+                raise zstandard.ZstdError
 
 
-def _merge(runs: list[_Run], run_words: int) -> Iterator[Pieces]:
-    wanted = max(_MERGE_ENTRIES // len(runs), _LEAST_ENTRIES)
+def _list_runs(source: Source) -> Iterator[_Run]:
+    with _reading(source) as file:
+        file.seek(0)
+        while size := _TABLE_BYTES.unpack(file.read(_TABLE_BYTES.size))[0]:
+            table = np.frombuffer(zstandard.decompress(file.read(size)), np.int64)
+            run = _Run(source, file.tell(), table)
+            file.seek(run.offsets[-1])
+            yield run
+
+
+def merge_runs(files: Sequence[Source], batch_words: int) -> Iterator[Batch]:
+    """Merge what `write_runs` wrote. A warp's records keep the order of the files."""
+    runs = [run for source in files for run in _list_runs(source)]
+    wanted = max(_MERGE_ENTRIES // max(len(runs), 1), _LEAST_ENTRIES)
     while runs := [run for run in runs if run.unread or len(run.entries)]:
         for run in runs:
             run.read_entries(wanted)
@@ -202,25 +266,37 @@ def _merge(runs: list[_Run], run_words: int) -> Iterator[Pieces]:
         owners = np.repeat(np.arange(len(runs)), [len(entries) for entries in taken])
         warps, sizes = np.concatenate(taken).T
         order = np.argsort(warps, kind="stable")
-        ends = np.cumsum(sizes[order])
-        first = 0
-        while first < len(order):
-            room = ends[first] - sizes[order[first]] + run_words
-            last = max(int(np.searchsorted(ends, room, side="right")), first + 1)
-            chosen = order[first:last]
-            yield _read_batch(runs, owners[chosen], warps[chosen], sizes[chosen])
-            first = last
+        owners, warps, sizes = owners[order], warps[order], sizes[order]
+        opens = np.concatenate(([True], warps[1:] != warps[:-1], [True]))
+        for first, last in pairwise(_batch_bounds(warps, sizes, batch_words)):
+            chosen = owners[first:last], warps[first:last], sizes[first:last]
+            counts = np.bincount(chosen[0], chosen[2]).astype(np.int64).tolist()
+            parts = [(run, run.take_words(n), n) for run, n in zip(runs, counts, strict=False) if n]
+            yield Batch(partial(_read_batch, parts, *chosen), not opens[first], not opens[last])
 
 
-def _read_batch(runs: list[_Run], owners: Words, warps: Words, sizes: Words) -> Pieces:
+def _batch_bounds(warps: Words, sizes: Words, batch_words: int) -> Iterator[int]:
+    """Batches end between two warps wherever they can."""
+    start = np.append(0, np.cumsum(sizes))
+    yield (first := 0)
+    while first < len(warps):
+        last = max(int(np.searchsorted(start, start[first] + batch_words, "right")) - 1, first + 1)
+        if last < len(warps) and warps[last] != warps[first]:
+            last = int(np.searchsorted(warps, warps[last]))
+        yield (first := last)
+
+
+def _read_batch(
+    parts: list[tuple[_Run, int, int]], owners: Words, warps: Words, sizes: Words
+) -> Pieces:
     """Read these entries, which are in order of output, in one go from each run."""
     start = np.append(0, np.cumsum(sizes))
-    by_run = np.argsort(owners, kind="stable")
-    present, firsts = np.unique(owners[by_run], return_index=True)
     stored, grouped = np.empty(start[-1], np.int64), np.empty(start[-1], np.int64)
-    parts = np.split(stored, np.cumsum(sizes[by_run])[firsts[1:] - 1])
-    for owner, part in zip(present.tolist(), parts, strict=True):
-        runs[owner].read_words(part)
+    at = 0
+    for run, place, count in parts:
+        run.read(place, stored[at : at + count])
+        at += count
+    by_run = np.argsort(owners, kind="stable")
     records = np.column_stack((by_run, sizes[by_run])).astype(np.int32)
     _scatter(stored, records, start.copy(), grouped)
     opens = np.flatnonzero(np.append(True, warps[1:] != warps[:-1]))

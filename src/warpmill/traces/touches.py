@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import zstandard
 from numpy.typing import NDArray
 
+from warpmill._core.errors import WarpmillError
 from warpmill._core.jit import compiled, inlined, int64
 from warpmill.traces import tensor_maps
 from warpmill.traces.history import (
@@ -63,12 +65,11 @@ def unseen(serial: int) -> Log:
 
 
 def recall(path: Path, serial: int) -> History:
-    """The history of the launch with that serial in the log."""
-    # A program that was ended may have left half a touch.
-    length = path.stat().st_size // TOUCH.itemsize
-    log = np.memmap(path, TOUCH, "r", shape=length) if length else np.zeros(0, TOUCH)
-    end = bisect_left(log["stamp"], serial << SERIAL_SHIFT)
-    recent = np.array(log[max(end - _MOST_TOUCHES, 0) : end])
+    """The history of the launch with that serial in a log: a sorted file, or chunks."""
+    stamp = serial << SERIAL_SHIFT
+    log = _latest_chunks(path, stamp) if path.is_dir() else _mapped(path)
+    end = bisect_left(log["stamp"], stamp)
+    recent = np.asarray(log[max(end - _MOST_TOUCHES, 0) : end])
     state = _Recall(
         np.zeros(3, np.int64),
         np.zeros(1 << _PLACE_BITS, np.int32),
@@ -88,6 +89,41 @@ def recall(path: Path, serial: int) -> History:
     keys = state.keys[rows]
     rows = rows[np.lexsort((keys, state.serials[rows], keys >> CHUNK_SHIFT, -ages))]
     return History(state.keys[rows], state.sectors[rows], known << _SECTOR_BITS)
+
+
+def _mapped(path: Path) -> Log:
+    # A program that was ended may have left half a touch.
+    length = path.stat().st_size // TOUCH.itemsize
+    return np.memmap(path, TOUCH, "r", shape=length) if length else np.zeros(0, TOUCH)
+
+
+def _latest_chunks(folder: Path, stamp: int) -> Log:
+    """More touches before `stamp` than a history looks at, or all, in order.
+
+    A chunk is in no order, but its stamps are later than those of the chunks before it.
+    """
+    paths = {int(path.stem): path for path in folder.glob("[0-9]*")}
+    chunks, count = [np.zeros(0, TOUCH)], 0
+    earlier: list[Path] = []
+    for _, path in sorted(paths.items()):
+        first = _read_chunk(path, TOUCH.itemsize)["stamp"]
+        earlier.append(path)
+        if len(first) and first[0] >= stamp:
+            break
+    while earlier and count <= _MOST_TOUCHES:
+        chunk = _read_chunk(earlier.pop())
+        order = np.argsort(chunk["stamp"], kind="stable")
+        chunks.append(chunk.take(order[chunk["stamp"][order] < stamp]))
+        count += len(chunks[-1])
+    return np.concatenate(chunks[::-1])
+
+
+def _read_chunk(path: Path, size: int = -1) -> Log:
+    try:
+        with zstandard.open(path, "rb") if path.suffix == ".zst" else path.open("rb") as stream:
+            return np.frombuffer(stream.read(size), TOUCH)
+    except (ValueError, zstandard.ZstdError) as error:
+        raise WarpmillError(f"{path}: the touches are damaged") from error
 
 
 @compiled

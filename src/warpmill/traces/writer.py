@@ -1,13 +1,17 @@
 """Writing a .wmt file."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
 from itertools import pairwise
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
-from warpmill.traces.arrays import first_row
+from warpmill._core.read_ahead import ReadAhead
+from warpmill.traces.arrays import Row, first_row
 from warpmill.traces.geometry import WarpOrder, impossible_field, name_warp
 from warpmill.traces.kernel import Counts, Instruction, Kernel
 from warpmill.traces.stream import MAX_STATIC_INSTRUCTIONS, Pieces, Words
@@ -18,55 +22,86 @@ from warpmill.traces.wmt.predict import OPENINGS_WORDS
 
 _BATCH_BYTES = 1 << 20
 _BATCH_SEQUELS = 1024
+_WAITING_PER_THREAD = 4
 
 
 class IncompleteTrace(WarpmillError):
     """The warps are not those that the header implies. The caller knows which file to blame."""
 
 
+class _FirstPieces(NamedTuple):
+    """The canonical first pieces of consecutive warps, and how many sequels each has."""
+
+    words: Words
+    start: Words
+    sequels: Words
+
+
+class Prepared(NamedTuple):
+    """Whole warps, encoded as far as can be done without knowing the warps before them."""
+
+    warps: Words
+    state: Row
+    openings: list[_FirstPieces]
+    sequels: list[bytes]
+
+
 class TraceWriter:
     """Writes one launch to `stream`, which stays open and need not seek.
 
     The same launch always gives the same digest, however its static instructions are numbered,
-    its vectors spelt or its warps batched.
+    its vectors spelt or its warps batched. The threads of `pool` encode the openings.
     """
 
-    def __init__(self, stream: BinaryIO, kernel: Kernel, compress: bool = True) -> None:
+    def __init__(
+        self, stream: BinaryIO, kernel: Kernel, compress: bool = True, pool: ReadAhead | None = None
+    ) -> None:
         _check(kernel)
         self._kernel = kernel
         self._frames = FrameWriter(stream, compress)
         self._encoder = Encoder()
-        self._progress = split.new_progress()
         self._order = WarpOrder(kernel)
-        self._state = first_row(self._progress)
+        self._pool = pool
+        # In the order of the file: sequels, and the content and frame of openings.
+        self._waiting: deque[list[bytes] | Future[tuple[bytes, bytes]]] = deque()
         # Only the pages that the kernel's indexes touch are ever allocated.
         self._numbers = np.zeros(MAX_STATIC_INSTRUCTIONS, np.int32)
         self._vectors_seen = np.zeros(MAX_STATIC_INSTRUCTIONS, np.int8)
-        self._buffer = np.empty(split.BUFFER_WORDS, np.int64)
-        self._opening_start = np.zeros(OPENINGS_WORDS + 1, np.int64)
-        self._sequels = np.zeros(OPENINGS_WORDS, np.int64)
-        self._bounds = np.zeros(3, np.int64)
-        self._batch = np.empty(_BATCH_BYTES, np.uint8)
-        self._batch_ends = np.empty(_BATCH_SEQUELS, np.int64)
+        self._splitter = self._new_splitter(self._queue, self._write_openings)
+        self._state = self._splitter.state
 
     def add(self, pieces: Pieces) -> None:
         """Take whole instructions of warps in ascending order; a repeated id continues a warp."""
         warp, start, words = (np.ascontiguousarray(part, np.int64) for part in pieces)
         if len(start) != len(warp) + 1 or (np.diff(start, prepend=0, append=len(words)) < 0).any():
             raise ValueError("`start` does not bound one piece of `words` for each warp")
-        state = self._state
         self._check_order(warp[np.diff(start) > 0])
-        state["piece"], state["at"] = 0, start[0]
-        while (status := self._split((warp, start, words))) != split.NEEDS_INPUT:
-            if status == split.SEQUEL_READY:
-                self._write_sequel()
-            elif status == split.OPENINGS_READY:
-                self._write_openings()
-            else:
-                name = name_warp(self._kernel, int(state["warp"]))
-                raise ValueError(f"{name} has an instruction with the wrong vectors")
-        if state["warps"] > self._kernel.traced_blocks * self._kernel.warps_per_block:
-            raise IncompleteTrace(f"{name_warp(self._kernel, int(state['warp']))} is off the grid")
+        if not self._splitter.add(Pieces(warp, start, words)):
+            name = name_warp(self._kernel, int(self._state["warp"]))
+            raise ValueError(f"{name} has an instruction with the wrong vectors")
+        self._check_count()
+
+    def prepare(self, batches: Iterable[Pieces]) -> Prepared | None:
+        """Do most of the work of `add` for whole warps that come later, in any thread.
+
+        Instructions are numbered as they first appear. So warps with one that `add` has not met
+        yet give None, and are left to `add`.
+        """
+        openings: list[_FirstPieces] = []
+        sequels: list[bytes] = []
+        splitter, warps = self._new_splitter(sequels.extend, openings.append), []
+        splitter.state["instructions"], splitter.state["frozen"] = self._state["instructions"], 1
+        for pieces in batches:
+            warps.append(pieces.warp[np.diff(pieces.start) > 0])
+            if not splitter.add(pieces):
+                return None
+        splitter.flush()
+        return Prepared(np.concatenate(warps), splitter.state, openings, sequels)
+
+    def add_prepared(self, prepared: Prepared) -> None:
+        self._check_order(prepared.warps)
+        self._splitter.adopt(prepared)
+        self._check_count()
 
     def finish(self, code: Sequence[Instruction], kernel: Kernel | None = None) -> str:
         """End the file and return its digest.
@@ -81,9 +116,8 @@ class TraceWriter:
         if warps < kernel.traced_blocks * kernel.warps_per_block:
             raise self._missing(warps)
         executed = self._executed(code)
-        if state["end"] > self._opening_start[state["openings"]]:
-            self._write_sequel()
-        self._write_openings()
+        self._splitter.flush()
+        self._write_waiting(0)
         totals = int(state["warp_instructions"]), int(state["thread_instructions"])
         counts = Counts(kernel.traced_blocks, warps, *totals)
         self._frames.write(Kind.HEADER, metadata.dump_header(kernel, counts))
@@ -91,33 +125,38 @@ class TraceWriter:
         self._frames.write(Kind.EXTRAS, metadata.dump(kernel.extras))
         return self._frames.finish()
 
-    def _split(self, source: tuple[Words, Words, Words]) -> int:
-        kept = self._numbers, self._vectors_seen, self._buffer, self._opening_start
-        batch = self._bounds, self._batch, self._batch_ends, self._sequels
-        workspace = self._encoder.workspace
-        status, count = split_and_encode(self._progress, source, kept, workspace, *batch)
-        if count:
-            ends = self._batch_ends[:count].tolist()
-            contents = self._batch[: ends[-1]].tobytes()
-            for start, end in pairwise([0, *ends]):
-                self._frames.write(Kind.SEQUEL, contents[start:end])
-        return status
+    def _new_splitter(
+        self,
+        take_sequels: Callable[[list[bytes]], None],
+        take_openings: Callable[[_FirstPieces], None],
+    ) -> "_Splitter":
+        shared = self._encoder, self._numbers, self._vectors_seen
+        return _Splitter(*shared, take_sequels, take_openings)
 
-    def _write_sequel(self) -> None:
-        state, bounds = self._state, self._bounds
-        bounds[0], bounds[1] = state["piece_start"], state["end"]
-        content = self._encoder.encode(self._buffer, bounds[:2], bounds[2:], state["instructions"])
-        self._frames.write(Kind.SEQUEL, content)
-        self._sequels[state["openings"] - 1] += 1
-        state["end"] = bounds[0]
+    def _write_openings(self, openings: _FirstPieces) -> None:
+        instructions = int(self._state["instructions"])
 
-    def _write_openings(self) -> None:
-        state = self._state
-        start = self._opening_start[: state["openings"] + 1]
-        content = self._encoder.encode(self._buffer, start, self._sequels, state["instructions"])
-        self._frames.write(Kind.OPENINGS, content)
-        self._sequels[: state["openings"]] = 0
-        state["openings"] = state["piece_start"] = state["end"] = 0
+        def encode() -> tuple[bytes, bytes]:
+            content = self._encoder.encode(*openings, instructions)
+            return content, self._frames.frame(Kind.OPENINGS, content)
+
+        if self._pool:
+            self._queue(self._pool.submit(encode))
+        else:
+            self._frames.write(Kind.OPENINGS, *encode())
+
+    def _queue(self, frames: list[bytes] | Future[tuple[bytes, bytes]]) -> None:
+        self._waiting.append(frames)
+        self._write_waiting(_WAITING_PER_THREAD * self._pool.threads if self._pool else 0)
+
+    def _write_waiting(self, left: int) -> None:
+        while len(self._waiting) > left:
+            frames = self._waiting.popleft()
+            if isinstance(frames, Future):
+                self._frames.write(Kind.OPENINGS, *frames.result())
+            else:
+                for content in frames:
+                    self._frames.write(Kind.SEQUEL, content)
 
     def _executed(self, code: Sequence[Instruction]) -> list[Instruction]:
         """The static instructions in the order of their new numbers."""
@@ -143,9 +182,108 @@ class TraceWriter:
             name = name_warp(kernel, int(new[place]))
             raise IncompleteTrace(f"{name} is out of order or not of this launch")
 
+    def _check_count(self) -> None:
+        kernel, state = self._kernel, self._state
+        if state["warps"] > kernel.traced_blocks * kernel.warps_per_block:
+            raise IncompleteTrace(f"{name_warp(kernel, int(state['warp']))} is off the grid")
+
     def _missing(self, ordinal: int) -> IncompleteTrace:
         warp = int(self._order.ids(ordinal))
         return IncompleteTrace(f"{name_warp(self._kernel, warp)} is missing")
+
+
+class _Splitter:
+    """Drives `split`, and hands on the encoded sequels and each frame's worth of openings."""
+
+    def __init__(
+        self,
+        encoder: Encoder,
+        numbers: NDArray[np.int32],
+        vectors_seen: NDArray[np.int8],
+        take_sequels: Callable[[list[bytes]], None],
+        take_openings: Callable[[_FirstPieces], None],
+    ) -> None:
+        self._encoder, self._take_sequels, self._take_openings = (
+            encoder,
+            take_sequels,
+            take_openings,
+        )
+        self._progress = split.new_progress()
+        self.state = first_row(self._progress)
+        self._buffer = np.empty(split.BUFFER_WORDS, np.int64)
+        self._start = np.zeros(OPENINGS_WORDS + 1, np.int64)
+        self._kept = numbers, vectors_seen, self._buffer, self._start
+        self._sequels = np.zeros(OPENINGS_WORDS, np.int64)
+        self._bounds = np.zeros(3, np.int64)
+        self._batch = np.empty(_BATCH_BYTES, np.uint8)
+        self._batch_ends = np.empty(_BATCH_SEQUELS, np.int64)
+
+    def add(self, pieces: Pieces) -> bool:
+        """False if it stopped at an instruction that it cannot take."""
+        self.state["piece"], self.state["at"] = 0, pieces.start[0]
+        while (
+            status := self._split(pieces)
+        ) == split.SEQUEL_READY or status == split.OPENINGS_READY:
+            if status == split.SEQUEL_READY:
+                self._end_sequel()
+            else:
+                self._end_openings()
+        return status == split.NEEDS_INPUT
+
+    def adopt(self, prepared: Prepared) -> None:
+        """Go on as if `add` had been given the warps. Only the openings are cut anew."""
+        state, done = self.state, 0
+        self._end_sequel()
+        for words, start, sequels in prepared.openings:
+            first = 0
+            while first < len(sequels):
+                if self._start[state["openings"]] >= OPENINGS_WORDS:
+                    self._end_openings()
+                held = int(state["openings"])
+                shift = self._start[held] - start[first]
+                last = min(int(np.searchsorted(start, OPENINGS_WORDS - shift)), len(sequels))
+                state["openings"] = total = held + last - first
+                state["piece_start"] = state["end"] = end = start[last] + shift
+                self._buffer[self._start[held] : end] = words[start[first] : start[last]]
+                self._start[held : total + 1] = start[first : last + 1] + shift
+                self._sequels[held:total] = sequels[first:last]
+                if count := int(sequels[first:last].sum()):
+                    self._take_sequels(prepared.sequels[done : done + count])
+                first, done = last, done + count
+        state["warp"] = prepared.state["warp"]
+        for total_name in ("warps", "warp_instructions", "thread_instructions"):
+            state[total_name] += prepared.state[total_name]
+
+    def flush(self) -> None:
+        self._end_sequel()
+        self._end_openings()
+
+    def _split(self, pieces: Pieces) -> int:
+        batch = self._bounds, self._batch, self._batch_ends, self._sequels
+        source, workspace = (pieces.warp, pieces.start, pieces.words), self._encoder.workspace
+        status, count = split_and_encode(self._progress, source, self._kept, workspace, *batch)
+        if count:
+            ends = self._batch_ends[:count].tolist()
+            contents = self._batch[: ends[-1]].tobytes()
+            self._take_sequels([contents[start:end] for start, end in pairwise([0, *ends])])
+        return status
+
+    def _end_sequel(self) -> None:
+        state, bounds = self.state, self._bounds
+        if state["end"] > self._start[state["openings"]]:
+            bounds[0], bounds[1] = state["piece_start"], state["end"]
+            piece = self._buffer, bounds[:2], bounds[2:]
+            self._take_sequels([self._encoder.encode(*piece, state["instructions"])])
+            self._sequels[state["openings"] - 1] += 1
+            state["end"] = bounds[0]
+
+    def _end_openings(self) -> None:
+        state = self.state
+        start, sequels = self._start[: state["openings"] + 1], self._sequels[: state["openings"]]
+        words = self._buffer[: start[-1]]
+        self._take_openings(_FirstPieces(words.copy(), start.copy(), sequels.copy()))
+        sequels[:] = 0
+        state["openings"] = state["piece_start"] = state["end"] = 0
 
 
 def _check(kernel: Kernel) -> None:

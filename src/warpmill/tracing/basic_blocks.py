@@ -16,7 +16,7 @@ Vector = tuple[int, ...]
 
 def counted_vector(spool: Spool, launch: int) -> Vector:
     """The vector of a launch that the tracer only counted."""
-    words = np.fromfile(spool.records(launch), np.int64).tolist()
+    words = np.fromfile(spool.launch_folder(launch) / "counts", np.int64).tolist()
     counts = dict(zip(words[::2], words[1::2], strict=True))
     return tuple(
         counts.get(first + start, 0)

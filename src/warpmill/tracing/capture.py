@@ -6,6 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from math import prod
 from pathlib import Path
@@ -21,7 +22,8 @@ from warpmill.tracing.cuts import better_cut, choose_cut
 from warpmill.tracing.injection import injection
 from warpmill.tracing.journal import Event, Journal
 from warpmill.tracing.matching import Identity, Profile
-from warpmill.tracing.spool import Spool, expected_raw_bytes
+from warpmill.tracing.packing import Packer, packing
+from warpmill.tracing.spool import Spool, expected_peak_bytes
 
 _PROGRESS_SECONDS = 10
 _NOT_LOADED = (
@@ -149,7 +151,9 @@ class _Run:
                 **({"WARPMILL_COUNT_ONLY": "1"} if tracer.count_only else {}),
             }
             traced = replace(command, environment=environment)
-            processes.run(traced, "the program", log, tracer.time_limit, self._report_progress)
+            with packing(self.folder) as packer:
+                poll = partial(self._report_progress, packer)
+                processes.run(traced, "the program", log, tracer.time_limit, poll)
 
     def journals(self) -> list[Journal]:
         for folder in self.folder.iterdir():
@@ -168,13 +172,14 @@ class _Run:
                 return f" after launching {journal.signatures[launches[-1]]}"
         return " before its first kernel launch"
 
-    def _report_progress(self) -> bool:
+    def _report_progress(self, packer: Packer) -> bool:
         """The program always runs to its end, so that the files which it writes are whole."""
+        packer.check()
         if time.monotonic() - self._reported_at > _PROGRESS_SECONDS:
             self._reported_at = time.monotonic()
             events = [event for journal in self.journals() for event in journal.events.values()]
             done = min(sum(event.state == "finished" for event in events), len(self.wanted))
-            size = sum(path.stat().st_size for path in self.folder.glob("*/records-*"))
+            size = packer.packed_bytes
             logger.info(f"traced {done} of {len(self.wanted)} launches, {_size(size)} so far")
         return False
 
@@ -205,7 +210,7 @@ def _explain(run: _Run, pairs: dict[int, Journal], spool: Spool, failure: str | 
 
 
 def _announce(tracer: Tracer, table: LaunchTable, ids: Sequence[int], folder: Path) -> None:
-    expected = expected_raw_bytes(table, ids, tracer.block_limit)
+    expected = expected_peak_bytes(table, ids, tracer.block_limit)
     free = shutil.disk_usage(folder).free
     if tracer.check_disk and expected > free:
         raise WarpmillError(
@@ -213,9 +218,7 @@ def _announce(tracer: Tracer, table: LaunchTable, ids: Sequence[int], folder: Pa
             f"{_size(free)} is free; make room, lower tracing.block_limit or sampling.reserve, "
             "or set tracing.check_disk to false"
         )
-    logger.info(
-        f"tracing {len(ids)} launches: about {_size(expected)} of records, {_size(free)} free"
-    )
+    logger.info(f"tracing {len(ids)} launches: about {_size(expected)} on disk, {_size(free)} free")
 
 
 def _size(count: int) -> str:

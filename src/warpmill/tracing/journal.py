@@ -8,6 +8,7 @@ import numpy as np
 from warpmill.profiling.signatures import Signature
 from warpmill.profiling.table import Integers
 from warpmill.traces.kernel import Cut, Kernel
+from warpmill.tracing.packing import has_records
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Journal:
         for state, ordinal, number, occurrence, *details in events:
             signature = self.signatures[int(number) - 1]
             event = Event(state, int(ordinal), signature, int(occurrence), tuple(details))
-            if state == "finished" and not self.records(event).stat().st_size:
+            if state == "finished" and not has_records(self.launch_folder(event)):
                 event = replace(event, state="failed", details=("NVBit recorded no instruction",))
             self.events[signature, event.occurrence] = event
 
@@ -79,14 +80,8 @@ class Journal:
         self.update()
         return numbers[numbers > 0].astype(np.int64) - 1
 
-    def records(self, event: Event) -> Path:
-        return self.folder / f"records-{event.ordinal}"
-
-    def patterns(self, event: Event) -> Path:
-        return self.folder / f"patterns-{event.ordinal}"
-
-    def work(self, event: Event) -> Path:
-        return self.folder / f"work-{event.ordinal}"
+    def launch_folder(self, event: Event) -> Path:
+        return self.folder / f"launch-{event.ordinal}"
 
     def touches(self, event: Event) -> Path:
         return self.folder / f"touches-{event.details[-3]}"

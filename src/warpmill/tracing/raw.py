@@ -82,29 +82,33 @@ def _is_whole(code: Code, words: Words, at: int, instruction: int) -> bool:
 
 
 @compiled
-def split_records(code: Code, records: Pieces) -> int:
-    """Find the whole records in `records.words`, check them and renumber their instructions.
-
-    Fills in `records.warp` and `records.start`. Returns how many there are, or DAMAGED.
-    """
-    words = records.words
+def split_records(words: Words, warp: Words, start: Words) -> int:
+    """Fill in `warp` and `start` for the whole records. Returns how many there are, or DAMAGED."""
     count = at = 0
     while at < len(words) and at + _length_of(words, at) <= len(words):
         if _length_of(words, at) < 2:
             return DAMAGED
+        warp[count], start[count] = words[at] & _WARP_MASK, at
+        count += 1
+        at += _length_of(words, at)
+    start[count] = at
+    return count
+
+
+@compiled
+def renumber_records(code: Code, words: Words) -> bool:
+    """Give records that `split_records` found our numbers. False if one does not fit the code."""
+    at = 0
+    while at < len(words):
         traced = _instruction_of(words, at)
         instruction = _renumbered(code, traced)
         if instruction == DAMAGED or code.segment_length[instruction] == 0:
-            return DAMAGED
+            return False
         if not _is_whole(code, words, at, instruction):
-            return DAMAGED
+            return False
         words[at + 1] += (instruction - traced) << 32
-        records.warp[count] = words[at] & _WARP_MASK
-        records.start[count] = at
-        count += 1
         at += _length_of(words, at)
-    records.start[count] = at
-    return count
+    return True
 
 
 @inlined
@@ -119,13 +123,15 @@ def _repeats(words: Words, earlier: int, later: int, end: int) -> bool:
 
 
 @compiled
-def drop_spins(code: Code, warps: Pieces) -> int:
+def drop_spins(code: Code, warps: Pieces) -> tuple[int, int]:
     """Drop, in place, each iteration of a spin loop that repeats the one before it exactly.
 
-    Returns the number of warp instructions dropped.
+    Returns the number of warp instructions dropped, and where the iterations start that any
+    further records of the last warp would be compared with.
     """
     words = warps.words
     dropped = kept = at = 0
+    previous = current = -1
     for piece in range(len(warps.warp)):
         loop = previous = current = -1
         instructions = 0
@@ -147,7 +153,7 @@ def drop_spins(code: Code, warps: Pieces) -> int:
                 kept += 1
                 at += 1
         warps.start[piece + 1] = kept
-    return dropped
+    return dropped, previous if previous >= 0 else current if current >= 0 else kept
 
 
 @inlined

@@ -10,6 +10,7 @@ from warpmill.models.config import Config
 from warpmill.profiling.table import LaunchTable
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import Tracer, capture, report_gap
+from warpmill.tracing.packing import usable_threads
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.preflight import check_tracer
 from warpmill.tracing.spool import Spool
@@ -31,7 +32,7 @@ def trace_into(
         missing = capture(tracer, command, table, list(paths), spool, log).missing
         for launch in paths.keys() - missing.keys():
             with replacing(paths[launch]) as draft, draft.open("wb") as stream:
-                postprocess(spool, launch, stream)
+                postprocess(spool, launch, stream, usable_threads())
             spool.remove(launch)
     report_gap(table, missing, log)
     return list(paths.values())

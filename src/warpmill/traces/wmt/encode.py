@@ -1,5 +1,6 @@
 """Turning the words of frames into bytes."""
 
+import threading
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +37,9 @@ class Workspace(NamedTuple):
     fill: Words
 
 
-class Encoder:
+class Encoder(threading.local):
+    """Each thread gets a workspace of its own."""
+
     def __init__(self) -> None:
         room = _MOST_BYTES_A_WORD * p.MAX_FRAME_WORDS
         self._content = np.empty(2 * room, np.uint8)

@@ -56,7 +56,8 @@ class FrameWriter:
 
     def __init__(self, stream: BinaryIO, compress: bool, version: int = VERSION) -> None:
         self._stream = stream
-        self._zstd = self._sequel_zstd = zstandard.ZstdCompressor(_LEVEL) if compress else None
+        self._compress = compress
+        self._sequel_zstd = zstandard.ZstdCompressor(_LEVEL)
         self._primer = bytearray()
         self._hash = hashlib.sha256(SIGNATURE.pack(MAGIC, version))
         self._index = array("I")
@@ -64,35 +65,38 @@ class FrameWriter:
         self._header_at = 0
         stream.write(SIGNATURE.pack(MAGIC, version))
 
-    def write(self, kind: Kind, content: bytes) -> None:
+    def write(self, kind: Kind, content: bytes, frame: bytes | None = None) -> None:
         if kind <= Kind.CODE:
             self._hash.update(FRAME_HEAD.pack(kind, len(content), 0) + content)
         if kind == Kind.HEADER:
             self._header_at = self._written
-        size = self._store(kind, content)
+        size = self._store(frame or self.frame(kind, content))
         if kind <= Kind.OPENINGS:
             warps = SIZES.unpack_from(content)[0] if kind == Kind.OPENINGS else 0
             self._index.extend((size, warps))
-        if kind == Kind.SEQUEL and self._zstd and len(self._primer) < _PRIMER_BYTES:
+        if kind == Kind.SEQUEL and len(self._primer) < _PRIMER_BYTES:
             self._primer += content
             if len(self._primer) >= _PRIMER_BYTES:
                 self._sequel_zstd = zstandard.ZstdCompressor(_LEVEL, _dictionary(self._primer))
 
     def finish(self) -> str:
-        self._store(Kind.INDEX, np.array(self._index, "<u4").tobytes())
-        self._store(Kind.END, ENDING.pack(self._header_at, self._hash.digest()))
+        self._store(self.frame(Kind.INDEX, np.array(self._index, "<u4").tobytes()))
+        self._store(self.frame(Kind.END, ENDING.pack(self._header_at, self._hash.digest())))
         return self._hash.hexdigest()
 
-    def _store(self, kind: Kind, content: bytes) -> int:
+    def frame(self, kind: Kind, content: bytes) -> bytes:
+        """What `write` stores. Any thread may make it beforehand, except for a sequel."""
         if len(content) > MAX_FRAME_BYTES:
             raise WarpmillError(f"the {kind.name} frame is over {MAX_FRAME_BYTES} bytes")
         tag = int(kind)
-        zstd = self._sequel_zstd if kind == Kind.SEQUEL else self._zstd
-        if zstd and len(content) >= _WORTH_COMPRESSING:
+        if self._compress and len(content) >= _WORTH_COMPRESSING:
+            zstd = self._sequel_zstd if kind == Kind.SEQUEL else zstandard.ZstdCompressor(_LEVEL)
             packed = zstd.compress(content)
             if len(packed) < len(content):
                 tag, content = tag | _COMPRESSED, packed
-        frame = FRAME_HEAD.pack(tag, len(content), zlib.crc32(content, tag)) + content
+        return FRAME_HEAD.pack(tag, len(content), zlib.crc32(content, tag)) + content
+
+    def _store(self, frame: bytes) -> int:
         self._stream.write(frame)
         self._written += len(frame)
         return len(frame)

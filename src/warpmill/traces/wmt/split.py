@@ -34,6 +34,7 @@ def new_progress() -> Table:
         "piece at "  # in the input
         "warp warps "  # the open warp's id, and how many were begun
         "openings piece_start end "  # in the buffer
+        "frozen "  # no instruction may be given a number
         "instructions highest_index warp_instructions thread_instructions",
         1,
     )
@@ -108,7 +109,9 @@ def _copy_instructions(
                 return False
         if new_end > room:
             break
-        if not numbers[index]:
+        if not 0 < numbers[index] <= state.instructions:
+            if state.frozen:
+                return False
             state.instructions += 1
             state.highest_index = max(state.highest_index, index)
             numbers[index] = state.instructions
