@@ -15,7 +15,7 @@ from warpmill.tracing import injection
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import Tracer, capture, describe_gap, report_gap
 from warpmill.tracing.cuts import choose_cut
-from warpmill.tracing.spool import Spool
+from warpmill.tracing.spool import Spool, expected_peak_bytes
 
 # Arguments: for each process its kernels' names, then what to do at the end.
 STAND_IN = r"""
@@ -149,6 +149,12 @@ def test_a_trace_that_would_not_fit_is_refused_before_the_program_starts(trace, 
     with pytest.raises(WarpmillError, match=r"should take about .* GB, and .* is free"):
         trace(table_of("a", duration_ns=10**18), [0], "a")
     assert not (tmp_path / "log").exists()
+
+
+def test_a_launch_that_was_set_aside_for_a_while_does_not_swell_the_estimate():
+    usual = expected_peak_bytes(table_of("aaab"), [1], 100)
+    interrupted = table_of("aaab", duration_ns=np.array([1000, 2_500_000, 1000, 10**9]))
+    assert 0 < usual <= expected_peak_bytes(interrupted, [1], 100) <= 2 * usual
 
 
 @given(st.integers(1, 10**8), st.integers(1, 10**6))

@@ -50,7 +50,7 @@ class TraceWriter:
     """Writes one launch to `stream`, which stays open and need not seek.
 
     The same launch always gives the same digest, however its static instructions are numbered,
-    its vectors spelt or its warps batched. The threads of `pool` encode the openings.
+    its vectors spelt or its warps batched. The threads of `pool` encode and compress frames.
     """
 
     def __init__(
@@ -62,12 +62,11 @@ class TraceWriter:
         self._encoder = Encoder()
         self._order = WarpOrder(kernel)
         self._pool = pool
-        # In the order of the file: sequels, and the content and frame of openings.
-        self._waiting: deque[list[bytes] | Future[tuple[bytes, bytes]]] = deque()
+        self._waiting: deque[Future[tuple[Kind, list[bytes], list[bytes]]]] = deque()
         # Only the pages that the kernel's indexes touch are ever allocated.
         self._numbers = np.zeros(MAX_STATIC_INSTRUCTIONS, np.int32)
         self._vectors_seen = np.zeros(MAX_STATIC_INSTRUCTIONS, np.int8)
-        self._splitter = self._new_splitter(self._queue, self._write_openings)
+        self._splitter = self._new_splitter(self._write_sequels, self._write_openings)
         self._state = self._splitter.state
 
     def add(self, pieces: Pieces) -> None:
@@ -133,30 +132,32 @@ class TraceWriter:
         shared = self._encoder, self._numbers, self._vectors_seen
         return _Splitter(*shared, take_sequels, take_openings)
 
+    def _write_sequels(self, contents: list[bytes]) -> None:
+        if self._frames.primed:
+            self._write(Kind.SEQUEL, lambda: contents)
+            return
+        self._write_waiting(0)
+        for content in contents:
+            self._frames.write(Kind.SEQUEL, content)
+
     def _write_openings(self, openings: _FirstPieces) -> None:
         instructions = int(self._state["instructions"])
+        self._write(Kind.OPENINGS, lambda: [self._encoder.encode(*openings, instructions)])
 
-        def encode() -> tuple[bytes, bytes]:
-            content = self._encoder.encode(*openings, instructions)
-            return content, self._frames.frame(Kind.OPENINGS, content)
+    def _write(self, kind: Kind, make_contents: Callable[[], list[bytes]]) -> None:
+        def make() -> tuple[Kind, list[bytes], list[bytes]]:
+            contents = make_contents()
+            return kind, contents, self._frames.framed(kind, contents)
 
         if self._pool:
-            self._queue(self._pool.submit(encode))
+            self._waiting.append(self._pool.submit(make))
+            self._write_waiting(_WAITING_PER_THREAD * self._pool.threads)
         else:
-            self._frames.write(Kind.OPENINGS, *encode())
-
-    def _queue(self, frames: list[bytes] | Future[tuple[bytes, bytes]]) -> None:
-        self._waiting.append(frames)
-        self._write_waiting(_WAITING_PER_THREAD * self._pool.threads if self._pool else 0)
+            self._frames.write_framed(*make())
 
     def _write_waiting(self, left: int) -> None:
         while len(self._waiting) > left:
-            frames = self._waiting.popleft()
-            if isinstance(frames, Future):
-                self._frames.write(Kind.OPENINGS, *frames.result())
-            else:
-                for content in frames:
-                    self._frames.write(Kind.SEQUEL, content)
+            self._frames.write_framed(*self._waiting.popleft().result())
 
     def _executed(self, code: Sequence[Instruction]) -> list[Instruction]:
         """The static instructions in the order of their new numbers."""
@@ -212,7 +213,7 @@ class _Splitter:
         self.state = first_row(self._progress)
         self._buffer = np.empty(split.BUFFER_WORDS, np.int64)
         self._start = np.zeros(OPENINGS_WORDS + 1, np.int64)
-        self._kept = numbers, vectors_seen, self._buffer, self._start
+        self._numbering = numbers, vectors_seen
         self._sequels = np.zeros(OPENINGS_WORDS, np.int64)
         self._bounds = np.zeros(3, np.int64)
         self._batch = np.empty(_BATCH_BYTES, np.uint8)
@@ -261,7 +262,8 @@ class _Splitter:
     def _split(self, pieces: Pieces) -> int:
         batch = self._bounds, self._batch, self._batch_ends, self._sequels
         source, workspace = (pieces.warp, pieces.start, pieces.words), self._encoder.workspace
-        status, count = split_and_encode(self._progress, source, self._kept, workspace, *batch)
+        kept = *self._numbering, self._buffer, self._start
+        status, count = split_and_encode(self._progress, source, kept, workspace, *batch)
         if count:
             ends = self._batch_ends[:count].tolist()
             contents = self._batch[: ends[-1]].tobytes()
@@ -280,8 +282,8 @@ class _Splitter:
     def _end_openings(self) -> None:
         state = self.state
         start, sequels = self._start[: state["openings"] + 1], self._sequels[: state["openings"]]
-        words = self._buffer[: start[-1]]
-        self._take_openings(_FirstPieces(words.copy(), start.copy(), sequels.copy()))
+        self._take_openings(_FirstPieces(self._buffer, start.copy(), sequels.copy()))
+        self._buffer = np.empty_like(self._buffer)
         sequels[:] = 0
         state["openings"] = state["piece_start"] = state["end"] = 0
 

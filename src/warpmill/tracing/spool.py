@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from warpmill._core.files import move_folder, read_json, write_json
+from warpmill.profiling.signatures import signatures
 from warpmill.profiling.table import LaunchTable
 from warpmill.traces.geometry import count_cells
 from warpmill.traces.kernel import WARP_SIZE, Cut, Kernel
@@ -104,7 +105,11 @@ def expected_raw_bytes(table: LaunchTable, ids: Sequence[int], block_limit: int)
     blocks = table.grid[rows].prod(axis=1)
     warps = blocks * -(-table.block[rows].prod(axis=1) // WARP_SIZE)
     rate = np.minimum(warps * _WARP_BYTES_PER_NS, _GPU_BYTES_PER_NS)
-    return int((rate * table.duration_ns[rows] * np.minimum(1, block_limit / blocks)).sum())
+    # A launch that the GPU set aside for another program looks far longer than its like.
+    kinds = signatures(table)[1]
+    usual = {kind: np.median(table.duration_ns[kinds == kind]) for kind in set(kinds[rows])}
+    duration = np.minimum(table.duration_ns[rows], [2 * usual[kind] for kind in kinds[rows]])
+    return int((rate * duration * np.minimum(1, block_limit / blocks)).sum())
 
 
 def expected_peak_bytes(table: LaunchTable, ids: Sequence[int], block_limit: int) -> int:

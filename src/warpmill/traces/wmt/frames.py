@@ -4,7 +4,10 @@ import hashlib
 import struct
 import zlib
 from array import array
+from collections.abc import Iterable
 from enum import IntEnum
+from itertools import repeat
+from operator import add
 from typing import BinaryIO
 
 import numpy as np
@@ -29,6 +32,9 @@ _WORTH_COMPRESSING = 32
 # A sequel is too short to compress well alone, but much like those of other warps. So the first
 # sequels, until they add up to this size, become zstd's dictionary for all later ones.
 _PRIMER_BYTES = 1 << 15
+# A sequel compresses in less time than threads take to pass the interpreter's lock, so many go
+# in one call. Builds of zstandard that use the system's zstd, such as conda's, lack that call.
+_HAS_MULTI_COMPRESS = "multi_compress_to_buffer" in zstandard.backend_features
 
 
 class Kind(IntEnum):
@@ -51,55 +57,74 @@ def _dictionary(primer: bytearray) -> zstandard.ZstdCompressionDict:
     return zstandard.ZstdCompressionDict(bytes(primer), zstandard.DICT_TYPE_RAWCONTENT)
 
 
+def _frame(kind: int, content: bytes, packed: bytes) -> bytes:
+    if len(content) > MAX_FRAME_BYTES:
+        raise WarpmillError(f"the {Kind(kind).name} frame is over {MAX_FRAME_BYTES} bytes")
+    if len(content) >= _WORTH_COMPRESSING and len(packed) < len(content):
+        kind, content = kind | _COMPRESSED, packed
+    return FRAME_HEAD.pack(kind, len(content), zlib.crc32(content, kind)) + content
+
+
 class FrameWriter:
     """Writes frames in order, and keeps their index and digest. It never seeks."""
 
     def __init__(self, stream: BinaryIO, compress: bool, version: int = VERSION) -> None:
-        self._stream = stream
-        self._compress = compress
-        self._sequel_zstd = zstandard.ZstdCompressor(_LEVEL)
+        self._stream, self._compress = stream, compress
+        self._zstd = self._sequel_zstd = zstandard.ZstdCompressor(_LEVEL)
         self._primer = bytearray()
+        self._dictionary: zstandard.ZstdCompressionDict | None = None
         self._hash = hashlib.sha256(SIGNATURE.pack(MAGIC, version))
         self._index = array("I")
         self._written = SIGNATURE.size
         self._header_at = 0
         stream.write(SIGNATURE.pack(MAGIC, version))
 
-    def write(self, kind: Kind, content: bytes, frame: bytes | None = None) -> None:
-        if kind <= Kind.CODE:
-            self._hash.update(FRAME_HEAD.pack(kind, len(content), 0) + content)
-        if kind == Kind.HEADER:
-            self._header_at = self._written
-        size = self._store(frame or self.frame(kind, content))
-        if kind <= Kind.OPENINGS:
-            warps = SIZES.unpack_from(content)[0] if kind == Kind.OPENINGS else 0
-            self._index.extend((size, warps))
-        if kind == Kind.SEQUEL and len(self._primer) < _PRIMER_BYTES:
+    @property
+    def primed(self) -> bool:
+        """Until it is, sequels have to go through `write`."""
+        return self._dictionary is not None
+
+    def write(self, kind: Kind, content: bytes) -> None:
+        zstd = self._sequel_zstd if kind == Kind.SEQUEL else self._zstd
+        packed = zstd.compress(content) if self._compress else content
+        self.write_framed(kind, [content], [_frame(kind, content, packed)])
+        if kind == Kind.SEQUEL and not self.primed:
             self._primer += content
             if len(self._primer) >= _PRIMER_BYTES:
-                self._sequel_zstd = zstandard.ZstdCompressor(_LEVEL, _dictionary(self._primer))
+                self._dictionary = _dictionary(self._primer)
+                self._dictionary.precompute_compress(_LEVEL)
+                self._sequel_zstd = zstandard.ZstdCompressor(_LEVEL, self._dictionary)
+
+    def framed(self, kind: Kind, contents: list[bytes]) -> list[bytes]:
+        """The first half of `write` for many frames, which any thread may do."""
+        zstd = zstandard.ZstdCompressor(_LEVEL, self._dictionary if kind == Kind.SEQUEL else None)
+        packed: Iterable[bytes]
+        if not self._compress:
+            packed = contents
+        elif _HAS_MULTI_COMPRESS and len(contents) > 1:
+            segments = zstd.multi_compress_to_buffer([*contents])
+            packed = [segments[place].tobytes() for place in range(len(contents))]
+        else:
+            packed = map(zstd.compress, contents)
+        return list(map(_frame, repeat(int(kind)), contents, packed))
+
+    def write_framed(self, kind: Kind, contents: list[bytes], frames: list[bytes]) -> None:
+        if kind <= Kind.CODE:
+            heads = [FRAME_HEAD.pack(kind, len(content), 0) for content in contents]
+            self._hash.update(b"".join(map(add, heads, contents)))
+        if kind == Kind.HEADER:
+            self._header_at = self._written
+        if kind <= Kind.OPENINGS:
+            opens = kind == Kind.OPENINGS
+            for content, frame in zip(contents, frames, strict=True):
+                self._index.extend((len(frame), SIZES.unpack_from(content)[0] if opens else 0))
+        self._stream.write(b"".join(frames))
+        self._written += sum(map(len, frames))
 
     def finish(self) -> str:
-        self._store(self.frame(Kind.INDEX, np.array(self._index, "<u4").tobytes()))
-        self._store(self.frame(Kind.END, ENDING.pack(self._header_at, self._hash.digest())))
+        self.write(Kind.INDEX, np.array(self._index, "<u4").tobytes())
+        self.write(Kind.END, ENDING.pack(self._header_at, self._hash.digest()))
         return self._hash.hexdigest()
-
-    def frame(self, kind: Kind, content: bytes) -> bytes:
-        """What `write` stores. Any thread may make it beforehand, except for a sequel."""
-        if len(content) > MAX_FRAME_BYTES:
-            raise WarpmillError(f"the {kind.name} frame is over {MAX_FRAME_BYTES} bytes")
-        tag = int(kind)
-        if self._compress and len(content) >= _WORTH_COMPRESSING:
-            zstd = self._sequel_zstd if kind == Kind.SEQUEL else zstandard.ZstdCompressor(_LEVEL)
-            packed = zstd.compress(content)
-            if len(packed) < len(content):
-                tag, content = tag | _COMPRESSED, packed
-        return FRAME_HEAD.pack(tag, len(content), zlib.crc32(content, tag)) + content
-
-    def _store(self, frame: bytes) -> int:
-        self._stream.write(frame)
-        self._written += len(frame)
-        return len(frame)
 
 
 class FrameReader:
