@@ -25,9 +25,10 @@ from warpmill._core.processes import Command
 from warpmill._core.tools import find_cuda_program
 from warpmill.profiling import ncu, nsys
 from warpmill.tracing.build import build_tracer
-from warpmill.tracing.capture import Tracer, capture
+from warpmill.tracing.capture import capture
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.spool import Spool
+from warpmill.tracing.traced_run import Tracer
 
 # Most of the time of tracing goes into disassembly, on the host, so several runs share the work.
 SHARDS = {"cuda": 3, "torch": 10}

@@ -26,10 +26,11 @@ from warpmill.profiling import LaunchTable, nsys, read_profile
 from warpmill.traces import open_trace
 from warpmill.traces.grouping import RUN_WORDS, merge_runs
 from warpmill.tracing.build import build_tracer
-from warpmill.tracing.capture import Tracer, capture
+from warpmill.tracing.capture import capture
 from warpmill.tracing.packing import packed_records, usable_threads
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.spool import Spool, expected_peak_bytes
+from warpmill.tracing.traced_run import Tracer
 
 SOURCE = Path(__file__).parent / "tracing_load" / "load.cu"
 KERNELS = (("triad", 200_000_000), ("nbody", 16_384), ("sgemm", 1024), ("gather", 82_000_000))

@@ -16,8 +16,9 @@ from warpmill._core.files import read_json
 from warpmill._core.processes import Command
 from warpmill.sampling import Plan
 from warpmill.study import paths
-from warpmill.tracing.capture import Tracer, capture
+from warpmill.tracing.capture import capture
 from warpmill.tracing.spool import Spool
+from warpmill.tracing.traced_run import Tracer
 
 BLOCK_LIMIT, SECONDS = 20_000, 3600
 

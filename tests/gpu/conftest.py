@@ -13,9 +13,10 @@ from warpmill.profiling import LaunchTable, ncu, nsys, read_profile
 from warpmill.traces import open_trace
 from warpmill.traces.touches import recall
 from warpmill.tracing.build import build_tracer
-from warpmill.tracing.capture import Outcome, Tracer, capture
+from warpmill.tracing.capture import Outcome, capture
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.spool import Spool
+from warpmill.tracing.traced_run import Tracer
 
 APPS = Path(__file__).parent / "apps"
 

@@ -8,9 +8,9 @@ from warpmill.study.apps.regions import select_region
 from warpmill.traces.geometry import traced_share
 from warpmill.traces.grouping import RUN_WORDS, merge_runs
 from warpmill.traces.kernel import HISTORY_BYTES
-from warpmill.tracing.capture import Tracer, describe_gap
 from warpmill.tracing.packing import packed_records
 from warpmill.tracing.preflight import check_tracer
+from warpmill.tracing.traced_run import Tracer
 
 
 def loads(traced):
@@ -173,12 +173,41 @@ def test_another_launch_order_is_matched_and_reported(trace):
     assert traced.outcome.first_difference.startswith("launch 0 of the profile is walk")
 
 
-def test_a_launch_that_does_not_recur_names_the_first_difference(trace):
-    traced = trace("./launch_kinds", "diverging")
-    gap = describe_gap(traced.table, traced.outcome.missing)
-    assert "% of GPU time" in gap
-    assert "grid (2, 1, 1) and block (64, 1, 1), where the traced run had walk with grid (3," in gap
-    assert loads(traced) == {0: 1}
+def test_a_kernel_alternates_between_being_traced_and_remembered(trace):
+    traced = trace("./launch_kinds", "chain", ids=[1, 3])
+    first, last = (traced.traces[launch] for launch in (1, 3))
+    assert first.counts == last.counts
+    b = named(executions(last)[0], "LDG")[0].vectors[0][0] // 32
+    read = {sector for sector, written in touched_sectors(traced.history(3)) if not written}
+    assert read == {b + (array << 15) + i for array in (-1, 1, 2) for i in range(1 << 15)}
+
+
+def test_grids_that_differ_from_run_to_run_are_matched_by_name_and_cut(trace):
+    traced = trace("./launch_kinds", "diverging", block_limit=1000)
+    assert loads(traced) == {0: 1, 1: 2, 2: 3, 3: 4}
+    kernels = [each.kernel for each in traced.traces.values()]
+    assert [kernel.grid_blocks for kernel in kernels] == [2, 3, 70001, 50003]
+    assert [bool(kernel.cut) for kernel in kernels] == [False, False, True, True]
+
+
+def test_a_launch_that_does_not_recur_gets_a_stand_in_if_any_is_like_it(trace):
+    traced = trace("./launch_kinds", "shortened", ids=[3, *range(20, 31)])
+    assert set(loads(traced).values()) == {500}
+    # On a shared GPU, some of the ten have a time that no other has.
+    assert len(traced.traces) > 6
+    assert 30 in traced.outcome.absent
+
+
+def test_nodes_of_cuda_11_and_nodes_that_get_another_kernel(trace):
+    traced = trace("./launch_kinds", "edited_graphs")
+    assert [each.kernel.name for each in traced.traces.values()] == ["other", "walk", "swizzle"]
+
+
+@pytest.mark.parametrize(("kind", "lost"), [("host", {2}), ("kernel", {2, 3})])
+def test_a_kernel_that_waits_runs_untraced(trace, kind, lost):
+    traced = trace("./launch_kinds", f"awaiting_{kind}")
+    assert traced.outcome.untraceable == traced.outcome.missing.keys() == lost
+    assert sorted(loads(traced).values()) == [1, 2]
 
 
 def test_a_crash_keeps_finished_kernels(trace):

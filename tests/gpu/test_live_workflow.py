@@ -49,7 +49,7 @@ def test_only_what_is_missing_is_traced_and_a_recording_gives_the_same_traces(li
 
 def test_a_failed_stage_gives_the_cause_and_its_log(live_study):
     study = live_study("tests/gpu/apps/launch_kinds")
-    variants = ("failing", "idle", "diverging")
+    variants = ("failing", "idle", "vanishing")
     run = study.snakemake(
         "--keep-going", *(f"results/launch_kinds@{v}/traces.json" for v in variants)
     )
@@ -57,7 +57,7 @@ def test_a_failed_stage_gives_the_cause_and_its_log(live_study):
     for variant, stage, cause in (
         ("failing", "profile", "failed with status 3 (last output: giving up)"),
         ("idle", "export", "no kernel"),
-        ("diverging", "trace", "the traced run has no such launch"),
+        ("vanishing", "trace", "the traced run has no such launch"),
     ):
         logs = f"results/launch_kinds@{variant}/logs"
         last_line = (study.folder / logs / f"{stage}.log").read_text().splitlines()[-1]
@@ -69,7 +69,7 @@ def test_a_failed_stage_gives_the_cause_and_its_log(live_study):
 def test_cut_launches_regions_and_gaps_reach_the_results(live_study):
     study = live_study("tests/gpu/apps/launch_kinds")
     wide, step, gap = (
-        f"results/launch_kinds@{v}/SM90_H100/" for v in ("wide", "step", "diverging")
+        f"results/launch_kinds@{v}/SM90_H100/" for v in ("wide", "step", "vanishing")
     )
     run = study.build(*(each + "stats.csv" for each in (wide, step, gap)), allow_partial=True)
     assert study.rows(wide + "kernels.csv")[0]["status"] == "cut"

@@ -1,5 +1,6 @@
 """Matching and error handling, with a script that writes a journal in the tracer's place."""
 
+import subprocess
 import sys
 
 import numpy as np
@@ -11,38 +12,47 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.processes import Command
 from warpmill.profiling.signatures import occurrences
 from warpmill.profiling.table import Labels, LaunchTable
-from warpmill.tracing import injection
-from warpmill.tracing.build import build_tracer
-from warpmill.tracing.capture import Tracer, capture, describe_gap, report_gap
+from warpmill.tracing import injection, watchdog
+from warpmill.tracing.build import build_tracer, check_api
+from warpmill.tracing.capture import capture, report_gap
 from warpmill.tracing.cuts import choose_cut
 from warpmill.tracing.spool import Spool, expected_peak_bytes
+from warpmill.tracing.traced_run import Tracer
 
-# Arguments: for each process its kernels' names, then what to do at the end.
+# Arguments: for each process its kernels' names, then what to do at the end. A capital letter is
+# the same kernel with a larger grid. NVBit cannot instrument "n", "w" spins and "q" blocks.
 STAND_IN = r"""
-import os, pathlib, struct, sys, time
+import itertools, os, pathlib, struct, sys, time
 orders = [line.split() for line in open(os.environ["WARPMILL_TRACE_PLAN"])]
+varying = {order[-1] for order in orders if order[0] == "vary"}
 wanted = {(order[-1], int(order[1])) for order in orders if order[0] == "trace"}
+print("run", "started")
 for pid, names in enumerate(sys.argv[1:-1]):
     folder = pathlib.Path(os.environ["WARPMILL_TRACE_FOLDER"], str(98 + pid))
     folder.mkdir()
     known = list(dict.fromkeys(names))
-    (folder / "signatures").write_text("".join(f"1\t1\t1\t32\t1\t1\t{n}\n" for n in known))
-    (folder / "launches").write_bytes(b"".join(struct.pack("I", known.index(n) + 1) for n in names))
+    rows = (f"{1 + n.isupper()}\t1\t1\t32\t1\t1\t{n.lower()}\n" for n in known)
+    (folder / "signatures").write_text("".join(rows))
     (folder / "code-0").touch()
     (folder / "touches-0").mkdir()
-    events = ""
-    for at, name in enumerate(names):
-        occurrence = names[:at].count(name)
-        if (name, occurrence) in wanted:
+    counted = [n.lower() if n.lower() in varying else n for n in names]
+    for at, name in enumerate(counted):
+        number = known.index(names[at]) + 1
+        if (name, counted[:at].count(name)) in wanted:
+            for turn in itertools.count() if name in "nwq" else ():
+                polls = turn * (name == "w")
+                status = struct.pack("5q", 1 if name == "n" else 2, number, polls, 0, polls)
+                (folder / "status").write_bytes(status)
+                time.sleep(0.1) if name != "n" else sys.exit(1)
             (launch := folder / f"launch-{at}").mkdir()
             if name != "e":
                 (launch / "draft").write_bytes(struct.pack("qq", 2 << 37, 0))
                 (launch / "draft").rename(launch / "0.raw")
             (launch / "patterns").write_text(f"{pid} {at}")
             state = "started" if name == "h" else "finished"
-            fields = [state, at, known.index(name) + 1, occurrence, 8, 0, 90, 0, 0, 1, 1, 1]
-            events += "\t".join(map(str, fields)) + "\t0\t0\t0\t0 \n"
-    (folder / "events").write_text(events)
+            fields = [state, at, number, 8, 0, 90, 0, 0, 1, 1, 1, 0, 0, 0, 0, 0]
+            print(*fields, sep="\t", file=(folder / "events").open("a"), flush=True)
+        (folder / "launches").open("ab", 0).write(struct.pack("I", number))
 exec(sys.argv[-1])
 """
 
@@ -91,34 +101,72 @@ def test_processes_are_paired_by_their_launches_before_their_ids(trace):
     assert outcome.first_difference is None
 
 
-def test_a_gap_names_the_first_difference_and_its_share_of_the_time(trace):
-    table = table_of("abca")
-    outcome, found = trace(table, [0, 2], "abxa")
+def test_a_gap_names_the_first_difference(trace):
+    outcome, found = trace(table_of("abca"), [0, 2], "abxa")
     assert list(found) == [0]
-    gap = describe_gap(table, outcome.missing)
-    assert gap.startswith("1 launch has no trace (25.00% of GPU time)")
-    assert "launch 2 of the profile is c with" in gap
-    assert "the traced run had x with" in gap
+    assert outcome.absent == {2}
+    assert "launch 2 of the profile is c with" in outcome.missing[2]
+    assert "the traced run had x with" in outcome.missing[2]
 
 
 def test_a_gap_fails_the_stage_unless_it_is_tolerated(tmp_path, capsys):
-    table, log = table_of("ab"), tmp_path / "log"
-    report_gap(table, {}, log)
+    log = tmp_path / "log"
+    report_gap({}, 0, log)
     with pytest.raises(WarpmillError, match=r"50\.00% .* Launch 1: lost; see .*log$") as raised:
-        report_gap(table, {1: "lost"}, log)
-    report_gap(table, {1: "lost"}, log, tolerated=True)
+        report_gap({1: "lost"}, 0.5, log)
+    report_gap({1: "lost"}, 0.5, log, tolerated=True)
     assert capsys.readouterr().err == f"warpmill: {raised.value}\n"
 
 
 def test_a_run_that_ends_early_is_a_difference(trace):
-    outcome, _ = trace(table_of("aaa"), [2], "aa")
+    outcome, _ = trace(table_of("aab"), [2], "aa")
     assert outcome.missing[2].endswith("where the traced run had ended")
+
+
+def test_lacking_launches_are_replaced_by_their_like(trace):
+    table = table_of("baaaaa", duration_ns=np.array([1000, 5000, 1000, 1000, 1000, 9000]))
+    outcome, found = trace(table, [0, 3, 4, 5], "baa")
+    assert found == {0: "0 0", 3: "0 2", 4: "0 2"}
+    assert outcome.missing.keys() == outcome.absent == {5}
+    assert "lacked 2 of the planned launches" in outcome.caveats[0]
+
+
+def test_a_kernel_with_other_grids_is_matched_by_name(trace):
+    outcome, found = trace(table_of("abab"), [1, 2], "AbAb")
+    assert found == {1: "0 1", 2: "0 2"}
+    assert "the grids of 1 of the kernels change" in outcome.caveats[0]
+
+
+def test_a_process_that_the_profile_lacks_is_a_caveat(trace):
+    outcome, _ = trace(table_of("a"), [0], "a", "bb")
+    assert outcome.caveats[0].startswith("the profile lacks 1 of the processes")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("n", "NVBit cannot instrument it"), ("w", "it waits"), ("q", "it waits")]
+)
+def test_a_kernel_that_ends_or_stalls_the_run_costs_that_kernel_alone(
+    trace, tmp_path, monkeypatch, name, cause
+):
+    monkeypatch.setattr(watchdog, "SPIN_SECONDS" if name == "w" else "SILENT_SECONDS", -2)
+    names = f"a{name}b{name}"
+    outcome, found = trace(table_of(names), [0, 1, 2, 3], names)
+    assert list(found) == [0, 2]
+    assert outcome.untraceable == {1, 3}
+    assert outcome.missing[3].startswith(f"{name} ran untraced: {cause}")
+    assert (tmp_path / "log").read_text().count("run started") == 2
+
+
+def test_a_kernel_is_not_excused_if_the_program_fails_without_it_too(trace):
+    outcome, _ = trace(table_of("an"), [0, 1], "an", then="sys.exit(3)")
+    assert 1 in outcome.missing
+    assert not outcome.untraceable
 
 
 def test_a_launch_without_records_is_missing(trace):
     outcome, found = trace(table_of("ea"), [0, 1], "ea")
     assert list(found) == [1]
-    assert outcome.missing[0].startswith("NVBit recorded no instruction in e with")
+    assert outcome.missing[0].startswith("NVBit recorded nothing in e with")
 
 
 def test_a_crash_keeps_what_had_finished(trace):
@@ -131,7 +179,7 @@ def test_a_crash_keeps_what_had_finished(trace):
 def test_the_time_limit_names_the_kernel_being_traced(trace):
     outcome, found = trace(table_of("ah"), [0, 1], "ah", then="time.sleep(60)", time_limit=3)
     assert list(found) == [0]
-    assert "time limit of 3 s while tracing h with" in outcome.missing[1]
+    assert "time limit of 3 s (last output: run started) while tracing h with" in outcome.missing[1]
 
 
 def test_a_program_that_yields_no_trace_gets_the_likely_causes(trace):
@@ -174,3 +222,27 @@ def test_a_folder_that_is_not_nvbit_or_too_old_a_one_is_named(tmp_path):
     (tmp_path / "libnvbit.a").touch()
     with pytest.raises(WarpmillError, match=r"NVBit 1\.5\.5 .* use release 1\.7\.7\.1"):
         build_tracer(tmp_path, None, tmp_path / "tracer.so", tmp_path / "log")
+
+
+def test_nvbit_1_8_is_refused_by_name(tmp_path):
+    calls = "nvbit_at_graph_node_launch nvbit_get_func_config nvbit_dump_cubin"
+    (tmp_path / "nvbit.h").write_text(f'#define NVBIT_VERSION "1.8"\n{calls}')
+    (tmp_path / "instr_types.h").write_text("enum class OperandType { UREG, TMA_PARAM_HANDLE };")
+    with pytest.raises(WarpmillError, match=r"NVBit 1\.8 .* tensor copies.* use release 1\.7"):
+        check_api(tmp_path)
+
+
+def test_equal_code_is_disassembled_once(tmp_path, monkeypatch):
+    (tool := tmp_path / "tool").write_text('#!/bin/sh\necho >> "$0.calls"; echo "$2"; cat "$3"\n')
+    tool.chmod(0o700)
+    monkeypatch.setattr(injection, "find_cuda_program", lambda name, cuda: tool)
+    loading = injection.injection(Command([]), tool, tmp_path, None)
+
+    def disassemble(generation, code):
+        (tmp_path / "code").write_text(code)
+        arguments = [loading["NVDISASM"], "-b", generation, tmp_path / "code"]
+        return subprocess.check_output(arguments, env=loading, text=True).split()
+
+    asked = [["SM90", "x"], ["SM90", "y"], ["SM80", "x"], ["SM90", "x"]]
+    assert [disassemble(*each) for each in asked] == asked
+    assert (tmp_path / "nvdisasm.calls").read_text() == "\n" * 3

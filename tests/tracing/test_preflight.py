@@ -6,10 +6,10 @@ import pytest
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.processes import Command
-from warpmill.tracing.capture import Tracer
 from warpmill.tracing.external.capture import Capture
 from warpmill.tracing.external.macsim import MacSimTracer
 from warpmill.tracing.preflight import check_external_tracer, check_tracer
+from warpmill.tracing.traced_run import Tracer
 
 
 def make_toolkit(folder, program):

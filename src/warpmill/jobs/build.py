@@ -11,6 +11,9 @@ from warpmill._core.files import read_json, write_json
 from warpmill._core.processes import Command
 from warpmill.models.config import Site
 from warpmill.models.requests import BuildRequest, Program
+from warpmill.profiling.compiler_caches import with_caches
+
+CACHES = "caches"  # beside the folders of a workload's runs
 
 
 def build_app(request: BuildRequest, build: Path, log: Path, site: Site) -> None:
@@ -33,7 +36,7 @@ def program_on_gpu(
     """The command, set to run in `folder` on one of `devices` that no other job has.
 
     Each run starts from the build alone, so that what one leaves behind, such as a checkpoint,
-    cannot change the launches of the next.
+    cannot change the launches of the next. Only the caches of compilers and autotuners are shared.
     """
     shutil.copytree(build.parent / "files", _emptied(folder), symlinks=True, dirs_exist_ok=True)
     built = read_json(build)
@@ -41,7 +44,10 @@ def program_on_gpu(
     place = Path(built.get("directory") or folder)  # an app may run in place
     with exclusive_device(devices, program.environment.get(VISIBLE)) as device:
         try:
-            yield program.invocation.command(place.absolute(), {**program.environment, **device})
+            command = program.invocation.command(place.absolute(), program.environment | device)
+            caches = folder.with_name(CACHES)
+            # Empty ones would make this run tune, where the profiled one did not.
+            yield with_caches(command, caches) if caches.is_dir() else command
         finally:
             folder.touch()  # by which `warpmill run` tells the program's writes from later edits
 

@@ -38,7 +38,8 @@ def trace_foreign(
     name, report_hash = request.tracer["name"], read_json(profile)["report_hash"]
     key = request.capture_key(report_hash)
     spool, table = store.spool_folder(key), read_profile(launches)
-    planned = Plan.from_json(read_json(plan), plan).traced
+    sample = Plan.from_json(read_json(plan), plan)
+    planned = sample.traced
     ids = [i for i in planned if not (store.captured(key, i) or (spool / str(i)).is_dir())]
 
     outcome = Outcome()
@@ -59,8 +60,9 @@ def trace_foreign(
         check_external_tracer(capture)
         outcome = capture.trace(table, ids)
     tolerated = request.allow_partial and len(outcome.missing) < len(planned)
-    report_gap(table, outcome.missing, log, tolerated)
-    unseen = table.duration_ns[outcome.unseen].sum() / max(table.total_ns, 1)
+    share = sample.extended(len(planned)).time_share(outcome.missing)
+    report_gap(outcome.missing, share, log, tolerated)
+    unseen = table.time_share(outcome.unseen)
     if outcome.unseen:
         logger.info(
             f"{tracer.title} passed over {len(outcome.unseen):,} of the profile's {len(table):,} "

@@ -13,9 +13,10 @@ from warpmill.profiling import ncu, read_profile
 from warpmill.profiling.wall_times import COUNTERS, PLAIN, VECTORS, gather_wall_times, timed
 from warpmill.sampling import BASIC_BLOCKS, METHODS, features_needed
 from warpmill.tracing.basic_blocks import counted_vector, write_vectors
-from warpmill.tracing.capture import Tracer, capture, report_gap
+from warpmill.tracing.capture import capture, report_gap
 from warpmill.tracing.preflight import check_tracer
 from warpmill.tracing.spool import Spool
+from warpmill.tracing.traced_run import Tracer
 
 
 def collect_counters(program: Program, build: Path, counters: Path, log: Path, site: Site) -> None:
@@ -51,7 +52,8 @@ def count_basic_blocks(
         check_tracer(counter, command, log)
         spool = Spool(Path(scratch))
         with timed(folder):
-            report_gap(table, capture(counter, command, table, ids, spool, log).missing, log)
+            missing = capture(counter, command, table, ids, spool, log).missing
+        report_gap(missing, table.time_share(missing), log)
         write_vectors(vectors, [counted_vector(spool, launch) for launch in ids])
 
 

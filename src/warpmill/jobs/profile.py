@@ -1,32 +1,69 @@
 """Profiling a workload, and exporting its launches."""
 
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from warpmill._core.files import read_json, write_json
 from warpmill._core.hashes import hash_file
-from warpmill._core.log import progress
+from warpmill._core.log import logger, progress
 from warpmill._core.privacy import shown
-from warpmill.jobs.build import program_on_gpu
+from warpmill._core.processes import Command
+from warpmill.jobs.build import CACHES, program_on_gpu
 from warpmill.models.config import Site
 from warpmill.models.requests import Program
 from warpmill.profiling import nsys
+from warpmill.profiling.assembly import NoLaunchesError
+from warpmill.profiling.compiler_caches import cached_files
 from warpmill.profiling.no_kernels import by_log
 from warpmill.profiling.runner import python_libraries
 from warpmill.profiling.wall_times import PROFILE, timed
+
+# In the file of libraries: what the profile job tells the export about how it went.
+_NOTES = "(notes)"
+# By how much two runs of the same launches may differ in GPU time.
+_NOISE = 0.02
 
 
 def profile_workload(
     program: Program, build: Path, report: Path, libraries: Path, log: Path, site: Site
 ) -> None:
-    profiler = nsys.find_nsys(site.tools.nsys)
+    profiler, limit = nsys.find_nsys(site.tools.nsys), site.time_limits.profile
     folder = report.parent / "runs" / PROFILE
-    with (
-        program_on_gpu(program, build, folder, site.devices) as command,
-        progress(f"profiling {report.parent.name}"),
-        timed(folder),
-    ):
-        nsys.profile(profiler, command, report, log, site.time_limits.profile, program.nsys_options)
-    write_json(libraries, python_libraries(command, log))
+    notes: dict[str, Any] = {}
+
+    def run(options: Sequence[str]) -> tuple[Command, bool]:
+        """Also says whether the program compiled or tuned anything."""
+        with (
+            program_on_gpu(program, build, folder, site.devices) as command,
+            progress(f"profiling {report.parent.name}"),
+            timed(folder),
+        ):
+            before = cached_files(command)
+            nsys.profile(profiler, command, report, log, limit, options)
+        return command, not cached_files(command) <= before
+
+    def run_until_warm(options: Sequence[str]) -> Command:
+        shutil.rmtree(folder.with_name(CACHES), ignore_errors=True)
+        folder.with_name(CACHES).mkdir(parents=True, exist_ok=True)
+        command, has_compiled = run(options)
+        if has_compiled:
+            logger.info(f"{report.parent.name} compiled or tuned its kernels; profiling it again")
+            with suppress(NoLaunchesError):
+                notes["cold_ns"] = nsys.read_report(profiler, report, log, limit).facts["busy_ns"]
+            run(options)
+        return command
+
+    try:
+        command = run_until_warm(program.nsys_options)
+    except nsys.LostEventsError:
+        # nsys 2025.3 cannot read the NVTX ranges of JAX.
+        logger.info(f"nsys lost events of {report.parent.name}; profiling it again without NVTX")
+        options = [each for each in program.nsys_options if not each.startswith("--trace=")]
+        command, notes["without_nvtx"] = run_until_warm([*options, "--trace=cuda"]), True
+    write_json(libraries, python_libraries(command, log) | {_NOTES: notes})
 
 
 def export_profile(
@@ -46,5 +83,18 @@ def export_profile(
         facts = nsys.export(profiler, report, launches, log, site.time_limits.profile)
     if program.nsys_options:
         facts["nsys_options"] = shown(program.nsys_options)
-    origin = {"source": "live", "report_hash": hash_file(report), "libraries": read_json(libraries)}
+    versions = read_json(libraries)
+    if caveats := list(_caveats(facts | versions.pop(_NOTES, {}))):
+        facts["caveats"] = caveats
+    origin = {"source": "live", "report_hash": hash_file(report), "libraries": versions}
     write_json(profile, {**origin, **facts})
+
+
+def _caveats(facts: Mapping[str, Any]) -> Iterator[str]:
+    tuning_ns = facts.get("tuning_ns", 0)
+    if (extra_ns := facts.get("cold_ns", 0) - facts["busy_ns"]) > _NOISE * facts["busy_ns"]:
+        tuning_ns += extra_ns
+    if tuning_ns:
+        yield f"autotuning took {tuning_ns / 1e6:,.2f} ms of GPU time, which is left out"
+    if facts.get("without_nvtx"):
+        yield "the profile has no NVTX ranges, because this nsys could not read the program's"

@@ -53,7 +53,9 @@ def restore_hardware(request: RecordingRequest, hardware: Path) -> None:
 
 def restore_traces(request: RecordingRequest, launches: Path, plan: Path, traces: Path) -> None:
     recording, store = Recording(request.folder), Store()
-    planned = Plan.from_json(read_json(plan), plan).traced
+    planned, tracing = Plan.from_json(read_json(plan), plan).traced, recording.manifest.tracing
+    missing = {int(i): why for i, why in tracing.get("missing", {}).items() if int(i) in planned}
+    planned = [launch for launch in planned if launch not in missing]
     records = recording.unpack_traces(planned, store)
     for launch, digest in recording.unpack_histories(planned, store).items():
         records[launch] = {**records[launch], "history": digest}
@@ -62,4 +64,4 @@ def restore_traces(request: RecordingRequest, launches: Path, plan: Path, traces
         return recording.unpack_traces(sorted(recording.launches & set(ids)), store)
 
     records = with_histories(records, read_profile(launches), store, fetch)
-    write_json(traces, {"tracing": recording.manifest.tracing, "launches": records, "missing": {}})
+    write_json(traces, {"tracing": tracing, "launches": records, "missing": missing})

@@ -13,9 +13,13 @@ from warpmill.profiling import read_profile
 from warpmill.sampling import Plan
 from warpmill.store import Store
 from warpmill.tracing import build as tool
-from warpmill.tracing.capture import Outcome, Tracer, capture, report_gap
+from warpmill.tracing.capture import Outcome, capture, report_gap
 from warpmill.tracing.preflight import check_tracer
 from warpmill.tracing.spool import Spool
+from warpmill.tracing.traced_run import Tracer
+
+# A traced run that lacks more of the profile's time than this is another workload.
+_MOST_ABSENT = 0.05
 
 
 def build_tracer(library: Path, versions: Path, log: Path, site: Site) -> None:
@@ -41,7 +45,8 @@ def trace_launches(
     report_hash = read_json(profile)["report_hash"]
     key = request.capture_key(report_hash)
     spool = Spool(store.spool_folder(key))
-    planned = Plan.from_json(read_json(plan), plan).traced
+    sample = Plan.from_json(read_json(plan), plan)
+    planned = sample.traced
     ids = [launch for launch in planned if not (store.captured(key, launch) or launch in spool)]
 
     outcome, origin = Outcome(), spool.folder / "tracing.json"
@@ -63,9 +68,18 @@ def trace_launches(
             check_tracer(tracer, command, log)
             _note_tracer(origin, read_json(versions))
             outcome = capture(tracer, command, table, ids, spool, log)
-        write_json(origin, {**read_json(origin), "first_difference": outcome.first_difference})
-        tolerated = request.allow_partial and len(outcome.missing) < len(planned)
-        report_gap(table, outcome.missing, log, tolerated)
+        noted = read_json(origin)
+        caveats = list(dict.fromkeys(noted["caveats"] + outcome.caveats))
+        write_json(
+            origin, noted | {"first_difference": outcome.first_difference, "caveats": caveats}
+        )
+        share = sample.extended(len(planned)).time_share
+        excused = outcome.untraceable | (
+            outcome.absent if share(outcome.absent) <= _MOST_ABSENT else set()
+        )
+        tolerated = request.allow_partial or outcome.missing.keys() <= excused
+        is_any_left = len(outcome.missing) < len(planned)
+        report_gap(outcome.missing, share(outcome.missing), log, tolerated and is_any_left)
     logger.info(
         f"{record.parent.name}: traced {len(ids) - len(outcome.missing):,} launches; "
         f"{len(planned) - len(ids):,} were in the store"
@@ -83,9 +97,10 @@ def trace_launches(
     )
 
 
-def _note_tracer(origin: Path, versions: dict[str, str]) -> None:
+def _note_tracer(origin: Path, versions: dict[str, object]) -> None:
     """A new tracer keeps what older ones traced, so provenance must name those too."""
     known = read_json(origin) if origin.exists() else {}
     tracers = [*known.get("earlier", []), {key: known.get(key) for key in versions}]
     earlier = [each for each in tracers if known and each != versions]
-    write_json(origin, {**versions, **({"earlier": earlier} if earlier else {})})
+    kept = {"caveats": known.get("caveats", []), **({"earlier": earlier} if earlier else {})}
+    write_json(origin, versions | kept)

@@ -105,6 +105,7 @@ def build_table(columns: Columns, order: Integers) -> LaunchTable:
         nvtx_ranges=labels("nvtx_ranges") if "nvtx_ranges" in columns else None,
         profiler_on=columns.pop("profiler_on")[order] if "profiler_on" in columns else None,
         api_function=labels("api_function") if "api_function" in columns else None,
+        tuning=integers("tuning") if "tuning" in columns else None,
     )
 
 

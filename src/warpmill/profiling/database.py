@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
-from warpmill.profiling import no_kernels, regions
+from warpmill.profiling import autotuning, no_kernels, regions
 from warpmill.profiling.assembly import (
     Columns,
     Profile,
@@ -76,8 +77,13 @@ class _Export(Tables):
         }
         columns = self._columns(kernels, calls)
         facts["busy_ns"] = busy_ns(kernels["start"], kernels["duration"])
+        threads, times = calls["thread"][order], calls["start"][order]
         del kernels, calls, call_of  # a gigabyte, at ten million launches
-        return Profile(KIND, build_table(columns, order), facts, self._attribute(gpus, "clockRate"))
+        table = build_table(columns, order)
+        table = replace(table, tuning=autotuning.find_trials(table, threads, times, self._timing()))
+        if table.tuning is not None:
+            facts["tuning_ns"] = int(table.duration_ns[table.tuning > 0].sum())
+        return Profile(KIND, table, facts, self._attribute(gpus, "clockRate"))
 
     def _kernels(self) -> NDArray[Any]:
         count = self.count(KERNELS)
@@ -158,6 +164,14 @@ class _Export(Tables):
                 WHERE value GLOB 'cudaProfilerSt*' OR value GLOB 'cuProfilerSt*')
             SELECT start, ifnull(globalTid, 0), is_start FROM {CALLS} JOIN switch ON id = nameId"""
         return np.fromiter(self.query(query), dtype=regions.SWITCH)
+
+    def _timing(self) -> NDArray[Any]:
+        named = self.query("SELECT id, value FROM StringIds WHERE value GLOB 'cuda[ED]*'")
+        letters = {key: autotuning.LETTERS.get(plain_function(name)) for key, name in named}
+        keys = ", ".join(str(int(key)) for key, letter in letters.items() if letter)
+        query = f"SELECT start, ifnull(globalTid, 0), nameId FROM {CALLS} WHERE nameId IN ({keys})"
+        calls = ((start, thread, letters[key]) for start, thread, key in self.query(query))
+        return np.fromiter(calls, dtype=autotuning.CALL)
 
     def _gpus(self, kernels: NDArray[Any]) -> dict[tuple[int, int], Any]:
         """The id in TARGET_INFO_GPU, by the table's process and device.

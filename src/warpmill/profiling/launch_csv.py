@@ -51,8 +51,9 @@ def _cells(table: LaunchTable) -> Iterator[tuple[str, list[str]]]:
         yield _HEADINGS[role], _number_cells(getattr(table, role))
     for role in ("grid", "block"):
         yield _HEADINGS[role], shape_cells(getattr(table, role))
-    if table.profiler_on is not None:
-        yield _HEADINGS["profiler_on"], _number_cells(table.profiler_on.astype(np.int64))
+    for role in ("profiler_on", "tuning"):
+        if (column := getattr(table, role)) is not None:
+            yield _HEADINGS[role], _number_cells(column.astype(np.int64))
     for role, field in _TEXT_COLUMNS.items():
         if (labels := getattr(table, field)) is not None:
             yield _HEADINGS[role], _label_cells(labels)
@@ -91,6 +92,8 @@ def _piece(rows: Rows) -> Columns:
     piece |= {role: rows.identifiers(role) for role in ("process", "device", "stream")}
     if "profiler_on" in rows:
         piece["profiler_on"] = rows.counts("profiler_on") > 0
+    if "tuning" in rows:
+        piece["tuning"] = rows.counts("tuning")
     for role, field in _TEXT_COLUMNS.items():
         if role in rows:
             piece[field] = rows.labels(role, cell_text)

@@ -74,6 +74,7 @@ WARPMILL = Layout(
         "stream": "Strm",
         "function": "API Function",
         "profiler_on": "Profiler On",
+        "tuning": "Tuning",
         "nvtx_ranges": "NVTX Ranges",
         "mangled_name": "Mangled Name",
     },

@@ -65,7 +65,7 @@ def _cause(tables: Tables) -> str:
             f"no kernel launches: the program made {lost:,} launch calls, and nsys recorded no "
             f"kernel for them; use an nsys that is as new as the driver{versions}"
         )
-    forked = "workers must be spawned, since nsys misses those that fork without exec"
+    forked = "workers must be spawned, since nsys can miss those that fork without exec"
     if not (calls := tables.count(CALLS)):
         if driver == "0":
             return "no kernel launches: nsys found no NVIDIA driver on that machine"

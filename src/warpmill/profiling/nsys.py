@@ -1,5 +1,6 @@
 """Running Nsight Systems."""
 
+import os
 import secrets
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -15,10 +16,11 @@ from warpmill.profiling.database import read_database
 from warpmill.profiling.no_kernels import note_environment
 from warpmill.profiling.runner import scratch_beside, sheltered
 
-# nsys follows child processes unasked.
 PROFILE_OPTIONS = (
     "--trace=cuda,nvtx",
     "--cuda-graph-trace=node",
+    # nsys follows other child processes unasked.
+    "--trace-fork-before-exec=true",
     "--sample=none",
     "--cpuctxsw=none",
     # A daemon that the program leaves behind must not hold the profile open.
@@ -26,6 +28,11 @@ PROFILE_OPTIONS = (
 )
 _SHUTDOWN_SECONDS = 10
 _HEADER_BYTES = 4096
+_PYTHON_HOOK = Path(__file__).with_name("python_hook")
+
+
+class LostEventsError(WarpmillError):
+    """The report lacks an unknown part of the run."""
 
 
 def find_nsys(configured: str | Path | None) -> Path:
@@ -55,7 +62,7 @@ def profile(
             note_environment(command, log)
             arguments = [nsys.absolute(), "profile", *usual, *places, *options, *program]
             # nsys's progress is kept apart, so that the log's last words are the program's.
-            profiled = Command(arguments, command.folder, command.environment, stdout=progress)
+            profiled = Command(arguments, command.folder, _hooked(command), stdout=progress)
             try:
                 run(profiled, f"{command}, run under nsys,", log, time_limit)
             except BaseException:
@@ -63,6 +70,8 @@ def profile(
                 raise
             finally:
                 _append(progress, log)
+        if draft.is_file() and any(scratch.glob("*.qdstrm")):
+            raise LostEventsError(f"nsys could not read all that it recorded; see {log}")
         if draft.is_file():
             draft.replace(report)
         elif any(scratch.glob("*.qdstrm")) or b".qdstrm" in progress.read_bytes():
@@ -72,6 +81,12 @@ def profile(
             )
         else:
             raise WarpmillError(f"nsys wrote no report for {command}; see {log}")
+
+
+def _hooked(command: Command) -> dict[str, str]:
+    own = command.environment.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
+    path = os.pathsep.join(filter(None, [str(_PYTHON_HOOK), own]))
+    return {**command.environment, "PYTHONPATH": path}
 
 
 def _shut_down(nsys: Path, session: str, scratch: Path) -> None:

@@ -1,6 +1,6 @@
 """The launch table: what every profiler's export is read into."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -11,6 +11,8 @@ Integers = NDArray[np.int64]
 
 # In a column of integers: the export does not say.
 UNKNOWN = -1
+# In the column `tuning`, where the workload's own launches have 0.
+TRIAL, WINNING_TRIAL = 1, 2
 
 # A GPU that does any work on memory goes through a history's limit in this time.
 WINDOW_NS = 2_000_000
@@ -47,6 +49,8 @@ class LaunchTable:
     profiler_on: NDArray[np.bool_] | None = None
     # The launch call, such as cudaGraphLaunch. nsys's cuda_kern_exec_trace has this too.
     api_function: Labels | None = None
+    # Which launches were an autotuner's, if any were.
+    tuning: Integers | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -54,6 +58,9 @@ class LaunchTable:
     @property
     def total_ns(self) -> int:
         return int(self.duration_ns.sum())
+
+    def time_share(self, ids: Iterable[int]) -> float:
+        return int(self.duration_ns[self.rows_of(list(ids))].sum()) / max(self.total_ns, 1)
 
     def rows_of(self, ids: Any) -> Integers:
         """The rows that hold these launch ids."""

@@ -145,6 +145,8 @@ def caveats(results: Results) -> Iterator[str]:
             yield "the traces were adapted; provenance.json lists each substitution, with its count"
     for gap in results.profile.get("not_covered", ()):
         yield f"the profile does not cover {gap}"
+    yield from results.profile.get("caveats", ())
+    yield from results.tracing.get("caveats", ())
 
 
 def overlap_notes(table: LaunchTable, whole_ns: int, busy_ns: int | None) -> Iterator[str]:

@@ -15,6 +15,7 @@ from warpmill._core.tools import TESTED_NVBIT, find_cuda_program, find_nvbit_cor
 SOURCES = Path(__file__).parent / "nvbit"
 _TIME_LIMIT = 1200
 _NEEDED_CALLS = ("nvbit_at_graph_node_launch", "nvbit_get_func_config", "nvbit_dump_cubin")
+_FOLDED_OPERANDS = b"TMA_PARAM_HANDLE"
 # Older versions of ptxas do not hold a tool's functions to NVBit's register limit by themselves.
 _PTXAS_LIMITS_REGISTERS = (12, 3)
 
@@ -77,8 +78,13 @@ def check_api(core: Path) -> None:
         if call not in header:
             raise WarpmillError(
                 f"tools.nvbit: NVBit {nvbit_version(core)} in {core} has no {call}; "
-                f"use release {TESTED_NVBIT} or a later one"
+                f"use release {TESTED_NVBIT}"
             )
+    if _FOLDED_OPERANDS in (core / "instr_types.h").read_bytes():
+        raise WarpmillError(
+            f"tools.nvbit: NVBit {nvbit_version(core)} in {core} hides the registers of tensor "
+            f"copies, as 1.8 and later do, and the tracer needs them; use release {TESTED_NVBIT}"
+        )
 
 
 def _driver_library(nvcc: Path) -> Path | None:

@@ -1,53 +1,46 @@
-"""Running a program under the tracer, until the wanted launches are in the spool."""
+"""Running a program under the tracer, as often as it takes to get the wanted launches."""
 
 import shutil
 import tempfile
-import time
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
-from itertools import chain
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 
-from warpmill._core import processes
+import numpy as np
+
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger
-from warpmill._core.processes import Command, CommandFailedError
+from warpmill._core.processes import Command
 from warpmill.profiling.signatures import Signature
 from warpmill.profiling.table import LaunchTable, predecessors
-from warpmill.traces.kernel import Cut, joined
+from warpmill.traces.kernel import Cut
 from warpmill.tracing.cuts import better_cut, choose_cut
 from warpmill.tracing.injection import injection
 from warpmill.tracing.journal import Event, Journal
-from warpmill.tracing.matching import Identity, Profile
-from warpmill.tracing.packing import Packer, packing
+from warpmill.tracing.matching import ABSENT, Profile, any_shape
+from warpmill.tracing.packing import has_records
 from warpmill.tracing.spool import Spool, expected_peak_bytes
+from warpmill.tracing.traced_run import TracedRun, Tracer
+from warpmill.tracing.tracer_plan import tracer_plan
+from warpmill.tracing.watchdog import Culprit, Watchdog
 
-_PROGRESS_SECONDS = 10
+_MOST_RUNS = 8
 _NOT_LOADED = (
     "the tracer saw no kernel launch. Either the program launched none this time, it clears "
     "CUDA_INJECTION64_PATH, or this NVBit release does not support the driver"
 )
 
 
-@dataclass(frozen=True)
-class Tracer:
-    library: Path
-    block_limit: int
-    time_limit: float
-    cuda: str | None = None  # the toolkit's folder, if it is configured
-    check_disk: bool = True
-    count_only: bool = False  # how often each segment ran, in place of the records
-    remembers: bool = True  # the memory that the launches before each traced one touch
-
-
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
     missing: dict[int, str] = field(default_factory=dict)  # launch id: why it has no trace
+    # Of those, the ones whose kernel cannot be traced, and the ones that whole runs did not make.
+    untraceable: set[int] = field(default_factory=set)
+    absent: set[int] = field(default_factory=set)
     # Where the launch order first differed from the profile's, if it did.
     first_difference: str | None = None
+    caveats: list[str] = field(default_factory=list)
 
 
 def capture(
@@ -64,149 +57,186 @@ def capture(
     spool.folder.mkdir(parents=True, exist_ok=True)
     if not tracer.count_only:
         _announce(tracer, table, ids, spool.folder)
-    profile = Profile(table)
-    blocks = {launch: prod(profile.identify(launch).signature.grid) for launch in ids}
-    cuts = {launch: choose_cut(count, tracer.block_limit) for launch, count in blocks.items()}
-    outcome = _trace(tracer, command, profile, cuts, spool, log)
-    counted = {i: spool.read(i)[0].cut for i, cut in cuts.items() if cut and i in spool}
-    better = {
-        launch: choice
-        for launch, cut in counted.items()
-        if cut and (choice := better_cut(cut, blocks[launch], tracer.block_limit))
-    }
-    if better and not tracer.count_only:
-        logger.info(
-            f"{len(better)} of the launches have blocks of unequal work; tracing their heavy ones"
-        )
-        # Whatever this run misses keeps its first trace.
-        _trace(tracer, command, profile, better, spool, log)
-    return outcome
+    with tempfile.TemporaryDirectory(prefix="warpmill-") as scratch:
+        loading = injection(command, tracer.library, Path(scratch), tracer.cuda)
+        return _Capture(tracer, command, loading, table, spool, log).trace(ids)
 
 
-def _trace(
-    tracer: Tracer,
-    command: Command,
-    profile: Profile,
-    cuts: Mapping[int, Cut | None],
-    spool: Spool,
-    log: Path,
-) -> Outcome:
-    wanted = {launch: profile.identify(launch) for launch in cuts}
-    with tempfile.TemporaryDirectory(prefix="run-", dir=spool.folder) as folder:
-        run = _Run(Path(folder).absolute(), profile, wanted)
-        remembers = tracer.remembers and not tracer.count_only
-        failure = None
-        try:
-            run.execute(tracer, command, write_tracer_plan(profile, cuts, remembers), log)
-        except CommandFailedError as error:
-            failure = error.cause + run.last_kernel()
-        finally:
-            pairs = profile.pair(run.journals())
-            for launch, identity in wanted.items():
-                event = _event_of(pairs.get(identity.process), identity)
-                if event and event.state == "finished":
-                    spool.add(launch, pairs[identity.process], event, cuts[launch])
-        return _explain(run, pairs, spool, failure)
+class _Capture:
+    def __init__(
+        self,
+        tracer: Tracer,
+        command: Command,
+        loading: Mapping[str, str],
+        table: LaunchTable,
+        spool: Spool,
+        log: Path,
+    ) -> None:
+        self._tracer, self._command, self._loading = tracer, command, loading
+        self._table, self._spool, self._log = table, spool, log
+        self._profile, self._outcome = Profile(table), Outcome()
+        self._left_alone: dict[Signature, str] = {}  # and why
+        self._suspects: set[Culprit] = set()
+        self._stand_ins: dict[int, int] = {}
+        self._present = np.ones(len(table), bool)  # in every whole run so far
+        self._unprofiled = 0  # processes
+
+    def trace(self, ids: Sequence[int]) -> Outcome:
+        outcome, random = self._outcome, np.random.default_rng(list(ids))
+        wanted: dict[int, Cut | None] = dict.fromkeys(ids)
+        for _ in range(_MOST_RUNS):
+            varying, run = self._profile.varying, self._run(wanted)
+            left = [launch for launch in wanted if launch not in self._spool]
+            absent = [launch for launch in left if launch in outcome.absent]
+            drawn = self._profile.stand_ins(absent, self._present, random)
+            self._stand_ins |= drawn
+            if run.culprits:
+                self._leave_alone(run.culprits)
+            elif run.failure or not (drawn or (left and varying != self._profile.varying)):
+                break
+            else:
+                logger.info("the program's launches differ from run to run; tracing it again")
+            wanted = dict.fromkeys(left)
+        if heavy := self._better_cuts(ids):
+            logger.info(f"{len(heavy)} launches have unequal blocks; tracing their heavy ones")
+            self._run(heavy)  # Whatever this run misses keeps its first trace.
+        for launch in ids:
+            if launch in self._spool:
+                outcome.missing.pop(launch, None)
+            # If the program fails without that kernel too, it was not the kernel's doing.
+            elif run.is_whole and (cause := self._why_left_alone(launch)):
+                outcome.missing[launch] = f"{self._table.name[launch]} ran untraced: {cause}"
+                outcome.untraceable.add(launch)
+        outcome.absent &= outcome.missing.keys() - outcome.untraceable
+        outcome.caveats = self._caveats()
+        return outcome
+
+    def _run(self, wanted: Mapping[int, Cut | None]) -> TracedRun:
+        """`wanted` has the cut of each launch that is not to get the usual one."""
+        tracer, profile = self._tracer, self._profile
+        wanted = {i: cut for i, cut in wanted.items() if not self._why_left_alone(i)}
+        cuts = {
+            self._source(i): cut or self._usual_cut(profile.identify(i).signature)
+            for i, cut in wanted.items()
+        }
+        earlier = predecessors(self._table, list(cuts)).tolist()
+        if not tracer.remembers or tracer.count_only:
+            earlier = []
+        earlier = [launch for launch in earlier if not self._why_left_alone(launch)]
+        plan = tracer_plan(profile, cuts, earlier, tracer.block_limit)
+        with tempfile.TemporaryDirectory(prefix="run-", dir=self._spool.folder) as folder:
+            watchdog = Watchdog(self._table, [*cuts, *earlier])
+            run = TracedRun(Path(folder).absolute(), watchdog, len(cuts))
+            try:
+                run.execute(tracer, self._command, self._loading, plan, self._log)
+                if run.is_whole and not any(wanted.values()):
+                    self._profile = profile.following(run.journals())
+            finally:
+                self._collect(run, wanted)
+        return run
+
+    def _collect(self, run: TracedRun, wanted: Mapping[int, Cut | None]) -> None:
+        profile, outcome, journals = self._profile, self._outcome, run.journals()
+        pairs, is_whole = profile.pair(journals), run.is_whole
+        ordinals = profile.ordinals(pairs)
+        differences = [
+            profile.first_difference(process, pairs.get(process), is_whole)
+            for process in range(profile.processes)
+        ]
+        outcome.first_difference = outcome.first_difference or next(filter(None, differences), None)
+        if is_whole:
+            self._present &= ordinals != ABSENT
+            self._unprofiled = len(journals) - len(pairs)
+        holders: dict[int, int] = {}
+        for launch, cut in wanted.items():
+            source, process = self._source(launch), int(self._table.process[launch])
+            journal: Journal | None = pairs.get(process)
+            event = journal and journal.events.get(int(ordinals[source]))
+            outcome.absent.discard(launch)
+            if source in holders:
+                self._spool.copy(holders[source], launch)
+            elif journal and event and _is_traced(journal, event):
+                cut = (cut or self._usual_cut(event.signature)) if event.is_cut else None
+                self._spool.add(launch, journal, event, cut)
+                holders[source] = launch
+            elif event and event.state != "started":
+                cause = event.details[0] if event.state == "failed" else "NVBit recorded nothing"
+                outcome.missing[launch] = f"{cause} in {event.signature}"
+            elif run.failure:
+                outcome.missing[launch] = f"the program {run.failure}"
+            elif not pairs:
+                outcome.missing[launch] = _NOT_LOADED
+            else:
+                difference = differences[process] or "its grids differ from run to run"
+                outcome.missing[launch] = f"the traced run has no such launch: {difference}"
+                if is_whole and ordinals[source] == ABSENT:
+                    outcome.absent.add(launch)
+
+    def _source(self, launch: int) -> int:
+        return self._stand_ins.get(launch, launch)
+
+    def _usual_cut(self, signature: Signature) -> Cut | None:
+        return choose_cut(prod(signature.grid), self._tracer.block_limit)
+
+    def _better_cuts(self, ids: Sequence[int]) -> dict[int, Cut | None]:
+        """Not for grids that vary, whose heavy blocks would be others in the next run."""
+        kernels = {i: self._spool.read(i)[0] for i in ids if i in self._spool}
+        return {
+            launch: better
+            for launch, kernel in kernels.items()
+            if kernel.cut and kernel.name not in self._profile.varying
+            if (better := better_cut(kernel.cut, kernel.grid_blocks, self._tracer.block_limit))
+        }
+
+    def _leave_alone(self, culprits: Sequence[Culprit]) -> None:
+        # When one process dies, its parent may end the others at innocent kernels.
+        sure = set(culprits) if len(set(culprits)) == 1 else self._suspects & set(culprits)
+        self._suspects |= set(culprits)
+        for signature, cause in sure:
+            logger.info(f"running again without tracing {signature.name}: {cause}")
+            self._left_alone[signature] = cause
+
+    def _why_left_alone(self, launch: int) -> str | None:
+        if not self._left_alone:
+            return None
+        own = self._profile.identify(launch).signature
+        for signature, cause in self._left_alone.items():
+            if signature == any_shape(own.name) or self._profile.loosened(signature) == own:
+                return cause
+        return None
+
+    def _caveats(self) -> list[str]:
+        replaced = sum(launch in self._spool for launch in self._stand_ins)
+        caveats = {
+            f"the grids of {len(self._profile.varying):,} of the kernels change from run to run, "
+            "so their results are those of the traced run": self._profile.varying,
+            f"the traced run lacked {replaced:,} of the planned launches; each was replaced by a "
+            "draw from those of the same kernel and duration": replaced,
+            f"the profile lacks {self._unprofiled:,} of the processes that launch kernels. If they "
+            "are forked workers, have the program spawn them": self._unprofiled,
+        }
+        return [caveat for caveat, applies in caveats.items() if applies]
 
 
-def describe_gap(table: LaunchTable, missing: dict[int, str]) -> str:
-    """One line on the launches that have no trace."""
-    first = min(missing)
-    share = table.duration_ns[table.rows_of(list(missing))].sum() / max(table.total_ns, 1)
-    count = "1 launch has" if len(missing) == 1 else f"{len(missing)} launches have"
-    return f"{count} no trace ({share:.2%} of GPU time). Launch {first}: {missing[first]}"
+def _is_traced(journal: Journal, event: Event) -> bool:
+    return event.state == "finished" and has_records(journal.launch_folder(event))
 
 
 def report_gap(
-    table: LaunchTable, missing: dict[int, str], log: Path, tolerated: bool = False
+    missing: Mapping[int, str], share: float, log: Path, tolerated: bool = False
 ) -> None:
-    """Raise if any launch has no trace; or only say so, if that is `tolerated`."""
+    """Raise if any launch has no trace; or only say so, if that is `tolerated`.
+
+    `share` is of the time that these launches stand for, which in a sample is far above their own.
+    """
     if not missing:
         return
-    gap = f"{describe_gap(table, missing)}; see {log}"
+    first = min(missing)
+    count = "1 launch has" if len(missing) == 1 else f"{len(missing)} launches have"
+    gap = f"{count} no trace ({share:.2%} of GPU time). Launch {first}: {missing[first]}; see {log}"
     if not tolerated:
         raise WarpmillError(gap)
     logger.info(gap)
-
-
-class _Run:
-    """One execution of the program, and its progress."""
-
-    def __init__(self, folder: Path, profile: Profile, wanted: dict[int, Identity]) -> None:
-        self.folder = folder
-        self.profile = profile
-        self.wanted = wanted
-        self._journals: dict[int, Journal] = {}
-        self._reported_at = time.monotonic()
-
-    def execute(self, tracer: Tracer, command: Command, orders: str, log: Path) -> None:
-        plan = self.folder / "plan"
-        plan.write_text(orders, encoding="utf-8")
-        with tempfile.TemporaryDirectory(prefix="warpmill-") as scratch:
-            environment = {
-                **command.environment,
-                **injection(command, tracer.library, Path(scratch), tracer.cuda),
-                "WARPMILL_TRACE_FOLDER": str(self.folder),
-                "WARPMILL_TRACE_PLAN": str(plan),
-                **({"WARPMILL_COUNT_ONLY": "1"} if tracer.count_only else {}),
-            }
-            traced = replace(command, environment=environment)
-            with packing(self.folder) as packer:
-                poll = partial(self._report_progress, packer)
-                processes.run(traced, "the program", log, tracer.time_limit, poll)
-
-    def journals(self) -> list[Journal]:
-        for folder in self.folder.iterdir():
-            if folder.name.isdigit():
-                self._journals.setdefault(int(folder.name), Journal(folder)).update()
-        return [self._journals[pid] for pid in sorted(self._journals)]
-
-    def last_kernel(self) -> str:
-        journals = self.journals()
-        for journal in journals:
-            for event in journal.events.values():
-                if event.state == "started":
-                    return f" while tracing {event.signature}"
-        for journal in journals:
-            if len(launches := journal.launches()):
-                return f" after launching {journal.signatures[launches[-1]]}"
-        return " before its first kernel launch"
-
-    def _report_progress(self, packer: Packer) -> bool:
-        """The program always runs to its end, so that the files which it writes are whole."""
-        packer.check()
-        if time.monotonic() - self._reported_at > _PROGRESS_SECONDS:
-            self._reported_at = time.monotonic()
-            events = [event for journal in self.journals() for event in journal.events.values()]
-            done = min(sum(event.state == "finished" for event in events), len(self.wanted))
-            size = packer.packed_bytes
-            logger.info(f"traced {done} of {len(self.wanted)} launches, {_size(size)} so far")
-        return False
-
-
-def _event_of(journal: Journal | None, identity: Identity) -> Event | None:
-    return journal.events.get((identity.signature, identity.occurrence)) if journal else None
-
-
-def _explain(run: _Run, pairs: dict[int, Journal], spool: Spool, failure: str | None) -> Outcome:
-    differences = {
-        process: run.profile.first_difference(process, pairs.get(process), not failure)
-        for process in range(run.profile.processes)
-    }
-    missing = {}
-    for launch, identity in run.wanted.items():
-        if launch in spool:
-            continue
-        event = _event_of(pairs.get(identity.process), identity)
-        if event and event.state == "failed":
-            missing[launch] = f"{event.details[0]} in {identity.signature}"
-        elif failure:
-            missing[launch] = f"the program {failure}"
-        elif not pairs:
-            missing[launch] = _NOT_LOADED
-        else:
-            missing[launch] = f"the traced run has no such launch: {differences[identity.process]}"
-    return Outcome(missing, next(filter(None, differences.values()), None))
 
 
 def _announce(tracer: Tracer, table: LaunchTable, ids: Sequence[int], folder: Path) -> None:
@@ -223,32 +253,3 @@ def _announce(tracer: Tracer, table: LaunchTable, ids: Sequence[int], folder: Pa
 
 def _size(count: int) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"
-
-
-def write_tracer_plan(profile: Profile, cuts: Mapping[int, Cut | None], remembers: bool) -> str:
-    """Trace the launches of `cuts`, and perhaps remember those that come before them.
-
-    A process cannot know its ordinal until all have run, so each does what any is wanted for, and
-    `Profile.pair` picks afterwards.
-    """
-    lines = set()
-    for launch, cut in cuts.items():
-        _, signature, occurrence = profile.identify(launch)
-        runs = cut.runs(prod(signature.grid)) if cut else ()
-        lines.add(_line(signature, "trace", occurrence, len(runs), *chain(*runs)))
-    earlier = predecessors(profile.table, list(cuts)).tolist() if remembers else []
-    return "".join(sorted(lines)) + "".join(_remembering(profile, earlier))
-
-
-def _remembering(profile: Profile, launches: list[int]) -> Iterator[str]:
-    occurrences = defaultdict(list)
-    for _, signature, occurrence in map(profile.identify, launches):
-        occurrences[signature].append((occurrence, 1))
-    for signature, each in occurrences.items():
-        for first, count in joined(tuple(each)):
-            yield _line(signature, "remember", first, first + count)
-
-
-def _line(signature: Signature, *fields: object) -> str:
-    name, grid, block = signature
-    return "\t".join(map(str, (*fields, *grid, *block, name))) + "\n"

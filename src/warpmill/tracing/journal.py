@@ -1,14 +1,31 @@
 """Reading what the NVBit tool writes about one process. nvbit/*.h describe the files."""
 
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from warpmill.profiling.signatures import Signature
 from warpmill.profiling.table import Integers
 from warpmill.traces.kernel import Cut, Kernel
-from warpmill.tracing.packing import has_records
+
+
+class Phase(IntEnum):
+    IN_PROGRAM, INSTRUMENTING, WAITING = range(3)
+
+
+class Status(NamedTuple):
+    """As in nvbit/status.h."""
+
+    phase: int
+    signature: int
+    steps: int
+    novel: int
+    polling: int
 
 
 @dataclass(frozen=True)
@@ -18,7 +35,6 @@ class Event:
     state: str  # started, failed or finished
     ordinal: int  # among its process's launches
     signature: Signature
-    occurrence: int
     details: tuple[str, ...]
 
     @property
@@ -26,10 +42,13 @@ class Event:
         """Its place in its context's log of touches."""
         return int(self.details[-2])
 
+    @property
+    def is_cut(self) -> bool:
+        return self.details[-4] == "1"
+
     def kernel(self, cut: Cut | None) -> Kernel:
-        """`cut` is the one that the tracer was asked for."""
         registers, shared, version, shared_base, local_base, x, y, z, cooperative = map(
-            int, self.details[:-3]
+            int, self.details[:-4]
         )
         grid, block = self.signature.grid, self.signature.block
         return Kernel(
@@ -43,7 +62,7 @@ class Event:
             local_base=local_base,
             cluster=(x, y, z),
             cooperative=bool(cooperative),
-            cut=None if cooperative else cut,
+            cut=cut,
         )
 
     def listings(self) -> list[int]:
@@ -57,7 +76,7 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.signatures: list[Signature] = []
-        self.events: dict[tuple[Signature, int], Event] = {}
+        self.events: dict[int, Event] = {}  # by ordinal
         self._read_bytes = {"signatures": 0, "events": 0}
 
     def update(self) -> None:
@@ -66,12 +85,23 @@ class Journal:
         for *shape, name in self._new_rows("signatures"):
             extents = tuple(map(int, shape))
             self.signatures.append(Signature(name, extents[:3], extents[3:]))
-        for state, ordinal, number, occurrence, *details in events:
+        for state, ordinal, number, *details in events:
             signature = self.signatures[int(number) - 1]
-            event = Event(state, int(ordinal), signature, int(occurrence), tuple(details))
-            if state == "finished" and not has_records(self.launch_folder(event)):
-                event = replace(event, state="failed", details=("NVBit recorded no instruction",))
-            self.events[signature, event.occurrence] = event
+            self.events[int(ordinal)] = Event(state, int(ordinal), signature, tuple(details))
+
+    def status(self) -> Status | None:
+        """None before the first launch that the plan wants, and after a fault of the machine."""
+        with suppress(FileNotFoundError, TypeError):  # it is empty for a moment
+            status = Status(*np.fromfile(self.folder / "status", np.int64).tolist())
+            self.update()
+            return status
+        return None
+
+    def fatal_event(self) -> Event | None:
+        """The first launch that failed on the GPU, if none has been traced since."""
+        events = reversed(self.events.values())
+        failed = [*takewhile(lambda each: each.state == "failed", events)]
+        return next((each for each in failed[::-1] if each.details[0].startswith("CUDA")), None)
 
     def launches(self) -> Integers:
         """Each launch's place in `signatures`."""

@@ -1,14 +1,20 @@
 """Matching the launches that the tracer saw to the rows of the profile."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from warpmill.profiling.signatures import Signature, occurrences, signatures
-from warpmill.profiling.table import LaunchTable
+from warpmill.profiling.signatures import Signature, count_earlier, signatures
+from warpmill.profiling.table import Integers, LaunchTable
 from warpmill.tracing.journal import Journal
+
+ABSENT = -1
+_ANY_SHAPE = (0, 0, 0)
+# A launch stands in for another only if their profiled times differ by less than this share.
+_ALIKE = 0.1
 
 
 class Identity(NamedTuple):
@@ -20,13 +26,23 @@ class Identity(NamedTuple):
 
 
 class Profile:
-    """A whole launch table, seen as the tracer sees launches."""
+    """A whole launch table, seen as the tracer sees launches.
 
-    def __init__(self, table: LaunchTable) -> None:
-        self.table = table
+    The kernels named in `varying` have other grids in each run, and are matched by name alone. A
+    sample of places in their order is as fair for the traced run as for the profiled one.
+    """
+
+    def __init__(self, table: LaunchTable, varying: frozenset[str] = frozenset()) -> None:
+        self.table, self.varying = table, varying
         self.processes = int(table.process.max()) + 1
-        self._signatures, self._places = signatures(table)
-        self._occurrences = occurrences(table)
+        self._exact, self._exact_places = signatures(table)
+        self._signatures = list(dict.fromkeys(map(self.loosened, self._exact)))
+        self._numbers = {signature: number for number, signature in enumerate(self._signatures)}
+        self._places = self._places_of(self._exact, self._exact_places)
+        self._occurrences = count_earlier(table.process * len(self._signatures) + self._places)
+
+    def loosened(self, signature: Signature) -> Signature:
+        return any_shape(signature.name) if signature.name in self.varying else signature
 
     def identify(self, launch: int) -> Identity:
         signature = self._signatures[self._places[launch]]
@@ -51,24 +67,67 @@ class Profile:
                 pairs[process] = journals[place]
         return pairs
 
+    def following(self, journals: Sequence[Journal]) -> "Profile":
+        """This profile, with the kernels whose grids were replaced in that whole run as varying."""
+        traced = {journal.signatures[i] for journal in journals for i in set(journal.launches())}
+        new, gone = traced - set(self._exact), set(self._exact) - traced
+        varying = self.varying | {each.name for each in new} & {each.name for each in gone}
+        return self if varying == self.varying else Profile(self.table, varying)
+
+    def ordinals(self, pairs: Mapping[int, Journal]) -> Integers:
+        """For each launch, its match's number among its process's launches, or ABSENT."""
+        found = np.full(len(self.table), ABSENT)
+        for process, journal in pairs.items():
+            traced = self._places_of(journal.signatures, journal.launches())
+            order = np.argsort(traced, kind="stable")
+            rows = np.flatnonzero(self.table.process == process)
+            at = np.searchsorted(traced[order], self._places[rows]) + self._occurrences[rows]
+            exists = at < np.searchsorted(traced[order], self._places[rows], side="right")
+            found[rows[exists]] = order[at[exists]]
+        return found
+
+    def stand_ins(
+        self, lacking: Iterable[int], present: NDArray[np.bool_], random: np.random.Generator
+    ) -> dict[int, int]:
+        """For each launch, a fair draw from the `present` ones that are like it, if any is."""
+        table, drawn = self.table, {}
+        for launch in lacking:
+            alike = present & (self._places == self._places[launch])
+            alike &= table.process == table.process[launch]
+            own_ns = table.duration_ns[launch]
+            alike &= np.abs(table.duration_ns - own_ns) <= _ALIKE * own_ns
+            if alike.any():
+                drawn[launch] = int(random.choice(np.flatnonzero(alike)))
+        return drawn
+
     def first_difference(self, process: int, journal: Journal | None, whole: bool) -> str | None:
         """Where the traced run first leaves the profiled one; `whole` if it ran to its end."""
         ids = np.flatnonzero(self.table.process == process)
         if journal is None:
             return f"the process of launch {ids[0]} launched nothing under the tracer"
         launches = journal.launches()
-        places = {signature: place for place, signature in enumerate(self._signatures)}
-        translation = np.array([places.get(each, -1) for each in journal.signatures], np.int64)
         shared = min(len(ids), len(launches))
-        differing = np.flatnonzero(translation[launches[:shared]] != self._places[ids[:shared]])
+        traced_places = self._places_of(journal.signatures, launches[:shared])
+        differing = np.flatnonzero(traced_places != self._places[ids[:shared]])
         if len(differing) == 0 and not (whole and shared < len(ids)):
             return None
         at = int(differing[0]) if len(differing) else shared
         traced = f"had {journal.signatures[launches[at]]}" if at < shared else "had ended"
-        profiled = self._signatures[self._places[ids[at]]]
+        profiled = self._exact[self._exact_places[ids[at]]]
         return f"launch {ids[at]} of the profile is {profiled}, where the traced run {traced}"
 
+    def _places_of(self, distinct: Sequence[Signature], places: Integers) -> Integers:
+        own = [self._numbers.get(self.loosened(each), ABSENT) for each in distinct]
+        return np.array(own, np.int64)[places]
+
     @staticmethod
-    def _tally(distinct: Sequence[Signature], places: np.ndarray) -> Counter[Signature]:
-        counts = np.bincount(places, minlength=len(distinct)).tolist()
-        return +Counter(dict(zip(distinct, counts, strict=True)))
+    def _tally(distinct: Sequence[Signature], places: Integers) -> Counter[object]:
+        """By name too, which tells processes apart when their grids vary."""
+        tally: Counter[object] = Counter()
+        for signature, count in zip(distinct, np.bincount(places).tolist(), strict=False):
+            tally.update({signature: count, signature.name: count})
+        return tally
+
+
+def any_shape(name: str) -> Signature:
+    return Signature(name, _ANY_SHAPE, _ANY_SHAPE)

@@ -17,9 +17,10 @@ from warpmill._core.log import logger
 from warpmill._core.processes import Command, CommandFailedError
 from warpmill._core.tools import TESTED_NVBIT, find_cuda_program
 from warpmill.profiling.table import Labels, LaunchTable
-from warpmill.tracing.capture import Tracer, capture
+from warpmill.tracing.capture import capture
 from warpmill.tracing.external.capture import Capture
 from warpmill.tracing.spool import Spool
+from warpmill.tracing.traced_run import Tracer
 
 _SOURCE = Path(__file__).with_name("tiny_kernel.cu")
 _TIME_LIMIT = 120

@@ -65,6 +65,10 @@ class Spool:
         # Last, as it is what says that the launch is here.
         write_json(self._header(launch), header | {"touches": [touches, event.serial]})
 
+    def copy(self, launch: int, other: int) -> None:
+        shutil.copytree(self.launch_folder(launch), self.launch_folder(other), dirs_exist_ok=True)
+        write_json(self._header(other), read_json(self._header(launch)))
+
     def read(self, launch: int) -> tuple[Kernel, list[tuple[int, Path]]]:
         """The header, and each function's first instruction number and listing."""
         header = read_json(self._header(launch))

@@ -9,11 +9,12 @@ from warpmill._core.processes import Command
 from warpmill.models.config import Config
 from warpmill.profiling.table import LaunchTable
 from warpmill.tracing.build import build_tracer
-from warpmill.tracing.capture import Tracer, capture, report_gap
+from warpmill.tracing.capture import capture, report_gap
 from warpmill.tracing.packing import usable_threads
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.preflight import check_tracer
 from warpmill.tracing.spool import Spool
+from warpmill.tracing.traced_run import Tracer
 
 
 def trace_into(
@@ -34,5 +35,5 @@ def trace_into(
             with replacing(paths[launch]) as draft, draft.open("wb") as stream:
                 postprocess(spool, launch, stream, usable_threads())
             spool.remove(launch)
-    report_gap(table, missing, log)
+    report_gap(missing, table.time_share(missing), log)
     return list(paths.values())

@@ -20,7 +20,6 @@ from warpmill._core.tools import (
 from warpmill.models.config import Config
 from warpmill.profiling import ncu, nsys
 from warpmill.tracing.build import build_tracer, check_api
-from warpmill.tracing.capture import Tracer
 from warpmill.tracing.external import find_tracer
 from warpmill.tracing.external.capture import Capture
 from warpmill.tracing.preflight import (
@@ -29,6 +28,7 @@ from warpmill.tracing.preflight import (
     check_tracer,
     tiny_program,
 )
+from warpmill.tracing.traced_run import Tracer
 
 _TIME_LIMIT = 120
 _COUNTER = "smsp__inst_executed.sum"

@@ -18,8 +18,8 @@ Region = Mapping[str, Any]
 
 
 def select_region(table: LaunchTable, region: Region) -> LaunchTable:
-    """The launches that meet every condition of `region`."""
-    inside = np.ones(len(table), bool)
+    """The launches that meet every condition of `region`. An autotuner's trials never do."""
+    inside = np.ones(len(table), bool) if table.tuning is None else table.tuning == 0
     for key, value in region.items():
         inside &= _CONDITIONS[key](table, value)
         if not inside.any():

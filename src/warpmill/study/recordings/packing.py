@@ -83,7 +83,7 @@ def pack(study: Path, workload: Workload, folder: Path, force: bool = False) -> 
             workload_parts=workload.recorded_parts,
             complete=complete,
             profile=for_sharing(profile),
-            tracing=for_sharing(traces["tracing"]),
+            tracing=for_sharing(traces["tracing"] | {"missing": traces["missing"]}),
             files={path.name: hash_file(path) for path in sorted(draft.iterdir())},
         )
         manifest.write(draft)

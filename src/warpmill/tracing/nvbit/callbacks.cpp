@@ -100,22 +100,34 @@ void on_graph_launch(const Event& event, void* params, bool per_thread) {
   if (!is_capturing(stream)) tracer().before_graph_launch(event.context);
 }
 
-template <typename NodeParams>
-void on_kernel_node(const Event& event, const NodeParams* node) {
-  if (event.is_exit || !node) return;
+void on_kernel_node(const Event& event, CUfunction function) {
   const std::lock_guard lock(launching);
-  tracer().before_graph_node(event.context, node->func ? node->func : CUfunction(node->kern), {});
+  if (!event.is_exit) tracer().before_graph_node(event.context, function, {});
+}
+
+// As CUDA 11 describes a node.
+void on_node(const Event& event, const CUDA_KERNEL_NODE_PARAMS_v1& node) {
+  on_kernel_node(event, node.func);
+}
+
+template <typename KernelNode>
+void on_node(const Event& event, const KernelNode& node) {
+  on_kernel_node(event, node.func ? node.func : CUfunction(node.kern));
+}
+
+void on_node(const Event& event, const CUgraphNodeParams& node) {
+  if (node.type == CU_GRAPH_NODE_TYPE_KERNEL) on_node(event, node.kernel);
 }
 
 template <typename Params>
-void on_any_node(const Event& event, void* params) {
-  const CUgraphNodeParams* node = static_cast<Params*>(params)->nodeParams;
-  if (node && node->type == CU_GRAPH_NODE_TYPE_KERNEL) on_kernel_node(event, &node->kernel);
+void on_node_call(const Event& event, void* params) {
+  if (const auto* node = static_cast<Params*>(params)->nodeParams) on_node(event, *node);
 }
 
-template <typename Params>
-void on_kernel_node_call(const Event& event, void* params) {
-  on_kernel_node(event, static_cast<Params*>(params)->nodeParams);
+void on_timing(const Event& event, void* params) {
+  if (!event.is_exit || event.status != CUDA_SUCCESS) return;
+  const std::lock_guard lock(launching);
+  tracer().after_timing(*static_cast<cuEventElapsedTime_params*>(params)->pMilliseconds);
 }
 
 void on_capture(const Event& event) {
@@ -159,14 +171,22 @@ void nvbit_at_cuda_event(CUcontext context, int is_exit, nvbit_api_cuda_t call, 
     case API_CUDA_cuGraphLaunch:
     case API_CUDA_cuGraphLaunch_ptsz:
       return on_graph_launch(event, params, call == API_CUDA_cuGraphLaunch_ptsz);
-    case API_CUDA_cuGraphAddKernelNode_v2:
-      return on_kernel_node_call<cuGraphAddKernelNode_v2_params>(event, params);
-    case API_CUDA_cuGraphKernelNodeSetParams_v2:
-      return on_kernel_node_call<cuGraphKernelNodeSetParams_v2_params>(event, params);
-    case API_CUDA_cuGraphExecKernelNodeSetParams_v2:
-      return on_kernel_node_call<cuGraphExecKernelNodeSetParams_v2_params>(event, params);
-    case API_CUDA_cuGraphAddNode_v2:
-      return on_any_node<cuGraphAddNode_v2_params>(event, params);
+#define NODE_CALL(name) \
+  case API_CUDA_##name: \
+    return on_node_call<name##_params>(event, params)
+      NODE_CALL(cuGraphAddKernelNode);
+      NODE_CALL(cuGraphAddKernelNode_v2);
+      NODE_CALL(cuGraphKernelNodeSetParams);
+      NODE_CALL(cuGraphKernelNodeSetParams_v2);
+      NODE_CALL(cuGraphExecKernelNodeSetParams);
+      NODE_CALL(cuGraphExecKernelNodeSetParams_v2);
+      NODE_CALL(cuGraphAddNode);
+      NODE_CALL(cuGraphAddNode_v2);
+      NODE_CALL(cuGraphNodeSetParams);
+      NODE_CALL(cuGraphExecNodeSetParams);
+    case API_CUDA_cuEventElapsedTime:
+    case API_CUDA_cuEventElapsedTime_v2:
+      return on_timing(event, params);
     case API_CUDA_cuStreamBeginCapture_v2:
     case API_CUDA_cuStreamBeginCapture_v2_ptsz:
     case API_CUDA_cuStreamBeginCaptureToGraph:

@@ -1,10 +1,10 @@
-// The host's end of the ring: a thread that sorts records into a file for each launch.
+// The host's end of the ring: a thread that sorts records into a folder for each launch.
 //
-// The records of launch n go to `records-<n>`, and its patterns to `patterns-<n>`: for each, its
-// number and 32 distances. `work-<n>` has a cut launch's counts of instructions.
+// `launch-<n>` has the records of launch n in chunks. Its file `patterns` has, for each pattern,
+// its number and 32 distances. `work` has a cut launch's counts of instructions.
 //
-// With WARPMILL_COUNT_ONLY set, `records-<n>` gets pairs of words instead: a static instruction,
-// and how many records there were of it.
+// With WARPMILL_COUNT_ONLY set there are no chunks, and `counts` has pairs of words: a static
+// instruction, and how many records there were of it.
 #pragma once
 
 #include <algorithm>
@@ -14,8 +14,10 @@
 #include <unordered_map>
 #include <vector>
 
+#include "chunks.h"
+#include "cuts.h"
 #include "driver.h"
-#include "output.h"
+#include "progress.h"
 #include "record.h"
 
 namespace warpmill {
@@ -23,15 +25,21 @@ namespace warpmill {
 // One for each context. It is never freed: the ring goes when its context does.
 class Channel {
  public:
-  // `cuts` is what `Ring::cuts` starts as.
-  explicit Channel(const std::vector<uint64_t>& cuts) : sinks_(kMaxTag + 1) { allocate(cuts); }
+  explicit Channel(const Cuts& cuts) : sinks_(kMaxTag + 1) { allocate(cuts.words()); }
 
   uint64_t ring() const { return ring_; }
+  Progress& progress() { return progress_; }
+
+  void replace_cut(uint64_t page, const std::vector<uint64_t>& words) {
+    const size_t bytes = words.size() * sizeof(uint64_t);
+    check(cuMemcpyHtoDAsync_v2(address_of(page), words.data(), bytes, stream_), "cutting");
+    check(cuStreamSynchronize(stream_), "cutting");
+  }
 
   // Returns the tag under which records reach this launch's file.
   uint32_t open(uint64_t launch, uint64_t page) {
     if (open_tags_ == kMaxTag) fail("more than 65535 launches of one graph are to be traced");
-    sinks_[++open_tags_].reset(new Sink{std::to_string(launch), page, {}, {}});
+    sinks_[++open_tags_].reset(new Sink{Chunks("launch-" + std::to_string(launch)), page});
     if (!reader_.joinable()) {
       finished_ = false;
       reader_ = std::thread([this] { drain(); });
@@ -39,20 +47,21 @@ class Channel {
     return open_tags_;
   }
 
-  // Completes the files. The kernels must have ended.
-  void close_all() {
+  // Completes the folders; but that of a refused launch goes to the next. The kernels must have
+  // ended.
+  void close_all(bool were_launched) {
     finished_ = true;
     reader_.join();
     const std::vector<int64_t> patterns = take_patterns();
+    flush();
     for (; open_tags_ > 0; --open_tags_) {
-      Sink& sink = *sinks_[open_tags_];
-      for (const auto& [instruction, count] : sink.counts) {
-        sink.words.insert(sink.words.end(), {instruction, count});
+      const std::unique_ptr<Sink> sink = std::move(sinks_[open_tags_]);
+      for (const auto& [instruction, count] : sink->counts) {
+        sink->words.insert(sink->words.end(), {instruction, count});
       }
-      flush(sink);
-      append("patterns-" + sink.launch, patterns.data(), patterns.size() * sizeof(int64_t));
-      if (sink.page) save_work(sink);
-      sinks_[open_tags_].reset();
+      if (count_only_) sink->folder.put("counts", sink->words);
+      if (sink->page) sink->folder.put("work", take_work(sink->page));
+      if (were_launched) sink->folder.put("patterns", patterns);
     }
   }
 
@@ -73,21 +82,24 @@ class Channel {
 
  private:
   struct Sink {
-    std::string launch;
+    Chunks folder;
     uint64_t page;
     std::vector<int64_t> words;
     std::unordered_map<int64_t, int64_t> counts;
   };
 
-  static constexpr size_t kSinkWords = 1 << 16;
+  static constexpr size_t kChunkWords = 1 << 21;
   static constexpr uint64_t kWordsPerLimit = kRingWords / 64;
 
-  void save_work(const Sink& sink) {
+  CUdeviceptr address_of(uint64_t page) const {
+    return cuts_ + (page - 1) * kCutPageWords * sizeof(uint64_t);
+  }
+
+  std::vector<uint64_t> take_work(uint64_t page) {
     std::vector<uint64_t> cells(kCells);
-    const CUdeviceptr first = cuts_ + (sink.page - 1) * kCutPageWords * sizeof(uint64_t);
-    cuMemcpyDtoHAsync_v2(cells.data(), first, kCells * sizeof(uint64_t), stream_);
+    cuMemcpyDtoHAsync_v2(cells.data(), address_of(page), kCells * sizeof(uint64_t), stream_);
     cuStreamSynchronize(stream_);
-    append("work-" + sink.launch, cells.data(), kCells * sizeof(uint64_t));
+    return cells;
   }
 
   void allocate(const std::vector<uint64_t>& cuts) {
@@ -148,22 +160,32 @@ class Channel {
     for (int64_t word; take(word);) {
       Sink* const sink = sinks_[(word >> kTagShift) & kMaxTag].get();
       if (!sink) fail("a record came from a launch that is not being traced");
-      sink->words.push_back(word);
+      std::vector<int64_t>& words = sink->words;
+      const size_t start = words.size();
+      words.push_back(word);
       for (int left = ((word >> kLengthShift) & kLengthMask) - 1; left > 0 && take(word); --left) {
-        sink->words.push_back(word);
+        words.push_back(word);
       }
-      if (count_only_ && sink->words.size() >= 2) {
-        ++sink->counts[(sink->words[1] >> 32) & kInstructionMask];
-        sink->words.clear();
-      }
+      progress_.note(&words[start], words.size() - start);
       if (taken_ - published_ >= kWordsPerLimit) publish_limit();
-      if (sink->words.size() >= kSinkWords) flush(*sink);
+      if (count_only_) {
+        if (words.size() >= 2) ++sink->counts[(words[1] >> 32) & kInstructionMask];
+        words.clear();
+      } else if (taken_ - flushed_ >= kChunkWords) {
+        flush();
+      }
     }
   }
 
-  static void flush(Sink& sink) {
-    append("records-" + sink.launch, sink.words.data(), sink.words.size() * sizeof(int64_t));
-    sink.words.clear();
+  // All launches at once, which bounds the memory however many a graph has.
+  void flush() {
+    flushed_ = taken_;
+    for (uint32_t tag = 1; tag <= open_tags_; ++tag) {
+      Sink& sink = *sinks_[tag];
+      sink.folder.add(sink.words);
+      sink.words.clear();
+      if (open_tags_ > 1) sink.words.shrink_to_fit();
+    }
   }
 
   const bool count_only_ = getenv("WARPMILL_COUNT_ONLY");
@@ -175,6 +197,8 @@ class Channel {
   uint64_t* words_ = nullptr;  // the ring, then its limit
   uint64_t taken_ = 0;
   uint64_t published_ = 0;
+  uint64_t flushed_ = 0;
+  Progress progress_;
   std::vector<std::unique_ptr<Sink>> sinks_;
   uint32_t open_tags_ = 0;
   std::atomic<bool> finished_{false};

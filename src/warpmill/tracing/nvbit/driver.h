@@ -3,6 +3,7 @@
 
 #include "nvbit.h"
 #include "output.h"
+#include "status.h"
 
 namespace warpmill {
 
@@ -14,6 +15,12 @@ inline const char* error_name(CUresult status) {
 
 inline void check(CUresult status, const char* doing) {
   if (status != CUDA_SUCCESS) fail(std::string(error_name(status)) + " while " + doing);
+}
+
+// This never ends if a kernel waits for something that the program has yet to do.
+inline CUresult wait_for_kernels() {
+  const During waiting(kWaiting);
+  return cuCtxSynchronize();
 }
 
 // A kernel may first be instrumented during a stream capture, which forbids allocating.

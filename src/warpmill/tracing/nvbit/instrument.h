@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "channel.h"
 #include "cubin.h"
 #include "nvbit.h"
 #include "operands.h"
@@ -24,6 +25,13 @@ inline bool regroups_lanes(Instr* instr) {
       "BAR", "BPT",  "BRA", "BREAK", "BRX", "BRXU",     "BSYNC",         "CALL",        "EXIT",
       "JMP", "JMXU", "JMX", "KILL",  "RET", "WARPSYNC", "ENDCOLLECTIVE", "UCGABAR_WAIT"};
   return opcodes->count(instr->getOpcodeShort());
+}
+
+// Whether it can see what another thread, kernel or the host writes while it runs.
+inline bool can_poll(Instr* instr) {
+  const char* const opcode = instr->getOpcode();
+  return (starts_with(opcode, "LD") && strstr(opcode, ".STRONG")) || starts_with(opcode, "ATOM") ||
+         starts_with(opcode, "SYNCS.PHASECHK");
 }
 
 // As an argument of the last call: a predicate operand's value, and whether it is negated.
@@ -130,8 +138,8 @@ inline std::set<uint32_t> entry_points(CUcontext context, CUfunction function) {
 }
 
 // Numbers the instructions from `first`, and returns how many there are.
-inline uint32_t instrument(CUcontext context, CUfunction function, uint32_t first, uint64_t ring,
-                           uint64_t log) {
+inline uint32_t instrument(CUcontext context, CUfunction function, uint32_t first,
+                           Channel& channel, uint64_t log) {
   const std::vector<Instr*>& instrs = nvbit_get_instrs(context, function);
   if (first + instrs.size() > kInstructionMask) fail("too many instructions to number");
   const std::set<uint32_t> entries = entry_points(context, function);
@@ -161,16 +169,21 @@ inline uint32_t instrument(CUcontext context, CUfunction function, uint32_t firs
     Instr* const instr = instrs[segments[i]];
     const Operands operands(instr);
     const uint64_t length = segments[i + 1] - segments[i];
-    inject_record(instr, operands, length << kSiteLengthShift | (first + segments[i]), ring);
+    inject_record(instr, operands, length << kSiteLengthShift | (first + segments[i]),
+                  channel.ring());
+    if (can_poll(instr)) channel.progress().add_poll(first + segments[i]);
     if (log) inject_touch(instr, operands, log);
   }
-  append("code-" + std::to_string(first), listing);
+  const std::string name = "code-" + std::to_string(first);
+  if (access(output_path(name).c_str(), F_OK) != 0) append(name, listing);
   return instrs.size();
 }
 
-// For a kernel that is never traced. It runs many times faster so.
+// For launches that are only remembered. They run about ten times as fast so.
 inline void instrument_touches(CUcontext context, CUfunction function, uint64_t log) {
-  for (Instr* instr : nvbit_get_instrs(context, function)) inject_touch(instr, Operands(instr), log);
+  for (Instr* instr : nvbit_get_instrs(context, function)) {
+    inject_touch(instr, Operands(instr), log);
+  }
 }
 
 }  // namespace warpmill

@@ -29,8 +29,9 @@ struct Kernel {
   func_config_t config{};
   Cluster required_cluster{};  // from __cluster_dims__, or zeros
   std::string machine;         // SM version, shared base, local base
-  std::string listings;        // its own first
+  std::string listings;        // its own first, once it has been made to record
   const void* owner = nullptr;  // its library or module
+  enum Form { kOriginal, kTouchesOnly, kRecording } form = kOriginal;
   bool in_graph = false;
   Attributes graph_attributes;
 };
@@ -48,19 +49,20 @@ class Kernels {
 
   // In this order: NVBit hands the value to the driver when it enables the code.
   void switch_on(CUfunction handle, uint64_t value) {
+    const During generating(kInstrumenting);
     nvbit_set_at_launch(context_, handle, value);
     nvbit_enable_instrumented(context_, handle, true);
   }
 
   // The same, until `switch_off`. Switching code would also reach launches that are still queued.
   void switch_on_for_now(CUfunction handle, uint64_t value) {
-    if (switched_on_.insert(handle).second) cuCtxSynchronize();
+    if (switched_on_.insert(handle).second) wait_for_kernels();
     switch_on(handle, value);
   }
 
   // All at once, because kernels share the functions that they call.
   void switch_off() {
-    if (!switched_on_.empty() && cuCtxSynchronize() == CUDA_SUCCESS) {
+    if (!switched_on_.empty() && wait_for_kernels() == CUDA_SUCCESS) {
       for (CUfunction handle : switched_on_) nvbit_enable_instrumented(context_, handle, false);
     }
     switched_on_.clear();
@@ -71,27 +73,38 @@ class Kernels {
     return found == kernels_.end() ? nullptr : found->second.get();
   }
 
+  // NVBit keeps one instrumented form of a kernel, so the other is made anew when it is wanted.
   // `instructions` counts those numbered so far, in all contexts.
-  Kernel& instrumented(CUfunction handle, bool is_traced, uint32_t& instructions) {
+  Kernel& instrumented(CUfunction handle, bool records, bool can_wait, uint32_t& instructions) {
+    std::shared_ptr<Kernel>& kernel = kernels_[key_of(handle)];
+    const Kernel::Form form = records ? Kernel::kRecording : Kernel::kTouchesOnly;
+    if (kernel && (kernel->form == form || kernel->in_graph)) return *kernel;
+    if (can_wait) wait_for_kernels();
+    const During instrumenting(kInstrumenting);
     const CUfunction function = function_of(handle);
-    std::shared_ptr<Kernel>& kernel = kernels_[key_of(function)];
-    if (!kernel) {
-      const uint64_t log = census_.remembers() ? touches_.log() : 0;
-      kernel = std::make_shared<Kernel>(inspect(handle, function));
-      for (CUfunction each : with_callees(handle)) {
-        // Asking NVBit again for a function's instructions would discard its instrumentation.
-        const auto [listed, is_new] = listings_.emplace(key_of(each == handle ? function : each),
-                                                        Listing{instructions, kernel->owner});
-        // A function that it calls may be called by a traced kernel too.
-        if (is_new && (is_traced || each != handle)) {
-          instructions += instrument(context_, each, instructions, channel().ring(), log);
-        } else if (is_new) {
-          instrument_touches(context_, each, log);
-        }
-        kernel->listings += std::to_string(listed->second.first) + " ";
+    std::shared_ptr<Kernel>& known = kernels_[key_of(function)];
+    if (!known) known = std::make_shared<Kernel>(inspect(handle, function));
+    kernel = known;
+    if (kernel->form == form || kernel->in_graph) return *kernel;
+    if (kernel->form) nvbit_enable_instrumented(context_, handle, false, false);
+    kernel->form = form;
+    kernel->listings.clear();
+    const uint64_t log = census_.remembers() ? touches_.log() : 0;
+    for (CUfunction each : with_callees(handle)) {
+      if (each == handle && !records) {
+        instrument_touches(context_, each, log);
+        continue;
       }
+      const auto [listed, is_new] = listings_.emplace(key_of(each == handle ? function : each),
+                                                      Listing{instructions, kernel->owner});
+      // Asking NVBit again for a function's instructions discards its instrumentation. One that
+      // is called keeps its first, since a traced kernel may call it too.
+      if (is_new || each == handle) {
+        const uint32_t count = instrument(context_, each, listed->second.first, channel(), log);
+        if (is_new) instructions += count;
+      }
+      kernel->listings += std::to_string(listed->second.first) + " ";
     }
-    kernels_[key_of(handle)] = kernel;
     return *kernel;
   }
 
@@ -130,6 +143,9 @@ class Kernels {
 
   std::vector<CUfunction> with_callees(CUfunction function) const {
     std::vector<CUfunction> functions = nvbit_get_related_functions(context_, function);
+    // For an indirect branch NVBit lists all of the module, which may have a hundred kernels.
+    const auto is_kernel = [this](CUfunction each) { return nvbit_is_func_kernel(context_, each); };
+    functions.erase(std::remove_if(functions.begin(), functions.end(), is_kernel), functions.end());
     std::sort(functions.begin(), functions.end(),
               [this](CUfunction a, CUfunction b) { return key_of(a).second < key_of(b).second; });
     functions.insert(functions.begin(), function);

@@ -54,7 +54,7 @@ struct Operands {
       }
     }
     if (registers.size() > kMaxRegisters) registers.resize(kMaxRegisters);
-    if (rank && !second_group) fail(std::string("NVBit gives no tensor map for ") + opcode);
+    if (rank && !second_group) fail_on_kernel(std::string("no tensor map for ") + opcode);
   }
 
   explicit operator bool() const { return addresses || !registers.empty() || test; }

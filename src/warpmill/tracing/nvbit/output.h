@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,9 +14,18 @@
 
 namespace warpmill {
 
-[[noreturn]] inline void fail(const std::string& cause) {
+// The kernel in hand is to blame, and the next run does without it.
+[[noreturn]] inline void fail_on_kernel(const std::string& cause) {
   fprintf(stderr, "warpmill tracer: %s\n", cause.c_str());
   _exit(70);
+}
+
+// No kernel is to blame. Without the process's status, none is blamed.
+[[noreturn]] inline void fail(const std::string& cause) {
+  if (const char* root = getenv("WARPMILL_TRACE_FOLDER")) {
+    unlink((std::string(root) + "/" + std::to_string(getpid()) + "/status").c_str());
+  }
+  fail_on_kernel(cause);
 }
 
 [[noreturn]] inline void fail_on_file(const std::string& path) {
@@ -51,6 +61,18 @@ inline void append(const std::string& name, const void* data, size_t size) {
 
 inline void append(const std::string& name, const std::string& text) {
   append(name, text.data(), text.size());
+}
+
+// Adds zeros to a file, and maps them.
+inline void* map_more(const std::string& name, size_t size) {
+  append(name, std::string(size, '\0'));
+  const std::string path = output_path(name);
+  const int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  const off_t start = lseek(file, 0, SEEK_END) - size;
+  void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, start);
+  if (mapped == MAP_FAILED) fail_on_file(path);
+  close(file);
+  return mapped;
 }
 
 // The values, separated by tabs.

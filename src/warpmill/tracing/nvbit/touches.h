@@ -1,13 +1,15 @@
 // The host's end of a context's log of touches, to which it adds copies and memsets.
 //
-// `touches-<number>` has the touches in the order of their stamps. Launches that are traced or
-// remembered have odd serials, and whatever the host notes between them has the even ones.
+// The chunks in `touches-<number>` follow each other in time, but are not sorted within. Launches
+// that are traced or remembered have odd serials, and what the host notes between them even ones.
 #pragma once
 
 #include <algorithm>
 #include <deque>
+#include <optional>
 #include <vector>
 
+#include "chunks.h"
 #include "driver.h"
 #include "record.h"
 
@@ -55,14 +57,13 @@ class Touches {
     note(touch);
   }
 
-  // Appends what has come since the last call. The kernels must have ended.
+  // Writes what has come since the last call. The kernels must have ended.
   void save() {
     std::vector<Touch> touches = take_log();
     touches.insert(touches.end(), noted_.begin(), noted_.end());
     noted_.clear();
-    std::stable_sort(touches.begin(), touches.end(),
-                     [](const Touch& a, const Touch& b) { return a.stamp < b.stamp; });
-    append("touches-" + std::to_string(number_), touches.data(), touches.size() * sizeof(Touch));
+    if (!chunks_) chunks_.emplace("touches-" + std::to_string(number_));
+    chunks_->add(touches);
   }
 
  private:
@@ -99,6 +100,7 @@ class Touches {
 
   static inline uint32_t made_ = 0;
   const uint32_t number_ = made_++;
+  std::optional<Chunks> chunks_;
   CUdeviceptr log_ = 0;
   CUstream stream_ = nullptr;
   uint64_t taken_ = 0;

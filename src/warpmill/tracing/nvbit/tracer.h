@@ -3,16 +3,17 @@
 //
 // For the process's nth launch, `events` gets these lines:
 //
-//   started   n, signature, occurrence
-//   failed    n, signature, occurrence, cause
-//   finished  n, signature, occurrence, registers, shared bytes, SM version, shared base,
-//             local base, cluster x, y, z, cooperative, the number of its context's file of
-//             touches, its serial there, its code listings
+//   started   n, signature
+//   failed    n, signature, cause
+//   finished  n, signature, registers, shared bytes, SM version, shared base, local base,
+//             cluster x, y, z, cooperative, whether it was cut, the number of its context's
+//             folder of touches, its serial there, its code listings
 #pragma once
 
 #include <map>
 #include <set>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "census.h"
@@ -32,14 +33,16 @@ class Tracer {
   void before_launch(CUcontext context, const Launch& launch) {
     Kernels& kernels = kernels_of(context);
     Family& family = family_of(context, launch.function);
-    current_ = &census_.signature(family, launch.shape);
-    if (current_->traces_next() || current_->remembers_next()) {
-      if (current_->traces_next()) {
-        cuCtxSynchronize();
+    look_up(family, launch.shape);
+    if (orders_->wants_next()) {
+      status().signature = signature_;
+      const bool traces = orders_->traces_next();
+      if (traces) {
+        wait_for_kernels();
         kernels.touches().save();
       }
-      const Kernel& kernel = kernels.instrumented(launch.function, family.is_traced, instructions_);
-      const uint64_t value = begin(kernels, launch, kernel);
+      const Kernel& kernel = kernels.instrumented(launch.function, traces, true, instructions_);
+      const uint64_t value = begin(kernels, launch, kernel, family.varying_limit);
       if (kernel.in_graph) return kernels.switch_on(launch.function, value);
       return kernels.switch_on_for_now(launch.function, value);
     }
@@ -51,9 +54,19 @@ class Tracer {
   }
 
   void after_launch(CUcontext context, CUstream stream, CUresult status) {
+    // A kernel that fails when it is remembered must not pass for one of those after it.
+    if (!orders_->traces_next() && orders_->remembers_next() && tried_.insert(signature_).second) {
+      const CUresult ended = status == CUDA_SUCCESS ? wait_for_kernels() : status;
+      if (ended != CUDA_SUCCESS) append("events", row("failed", identify(), error_name(ended)));
+    }
     // A launch that the driver refused has no row in the profile either.
-    if (status == CUDA_SUCCESS) census_.count(*current_);
+    if (status == CUDA_SUCCESS) count();
     finish_traces(context, stream, status);
+  }
+
+  // An autotuner picks what it picked in the profile, however much tracing slows its trials.
+  void after_timing(float& milliseconds) {
+    if (std::exchange(wins_, false)) milliseconds = kWinningMilliseconds;
   }
 
   void note_copy(CUcontext context, const Rows& rows, bool written) {
@@ -69,8 +82,10 @@ class Tracer {
     Kernels& kernels = kernels_of(context);
     kernels.switch_off();
     Family& family = family_of(context, function);
-    if (!family.is_still_wanted()) return;
-    Kernel& kernel = kernels.instrumented(function, family.is_traced, instructions_);
+    if (!family.any(&Orders::wants_more)) return;
+    status().signature = census_.number_of(family, {});
+    const bool records = family.any(&Orders::traces_more);
+    Kernel& kernel = kernels.instrumented(function, records, false, instructions_);
     kernels.switch_on(function, 0);
     family.in_graph = kernel.in_graph = true;
     awaited_in_graphs_.insert(&family);
@@ -82,11 +97,12 @@ class Tracer {
   void before_graph_launch(CUcontext context) {
     restore_code(context);
     auto& awaited = awaited_in_graphs_;
-    while (!awaited.empty() && !(*awaited.begin())->is_still_wanted()) {
+    while (!awaited.empty() && !(*awaited.begin())->any(&Orders::wants_more)) {
       awaited.erase(awaited.begin());
     }
     if (awaited.empty()) return;
-    cuCtxSynchronize();
+    status().signature = census_.number_of(**awaited.begin(), {});
+    wait_for_kernels();
     kernels_of(context).channel().take_patterns();
   }
 
@@ -96,23 +112,25 @@ class Tracer {
     func_config_t c{};
     nvbit_get_func_config(context, function, &c);
     const Shape shape{c.gridDimX, c.gridDimY, c.gridDimZ, c.blockDimX, c.blockDimY, c.blockDimZ};
-    current_ = &census_.signature(family, shape);
+    look_up(family, shape);
     if (const Kernel* kernel = family.in_graph ? kernel_in_graph(context, function) : nullptr) {
       const Launch launch{function, shape, c.shmem_dynamic_nbytes, kernel->graph_attributes};
-      nvbit_set_at_launch(context, function, begin(kernels, launch, *kernel), stream, handle);
-    } else if (current_->traces_next()) {
+      // Cutting a grid that varies would call the driver, which is busy with the graph.
+      nvbit_set_at_launch(context, function, begin(kernels, launch, *kernel, 0), stream, handle);
+    } else if (orders_->traces_next()) {
       append("events", row("failed", identify(), "a graph node that the tracer did not see made"));
     } else {
       kernels.touches().note_unseen();
     }
-    census_.count(*current_);
+    count();
   }
 
   void finish_traces(CUcontext context, CUstream stream, CUresult launched) {
     if (open_traces_.empty()) return;
+    const During waiting(kWaiting);
     const CUresult ended = cuStreamSynchronize(stream);
     const CUresult status = launched == CUDA_SUCCESS ? ended : launched;
-    kernels_of(context).channel().close_all();
+    kernels_of(context).channel().close_all(launched == CUDA_SUCCESS);
     kernels_of(context).touches().save();
     for (const auto& [identity, header] : open_traces_) {
       append("events", status == CUDA_SUCCESS ? row("finished", identity, header)
@@ -148,30 +166,50 @@ class Tracer {
     return kernel && kernel->in_graph ? kernel : nullptr;
   }
 
-  std::string identify() const {
-    return fields(census_.launches(), current_->number, current_->launches);
+  void look_up(Family& family, const Shape& shape) {
+    signature_ = census_.number_of(family, shape);
+    orders_ = &family.orders_of(shape);
   }
 
-  // Returns the launch's value.
-  uint64_t begin(Kernels& kernels, const Launch& launch, const Kernel& kernel) {
+  void count() {
+    wins_ = orders_->has_next(orders_->winning);
+    ++orders_->launches;
+    census_.count(signature_);
+  }
+
+  std::string identify() const { return fields(census_.launches(), signature_); }
+
+  // Returns the launch's value. A grid that varies is cut to `limit` blocks.
+  uint64_t begin(Kernels& kernels, const Launch& launch, const Kernel& kernel, uint64_t limit) {
     Touches& touches = kernels.touches();
-    if (!current_->traces_next() && !current_->remembers_next()) {
+    if (!orders_->wants_next()) {
       touches.note_unseen();
       return 0;
     }
     const uint64_t serial = touches.next_serial();
     uint64_t traced = 0;
-    if (current_->traces_next()) traced = begin_trace(kernels, launch, kernel, serial);
-    if (current_->remembers_next()) return traced | serial;
+    if (orders_->traces_next()) {
+      // The blocks of a cooperative launch wait for each other, so part of one means nothing.
+      const uint64_t page = launch.attributes.cooperative ? 0 : page_of(kernels, launch, limit);
+      traced = begin_trace(kernels, launch, kernel, serial, page);
+    }
+    if (orders_->remembers_next()) return traced | serial;
     touches.note_unseen();
     return traced;
   }
 
+  uint64_t page_of(Kernels& kernels, const Launch& launch, uint64_t limit) {
+    const uint64_t blocks = blocks_of(launch.shape), spare = census_.cuts().spare();
+    if (limit == 0 || blocks <= limit) return orders_->traced[orders_->launches];
+    if (blocks > Cuts::kMostSpareBlocks) fail("a grid that varies has too many blocks to be cut");
+    kernels.channel().replace_cut(spare, Cuts::words_of(blocks, Cuts::spread(blocks, limit)));
+    return spare;
+  }
+
   uint64_t begin_trace(Kernels& kernels, const Launch& launch, const Kernel& kernel,
-                       uint64_t serial) {
+                       uint64_t serial, uint64_t page) {
+    status().signature = signature_;
     const Attributes& attributes = launch.attributes;
-    // The blocks of a cooperative launch wait for each other, so part of one means nothing.
-    const uint64_t page = attributes.cooperative ? 0 : current_->traced[current_->launches];
     const Cluster& required = kernel.required_cluster;
     const Cluster& cluster = required[0] > 0 ? required : attributes.cluster;
     const func_config_t& config = kernel.config;
@@ -180,17 +218,24 @@ class Tracer {
         identify(),
         fields(config.num_registers, config.shmem_static_nbytes + launch.dynamic_shared_bytes,
                kernel.machine, cluster[0], cluster[1], cluster[2], int(attributes.cooperative),
-               kernels.touches().number(), serial, kernel.listings));
+               int(page != 0), kernels.touches().number(), serial, kernel.listings));
     const uint64_t tag = kernels.channel().open(census_.launches(), page);
     return tag << kLaunchTagShift | page << kLaunchPageShift;
   }
 
+  // Less than any real timing.
+  static constexpr float kWinningMilliseconds = 1e-5f;
+
   Census census_;
   std::unordered_map<CUfunction, Family*> families_;
-  std::set<const Family*> awaited_in_graphs_;
+  std::set<uint32_t> tried_;  // signatures
+  std::set<Family*> awaited_in_graphs_;
   std::map<CUcontext, Kernels> contexts_;
   uint32_t instructions_ = 0;
-  Signature* current_ = nullptr;
+  // Of the launch in hand.
+  uint32_t signature_ = 0;
+  Orders* orders_ = nullptr;
+  bool wins_ = false;
   std::vector<std::pair<std::string, std::string>> open_traces_;  // identity and header
 };
 

@@ -3,6 +3,6 @@ command: ./launch_kinds
 variants:
   failing: failing
   idle: idle
-  diverging: diverging
+  vanishing: vanishing
   wide: wide
   step: {args: regions, region: {nvtx: step}}

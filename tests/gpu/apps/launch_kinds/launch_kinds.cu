@@ -1,6 +1,7 @@
 // Every way to launch a kernel, and every way to go wrong, chosen by the first argument.
 // `walk(n)` executes n loads in each warp, so a trace shows which launch it came from.
 #include <cooperative_groups.h>
+#include <cuda.h>
 #include <cuda_profiler_api.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
@@ -69,6 +70,14 @@ extern "C" __global__ void await_flag(volatile int* flag, float* out, int work) 
     *flag = 1;
   }
 }
+
+extern "C" __global__ void wait_for(volatile int* flag, float* out) {
+  int polls = 0;
+  while (*flag == 0) ++polls;
+  out[0] = polls;
+}
+
+extern "C" __global__ void raise_flag(volatile int* flag) { *flag = 1; }
 
 extern "C" __global__ void add_one(const float* in, float* out) {
   const int thread = blockIdx.x * blockDim.x + threadIdx.x;
@@ -176,6 +185,49 @@ void graphs() {
   replay(graph, stream, 2);
 }
 
+// A node as CUDA 11 adds it, and nodes that get another kernel before and after instantiation.
+void edited_graphs() {
+  int loads = 3;
+  void* arguments[] = {&in, &out, &loads};
+  cudaGraphNodeParams edited{cudaGraphNodeTypeKernel};
+  edited.kernel = {(void*)walk, dim3(2), dim3(64), 0, arguments};
+  cudaGraph_t graph;
+  cudaGraphNode_t node;
+  cudaGraphExec_t ready;
+  check(cudaGraphCreate(&graph, 0));
+  void* others[] = {&out};
+  CUDA_KERNEL_NODE_PARAMS_v1 old{nullptr, 1, 1, 1, 32, 1, 1, 0, others};
+  check(cudaGetFuncBySymbol(&old.func, (void*)other));
+  using Add = int (*)(cudaGraphNode_t*, cudaGraph_t, void*, size_t, void*);
+  ((Add)dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuGraphAddKernelNode"))(&node, graph, 0, 0, &old);
+  replay(graph, nullptr, 1);
+  check(cudaGraphNodeSetParams(node, &edited));
+  check(cudaGraphInstantiate(&ready, graph));
+  check(cudaGraphLaunch(ready, nullptr));
+  edited.kernel.func = (void*)swizzle;
+  check(cudaGraphExecNodeSetParams(ready, node, &edited));
+  check(cudaGraphLaunch(ready, nullptr));
+}
+
+void waiting(bool for_kernel) {
+  volatile int* flag;
+  check(cudaHostAlloc((void**)&flag, sizeof(int), cudaHostAllocMapped));
+  // Loading a kernel would itself wait for those that run.
+  raise_flag<<<1, 32>>>(flag);
+  launch(1);
+  check(cudaDeviceSynchronize());
+  *flag = 0;
+  wait_for<<<1, 32, 0, new_stream()>>>(flag, out);
+  usleep(1000);
+  if (for_kernel) {
+    raise_flag<<<1, 1, 0, new_stream()>>>(flag);
+  } else {
+    *flag = 1;
+  }
+  check(cudaDeviceSynchronize());
+  launch(2);
+}
+
 void threads() {
   std::thread workers[4];
   for (int i = 0; i < 4; ++i) {
@@ -230,7 +282,7 @@ void regions() {
   launch(5);
 }
 
-// Four arrays of 1 MB, which are touched in the order a, b, then a and c, before the last launch.
+// Four arrays of 1 MB, which are touched in the order a, b, then a and c, c and d, and so on.
 void chain() {
   constexpr int kFloats = 1 << 18;
   float* a;
@@ -241,6 +293,8 @@ void chain() {
   check(cudaMemset(b, 0, zeros.size()));
   add_one<<<kFloats / 256, 256>>>(a, c);
   add_one<<<kFloats / 256, 256>>>(c, d);
+  add_one<<<kFloats / 256, 256>>>(d, b);
+  add_one<<<kFloats / 256, 256>>>(b, a);
 }
 
 // Under the tracer, these do something else than under the profiler.
@@ -253,7 +307,14 @@ void reordered() {
 
 void diverging() {
   launch(1);
-  launch(2, nullptr, is_traced() ? 3 : 2);
+  launch(2, nullptr, is_traced() ? 3 : 4);
+  launch(3, nullptr, is_traced() ? 70001 : 5);
+  launch(4, nullptr, is_traced() ? 50003 : 90000);
+}
+
+void shortened() {
+  for (int i = 0; i < (is_traced() ? 20 : 30); ++i) launch(500);
+  if (!is_traced()) other<<<1, 32>>>(out);
 }
 
 void crashing() {
@@ -294,6 +355,11 @@ int main(int argc, char** argv) {
       {"lopsided", [] { lopsided<<<60000, 32>>>(in, out); }},
       {"reordered", reordered},
       {"diverging", diverging},
+      {"shortened", shortened},
+      {"vanishing", [] { launch(1); if (!is_traced()) other<<<1, 32>>>(out); }},
+      {"edited_graphs", edited_graphs},
+      {"awaiting_host", [] { waiting(false); }},
+      {"awaiting_kernel", [] { waiting(true); }},
       {"crashing", crashing},
       {"hanging", hanging},
       {"lingering", lingering},

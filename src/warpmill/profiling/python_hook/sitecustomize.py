@@ -1,0 +1,46 @@
+"""Python runs this as each process of a profiled program starts.
+
+nsys saves a process's launches as it exits. The workers of `multiprocessing` never get there: a
+forked one ends by `os._exit`, and a pool's by SIGTERM. The profile would lack their launches.
+"""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from importlib.machinery import PathFinder
+from importlib.util import module_from_spec
+from typing import NoReturn
+
+_exit = os._exit
+
+
+def _save_launches() -> None:
+    with suppress(OSError, ImportError):
+        import ctypes
+
+        driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
+        if driver.cuCtxSynchronize() == 0:
+            driver.cuProfilerStop()
+
+
+def _save_and_exit(status: int) -> NoReturn:
+    _save_launches()
+    _exit(status)
+
+
+def _save_and_terminate(*_: object) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    _save_launches()
+    signal.raise_signal(signal.SIGTERM)
+
+
+os._exit = _save_and_exit
+if signal.getsignal(signal.SIGTERM) != signal.SIG_IGN:
+    signal.signal(signal.SIGTERM, _save_and_terminate)
+
+# This file hides the installation's own, if there is one.
+sys.path[:] = [folder for folder in sys.path if folder != __file__.rpartition(os.sep)[0]]
+if (_hidden := PathFinder.find_spec(__name__)) and _hidden.loader:
+    sys.modules[__name__] = module_from_spec(_hidden)
+    _hidden.loader.exec_module(sys.modules[__name__])
