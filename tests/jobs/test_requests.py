@@ -123,10 +123,16 @@ def test_an_nsys_option_that_would_mislead_nsys_is_refused(study, options, cause
 
 def test_names_that_are_not_utf_8_reach_the_job(study):
     name = os.fsdecode(b"caf\xe9")
-    study.write(f"apps/a/{name}", "")
+    for file in (f"{name}.c", name):
+        study.write(f"apps/a/{file}", "")
+    study.edit("apps/a/app.yaml", "data: sets", r'data: "caf\udce9"')
     study.edit("apps/a/app.yaml", "{THREADS: 08}", r'{WORD: "caf\udce9"}')
     study.edit("apps/a/app.yaml", "[a b]", r'["caf\udce9"]')
-    build, program, *_ = requests("a@big", tools={"nvbit": name})
-    assert Path(name) in BuildRequest.load(build).sources
+    build, program, *_ = requests("a@big")
+    built = BuildRequest.load(build)
+    assert Path(f"{name}.c") in built.sources
+    assert built.data == {name: Path("apps/a", name)}
     loaded = Program.load(program)
     assert loaded.invocation.arguments[-1] == loaded.environment["WORD"] == name
+    study.build("results/_builds/a/build.json", tools={"nvbit": name})
+    assert Path("results/_builds/a/files", name).is_symlink()

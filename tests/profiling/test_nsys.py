@@ -99,6 +99,18 @@ json.dump([sys.argv[1:], os.getcwd(), os.environ["SETTING"], input()], sys.stdou
     assert sorted(path.name for path in folder.iterdir()) == ["in", "log", "out", "run.nsys-rep"]
 
 
+def test_an_apps_options_come_last_and_replace_those_of_the_same_name(stand_in_nsys, tmp_path):
+    noting = tmp_path / "noting"
+    noting.write_text(f'#!/bin/sh\necho "$@" > {tmp_path}/words\nexec {stand_in_nsys} "$@"')
+    noting.chmod(0o755)
+    options = ["--trace=cuda", "--duration=5"]
+    profile(noting, Command(["true"]), tmp_path / "a.nsys-rep", tmp_path / "log", 60, options)
+    given = [word for word in (tmp_path / "words").read_text().split() if word.startswith("--")]
+    assert given[-2:] == options
+    assert "--sample=none" in given
+    assert len({word.partition("=")[0] for word in given}) == len(given)
+
+
 def test_a_failing_program_leaves_no_report(nsys, tmp_path):
     cause = r"status 1 \(last output: ZeroDivisionError: division by zero\); see .*log"
     with pytest.raises(WarpmillError, match=cause):

@@ -14,8 +14,7 @@ properties:
       items: {type: string}
     - {type: string}
     description: A command that runs once, before the program.
-  directory: {type: string, minLength: 1, description: 'A folder where the program runs as it is, with
-      no copy or build.'}
+  directory: {type: string, description: 'A folder where the program runs as it is, with no copy or build.'}
   environment:
     type: object
     patternProperties:
@@ -35,11 +34,11 @@ properties:
     description: Further arguments, by name.
   sources:
     type: array
-    items: {type: string, minLength: 1}
+    items: {type: string}
     description: Patterns for the files that are copied and hashed; by default all.
   data:
     type: array
-    items: {type: string, minLength: 1}
+    items: {type: string}
     default: []
     description: Files or folders that are linked, not copied.
   region: {$ref: '#/$defs/RegionKeys'}
@@ -146,7 +145,7 @@ $defs:
         description: Patterns for figures that the program prints.
       supplied:
         type: object
-        additionalProperties: {type: string, minLength: 1}
+        additionalProperties: {type: string}
         default: {}
         description: A ready file for each output, in place of running.
       epochs: {$ref: '#/$defs/EpochKeys'}

@@ -3,6 +3,7 @@
 The function is one of `warpmill.jobs`, and each value becomes the type of its parameter.
 """
 
+import json
 import os
 import pkgutil
 import sys
@@ -20,7 +21,7 @@ from warpmill.study.upkeep.checksums import with_checksums
 
 def argument(kind: Any, texts: list[str]) -> Any:
     if kind is Site:
-        return Site.model_validate_json(os.environ["WARPMILL_SITE"])
+        return Site.model_validate(json.loads(os.environ["WARPMILL_SITE"]))
     if kind is int:
         return int(texts[0])
     paths = list(map(Path, texts))

@@ -1,6 +1,7 @@
 """`warpmill sample`: plan which launches of a profile to simulate."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -8,38 +9,47 @@ import click
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
+from warpmill.models.sampling import Sampling
 from warpmill.sampling import METHODS, Plan, check_settings, features_needed, sample
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@click.command(context_settings={"show_default": True})
+def _setting(name: str, kind: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Its default is only shown, since a method refuses the options of the others."""
+    field = Sampling.model_fields[name]
+    default = "" if field.default is None else f"  [default: {field.default}]"
+    meaning = f"One of {', '.join(METHODS)}." if name == "method" else field.description
+    return click.option(f"--{name.replace('_', '-')}", type=kind, help=f"{meaning}{default}")
+
+
+@click.command()
 @click.argument("profile", type=click.Path(path_type=Path))
-@click.option("--method", default="ratio", help=f"One of {', '.join(METHODS)}.")
-@click.option("--error", default=0.05, help="Half the interval's width, as a fraction.")
-@click.option("--confidence", default=0.95, help="The interval's level, as a fraction.")
-@click.option("--seed", default=1, help="The same seed gives the same plan.")
-@click.option("--reserve", default=3.0, help="Launches kept for later rounds, per first-round one.")
-@click.option("--budget-ns", type=float, help="ratio: most profiled time to simulate.")
-@click.option("--budget-bytes", type=float, help="ratio: most predicted trace size.")
-@click.option("--fraction", type=float, help="random: share of the launches.  [default: 0.001]")
-@click.option("--threshold", type=int, help="threshold: most draws a cluster.  [default: 50]")
-@click.option("--min-n", type=int, help="threshold: fewest draws a cluster.  [default: 30]")
+@_setting("method", str)
+@_setting("error", float)
+@_setting("confidence", float)
+@_setting("seed", int)
+@_setting("reserve", float)
+@_setting("budget_ns", float)
+@_setting("budget_bytes", float)
+@_setting("fraction", float)
+@_setting("threshold", int)
+@_setting("min_n", int)
 @click.option("-o", "--output", type=_FILE, help="Save the plan, for Plan.from_json.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
-def command(profile: Path, output: Path | None, as_json: bool, **settings: Any) -> None:
+def command(profile: Path, output: Path | None, as_json: bool, **options: Any) -> None:
     """Choose the launches of PROFILE to simulate."""
     from warpmill.profiling.reading import read_launches
 
-    check_settings(**settings)
-    if features_needed(method := settings["method"]):
+    settings = check_settings(**options)
+    if features_needed(method := settings.method):
         raise WarpmillError(f"{profile}: {method} needs more than a profile; use it in a workflow")
     if output and output.exists() and output.samefile(profile):
         raise WarpmillError(f"{output}: the plan would overwrite the profile; choose another name")
     if output and output.is_file() and output.stat().st_size and not _is_plan(output):
         raise WarpmillError(f"{output}: exists, and is no plan; choose another name, or delete it")
     export = read_launches(profile)
-    plan = sample(export.table, **settings)
+    plan = sample(export.table, **settings.stated())
     if output:
         write_json(output, plan.to_json())
     summary = {**_summary(plan), "not_covered": export.gaps}

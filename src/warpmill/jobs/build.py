@@ -26,7 +26,8 @@ def build_app(request: BuildRequest, build: Path, log: Path, site: Site) -> None
     if request.build:
         command = request.build.command(files, request.environment)
         processes.run(command, f"the build ({command})", log, site.time_limits.build)
-    write_json(build, request.model_dump(mode="json", include={"parts", "data", "directory"}))
+    content = request.content()
+    write_json(build, {key: content.get(key) for key in ("parts", "data", "directory")})
 
 
 @contextmanager

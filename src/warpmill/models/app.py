@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator, model_validator
 
 from warpmill._core.errors import WarpmillError
-from warpmill.models.base import Integer, Model, Several, Text, is_null
+from warpmill.models.base import Integer, Model, Several, is_null
 from warpmill.models.config import PrintedName, PrintedPattern, compiled
 from warpmill.models.sampling import Sampling
 
@@ -26,6 +26,13 @@ def _inside(text: str) -> str:
     if path.is_absolute() or ".." in path.parts or not path.parts or "\0" in text:
         raise WarpmillError(f"{text!r} must name something inside the stage's folder")
     return str(path)
+
+
+def _not_empty(name: str) -> str:
+    """pydantic's own check of a length refuses a file's name that is not UTF-8."""
+    if not name:
+        raise WarpmillError("it is empty")
+    return name
 
 
 def _as_variant(value: Any) -> Any:
@@ -50,6 +57,7 @@ _Words = Annotated[
     WrapValidator(lambda words, check: words if isinstance(words, str) else check(words)),
 ]
 _Environment = dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str]
+_Place = Annotated[str, AfterValidator(_not_empty)]
 _Inside = Annotated[str, AfterValidator(_inside)]
 _Epoch = Annotated[Integer, Field(ge=0, le=1_000_000)]
 
@@ -89,7 +97,7 @@ class StageKeys(Model):
     metrics: dict[PrintedName, PrintedPattern] = Field(
         {}, description="Patterns for figures that the program prints."
     )
-    supplied: dict[_Inside, Text] = Field(
+    supplied: dict[_Inside, _Place] = Field(
         {}, description="A ready file for each output, in place of running."
     )
     epochs: EpochKeys | None = None
@@ -117,15 +125,15 @@ _Variants = dict[
 class AppFile(Model):
     command: _Words | None = Field(None, description="The program and its arguments.")
     build: _Words | None = Field(None, description="A command that runs once, before the program.")
-    directory: Text | None = Field(
+    directory: _Place | None = Field(
         None, description="A folder where the program runs as it is, with no copy or build."
     )
     environment: _Environment = Field({}, description="Variables for both commands.")
     variants: _Variants = Field({}, description="Further arguments, by name.")
-    sources: Several[Text] | None = Field(
+    sources: Several[_Place] | None = Field(
         None, description="Patterns for the files that are copied and hashed; by default all."
     )
-    data: Several[Text] = Field((), description="Files or folders that are linked, not copied.")
+    data: Several[_Place] = Field((), description="Files or folders that are linked, not copied.")
     region: RegionKeys = Field(default_factory=RegionKeys)
     block_limit: Integer | None = Field(None, ge=1, description="This app's `tracing.block_limit`.")
     sampling: Sampling = Field(default_factory=Sampling, description="Over the config's.")

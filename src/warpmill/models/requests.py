@@ -9,6 +9,7 @@ What a GPU made is found again by its request's name. So a field that is added t
 `BuildRequest`, `TraceRequest` or `HardwareRequest` must be left out of the file unless it is set.
 """
 
+import json
 from operator import not_
 from pathlib import Path
 from typing import Any, Self
@@ -29,6 +30,10 @@ class Request(Model):
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls.read(read_json(path), path)
+
+    def content(self) -> dict[str, Any]:
+        """Not by pydantic's own JSON, which spoils a file's name that is not UTF-8."""
+        return dict(json.loads(json.dumps(self.model_dump(), default=str)))
 
 
 class BuildRequest(Request):

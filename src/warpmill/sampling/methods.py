@@ -85,13 +85,15 @@ def sample(
     return Plan(method, shared, design, len(table), table.total_ns, prefix, bool(first_round))
 
 
-def check_settings(method: str = _DEFAULT.method, **settings: Any) -> Sampling:
+def check_settings(method: str | None = None, **settings: Any) -> Sampling:
     """Raise what `sample` would raise for these settings, before there is a profile."""
     plain = {name: x.item() if isinstance(x, np.generic) else x for name, x in settings.items()}
     checked = Sampling.read({"method": method, **plain}, "sampling")
     for name in checked.stated().keys() - options_of(checked.method):
         if owner := next((other for other in METHODS if name in options_of(other)), None):
-            raise WarpmillError(f"sampling: {name} is an option of {owner}, not of {method}")
+            raise WarpmillError(
+                f"sampling: {name} is an option of {owner}, not of {checked.method}"
+            )
     return checked
 
 

@@ -1,5 +1,6 @@
 """What the rules ask of a study, and how they start their jobs."""
 
+import json
 import os
 import sys
 from inspect import isfunction
@@ -64,7 +65,7 @@ def begin_run(site: Site, is_main: bool) -> None:
     """`is_main` is false for the Snakemake that wraps one job on a cluster's node."""
     os.environ["WARPMILL_PYTHON"] = sys.executable
     os.environ["WARPMILL_JOB"] = str(PROJECT / "workflow" / "scripts" / "run_job.py")
-    os.environ["WARPMILL_SITE"] = site.model_dump_json()
+    os.environ["WARPMILL_SITE"] = json.dumps(site.model_dump())
     store = Store()
     join(store)
     adopt_jobs()

@@ -15,6 +15,7 @@ from warpmill._core.exits import plain_errors
 from warpmill.jobs.rules import Wildcards
 from warpmill.jobs.rules.simulation import SimulationInputs
 from warpmill.jobs.rules.workflow import Workflow
+from warpmill.models.requests import SimulateRequest
 from warpmill.sampling import ROUNDS, Plan
 
 # For starting Snakemake and Python on a node, and for what a job does around its main work.
@@ -81,8 +82,8 @@ class JobResources:
             gpu, work = self._workflow.study.gpu(wildcards.gpu), _work(files)
             sizes = work.first_round if getattr(wildcards, "round", None) == "1" else work.reserve
             seconds = [gpu.kind.seconds_to_allow(size) for size in sizes]
-            request = json.loads(Path(files.request).read_bytes())
-            shards = 1 if gpu.cache_start == "sequence" else request["shards"]
+            request = SimulateRequest.load(Path(files.request))
+            shards = 1 if gpu.cache_start == "sequence" else request.shards
             # The most that a shard gets when each launch goes to the one with the least work.
             busiest = min(sum(seconds), sum(seconds) / shards + max(seconds, default=0))
             return _START_MINUTES + busiest / 60

@@ -91,7 +91,7 @@ class Workflow:
     def request(self, folder: Path | str, kind: str, request: Request) -> str:
         """Write it, and give its path."""
         if (folder, kind) not in self._requests:
-            content = request.model_dump(mode="json")
+            content = request.content()
             path = Path(folder, "requests", kind, hash_value(content)[:16] + ".json")
             # One that was edited is written again.
             if not path.exists() or read_json(path) != content:
