@@ -26,6 +26,7 @@ from warpmill._core.tools import find_cuda_program
 from warpmill.profiling import ncu, nsys
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import capture
+from warpmill.tracing.injection import in_place
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.spool import Spool
 from warpmill.tracing.traced_run import Tracer
@@ -80,7 +81,9 @@ def trace_shard(command, folder, shard, scratch, limit):
         tracer = Tracer(
             scratch / "tracer.so", NO_BLOCK_LIMIT, limit, check_disk=False, remembers=False
         )
-        missing = capture(tracer, command, table, ids, spool, folder / f"trace-{shard}.log").missing
+        missing = capture(
+            tracer, in_place(command), table, ids, spool, folder / f"trace-{shard}.log"
+        ).missing
         for launch in ids:
             with part(f"{folder.name}: launch {launch}"):
                 if launch in missing:

@@ -27,6 +27,7 @@ from warpmill.traces import open_trace
 from warpmill.traces.grouping import RUN_WORDS, merge_runs
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import capture
+from warpmill.tracing.injection import in_place
 from warpmill.tracing.packing import packed_records, usable_threads
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.spool import Spool, expected_peak_bytes
@@ -68,7 +69,9 @@ class Bench:
         table, path = self.profile(command), self.folder / "trace.wmt"
         with peak_disk_use(spool.folder, path) as peak:
             start, cpu = time.perf_counter(), time.process_time()
-            if missing := capture(self.tracer, command, table, [0], spool, self.log).missing:
+            if missing := capture(
+                self.tracer, in_place(command), table, [0], spool, self.log
+            ).missing:
                 raise SystemExit(missing[0])
             tracing, packing = time.perf_counter() - start, time.process_time() - cpu
             for _ in range(repeats):

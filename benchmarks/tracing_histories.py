@@ -17,6 +17,7 @@ from warpmill._core.processes import Command
 from warpmill.sampling import Plan
 from warpmill.study import paths
 from warpmill.tracing.capture import capture
+from warpmill.tracing.injection import in_place
 from warpmill.tracing.spool import Spool
 from warpmill.tracing.traced_run import Tracer
 
@@ -34,7 +35,9 @@ def main(results, command):
         tracer = Tracer(library, BLOCK_LIMIT, SECONDS, check_disk=False, remembers=remembers)
         with TemporaryDirectory(dir=results) as folder:
             spool, started_at = Spool(Path(folder)), time.monotonic()
-            outcome = capture(tracer, Command(command), table, ids, spool, Path(folder, "log"))
+            outcome = capture(
+                tracer, in_place(Command(command)), table, ids, spool, Path(folder, "log")
+            )
             seconds.append(time.monotonic() - started_at)
         if outcome.missing:
             raise click.ClickException(f"not traced: {outcome.missing}")

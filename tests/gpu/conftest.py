@@ -14,6 +14,7 @@ from warpmill.traces import open_trace
 from warpmill.traces.touches import recall
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import Outcome, capture
+from warpmill.tracing.injection import in_place
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.spool import Spool
 from warpmill.tracing.traced_run import Tracer
@@ -77,7 +78,7 @@ def trace(binaries, tmp_path):
         ids = table.ids.tolist() if ids is None else ids
         spool = Spool(tmp_path / "spool")
         tracer = Tracer(binaries / "tracer.so", block_limit, time_limit)
-        outcome = capture(tracer, command, table, ids, spool, log)
+        outcome = capture(tracer, in_place(command), table, ids, spool, log)
         traces = {}
         for launch in sorted(set(ids) - set(outcome.missing)):
             with (tmp_path / f"{launch}.wmt").open("wb") as stream:

@@ -184,7 +184,7 @@ def test_the_written_csv(run, tmp_path, monkeypatch):
     assert path.read_text().splitlines()[::4] == [
         "Launch (v1),Kernel Dur (ns),Process,DevId,Strm,GridXYZ,BlockXYZ,Profiler On,"
         "API Function,NVTX Ranges,Mangled Name,Kernel Name",
-        '3,44,0,0,7,2 3 1,128 1 1,1,"cudaGraphLaunch","\'=epoch\\nstep","_Znode2","node2()"',
+        "3,44,0,0,7,2 3 1,128 1 1,1,cudaGraphLaunch,'=epoch\\nstep,_Znode2,node2()",
     ]
 
 

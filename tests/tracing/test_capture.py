@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,12 +12,13 @@ from hypothesis import strategies as st
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.processes import Command
-from warpmill.profiling.signatures import occurrences
 from warpmill.profiling.table import Labels, LaunchTable
 from warpmill.tracing import injection, watchdog
 from warpmill.tracing.build import build_tracer, check_api
 from warpmill.tracing.capture import capture, report_gap
 from warpmill.tracing.cuts import choose_cut
+from warpmill.tracing.injection import in_place
+from warpmill.tracing.matching import Profile
 from warpmill.tracing.spool import Spool, expected_peak_bytes
 from warpmill.tracing.traced_run import Tracer
 
@@ -77,7 +80,7 @@ def trace(tmp_path, monkeypatch):
         spool = Spool(tmp_path / "spool")
         command = Command([sys.executable, "-c", STAND_IN, *processes, then])
         tracer = Tracer(tmp_path / "tracer.so", 100, time_limit)
-        outcome = capture(tracer, command, table, ids, spool, tmp_path / "log")
+        outcome = capture(tracer, in_place(command), table, ids, spool, tmp_path / "log")
         return outcome, {
             i: (spool.launch_folder(i) / "patterns").read_text() for i in ids if i in spool
         }
@@ -86,7 +89,8 @@ def trace(tmp_path, monkeypatch):
 
 
 def test_occurrences_count_within_a_process():
-    assert occurrences(table_of("abaa", "ba")).tolist() == [0, 0, 1, 2, 0, 0]
+    profile = Profile(table_of("abaa", "ba"))
+    assert [profile.identify(i).occurrence for i in range(6)] == [0, 0, 1, 2, 0, 0]
 
 
 def test_another_order_is_matched_by_signature_and_occurrence(trace):
@@ -236,13 +240,23 @@ def test_equal_code_is_disassembled_once(tmp_path, monkeypatch):
     (tool := tmp_path / "tool").write_text('#!/bin/sh\necho >> "$0.calls"; echo "$2"; cat "$3"\n')
     tool.chmod(0o700)
     monkeypatch.setattr(injection, "find_cuda_program", lambda name, cuda: tool)
-    loading = injection.injection(Command([]), tool, tmp_path, None)
+    with injection.under_tool(in_place(Command([])), tool, None) as run, run() as command:
+        loading = command.environment
 
-    def disassemble(generation, code):
-        (tmp_path / "code").write_text(code)
-        arguments = [loading["NVDISASM"], "-b", generation, tmp_path / "code"]
-        return subprocess.check_output(arguments, env=loading, text=True).split()
+        def disassemble(generation, code):
+            (tmp_path / "code").write_text(code)
+            arguments = [loading["NVDISASM"], "-b", generation, tmp_path / "code"]
+            return subprocess.check_output(arguments, env=loading, text=True).split()
 
-    asked = [["SM90", "x"], ["SM90", "y"], ["SM80", "x"], ["SM90", "x"]]
-    assert [disassemble(*each) for each in asked] == asked
-    assert (tmp_path / "nvdisasm.calls").read_text() == "\n" * 3
+        asked = [["SM90", "x"], ["SM90", "y"], ["SM80", "x"], ["SM90", "x"]]
+        assert [disassemble(*each) for each in asked] == asked
+        assert Path(loading["NVDISASM"]).with_name("nvdisasm.calls").read_text() == "\n" * 3
+
+
+def test_each_run_asks_for_the_program_anew(tmp_path, monkeypatch):
+    (tool := tmp_path / "tool").touch()
+    monkeypatch.setattr(injection, "find_cuda_program", lambda name, cuda: tool)
+    copies = (nullcontext(Command(["app"], tmp_path / name)) for name in "ab")
+    with injection.under_tool(copies.__next__, tool, None) as run, run() as one, run() as other:
+        assert (one.folder.name, other.folder.name) == ("a", "b")
+        assert one.environment == other.environment

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from warpmill import sample
-from warpmill.profiling.signatures import signatures
+from warpmill.profiling.signatures import ABSENT, signatures
 from warpmill.profiling.table import TRIAL, WINNING_TRIAL, Labels, LaunchTable
-from warpmill.tracing.matching import ABSENT, Profile
+from warpmill.tracing.matching import Profile
 from warpmill.tracing.tracer_plan import tracer_plan
 
 SEEDS = range(300)

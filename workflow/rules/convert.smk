@@ -16,4 +16,4 @@ rule convert_traces:
     params:
         named_files,
     shell:
-        job("external_tracers.convert_traces")
+        job("postprocess.convert_traces")

@@ -23,7 +23,7 @@ rule trace_foreign:
     params:
         named_files,
     shell:
-        job("external_tracers.trace_foreign")
+        job("trace.trace_foreign")
 
 
 rule postprocess_foreign:
@@ -44,4 +44,4 @@ rule postprocess_foreign:
     params:
         named_files,
     shell:
-        job("external_tracers.postprocess_foreign", threads="{threads}")
+        job("postprocess.postprocess_foreign", threads="{threads}")

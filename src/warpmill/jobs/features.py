@@ -14,6 +14,7 @@ from warpmill.profiling.wall_times import COUNTERS, PLAIN, VECTORS, gather_wall_
 from warpmill.sampling import BASIC_BLOCKS, METHODS, features_needed
 from warpmill.tracing.basic_blocks import counted_vector, write_vectors
 from warpmill.tracing.capture import capture, report_gap
+from warpmill.tracing.injection import in_place
 from warpmill.tracing.preflight import check_tracer
 from warpmill.tracing.spool import Spool
 from warpmill.tracing.traced_run import Tracer
@@ -51,8 +52,9 @@ def count_basic_blocks(
     ):
         check_tracer(counter, command, log)
         spool = Spool(Path(scratch))
+        # Neither the wait for a GPU nor the copy of the build belongs in its time.
         with timed(folder):
-            missing = capture(counter, command, table, ids, spool, log).missing
+            missing = capture(counter, in_place(command), table, ids, spool, log).missing
         report_gap(missing, table.time_share(missing), log)
         write_vectors(vectors, [counted_vector(spool, launch) for launch in ids])
 

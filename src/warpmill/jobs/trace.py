@@ -1,6 +1,8 @@
 """Tracing the planned launches that the store does not have yet."""
 
 import shutil
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from warpmill._core.files import read_json, write_json
@@ -14,7 +16,9 @@ from warpmill.sampling import Plan
 from warpmill.store import Store
 from warpmill.tracing import build as tool
 from warpmill.tracing.capture import Outcome, capture, report_gap
-from warpmill.tracing.preflight import check_tracer
+from warpmill.tracing.external import find_tracer
+from warpmill.tracing.external.capture import Capture
+from warpmill.tracing.preflight import check_external_tracer, check_tracer
 from warpmill.tracing.spool import Spool
 from warpmill.tracing.traced_run import Tracer
 
@@ -41,60 +45,106 @@ def trace_launches(
     log: Path,
     site: Site,
 ) -> None:
-    store = Store()
-    report_hash = read_json(profile)["report_hash"]
-    key = request.capture_key(report_hash)
-    spool = Spool(store.spool_folder(key))
-    sample = Plan.from_json(read_json(plan), plan)
-    planned = sample.traced
-    ids = [launch for launch in planned if not (store.captured(key, launch) or launch in spool)]
-
+    job = _Tracing(request, profile, plan)
+    spool = Spool(job.spool)
+    ids = [launch for launch in job.unstored if launch not in spool]
     outcome, origin = Outcome(), spool.folder / "tracing.json"
     if ids:
         # The raw records of a job that was killed could fill the disk.
         for abandoned in spool.folder.glob("run-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        table = read_profile(launches)
-        tracer = Tracer(
-            library,
-            request.block_limit,
-            site.time_limits.trace,
-            site.tools.cuda,
-            site.check_disk,
-        )
-        with program_on_gpu(
-            program, build, record.parent / "runs" / "trace", site.devices
-        ) as command:
+        limit, cuda = site.time_limits.trace, site.tools.cuda
+        tracer = Tracer(library, request.block_limit, limit, cuda, site.check_disk)
+        folder = record.parent / "runs" / "trace"
+        runs = partial(program_on_gpu, program, build, folder, site.devices)
+        with runs() as command:
             check_tracer(tracer, command, log)
-            _note_tracer(origin, read_json(versions))
-            outcome = capture(tracer, command, table, ids, spool, log)
+        _note_tracer(origin, read_json(versions))
+        outcome = capture(tracer, runs, read_profile(launches), ids, spool, log)
         noted = read_json(origin)
         caveats = list(dict.fromkeys(noted["caveats"] + outcome.caveats))
         write_json(
             origin, noted | {"first_difference": outcome.first_difference, "caveats": caveats}
         )
-        share = sample.extended(len(planned)).time_share
-        excused = outcome.untraceable | (
-            outcome.absent if share(outcome.absent) <= _MOST_ABSENT else set()
+    job.conclude(ids, outcome, read_json(origin if origin.exists() else versions), record, log)
+
+
+def trace_foreign(
+    request: TraceRequest,
+    program: Program,
+    build: Path,
+    launches: Path,
+    profile: Path,
+    plan: Path,
+    record: Path,
+    log: Path,
+    site: Site,
+) -> None:
+    """With the tracer of another simulator."""
+    job, name = _Tracing(request, profile, plan), request.tracer["name"]
+    ids = [launch for launch in job.unstored if not (job.spool / str(launch)).is_dir()]
+    outcome = Outcome()
+    if ids:
+        runs, table = record.parent / "runs", read_profile(launches)
+        external = Capture(
+            find_tracer(name, site.tools),
+            partial(program_on_gpu, program, build, runs / f"trace-{name}", site.devices),
+            job.spool,
+            runs / f"output-{name}",
+            log,
+            site.time_limits.trace,
+            site.tools.cuda,
+            program.environment,
+            site.check_disk,
         )
-        tolerated = request.allow_partial or outcome.missing.keys() <= excused
-        is_any_left = len(outcome.missing) < len(planned)
-        report_gap(outcome.missing, share(outcome.missing), log, tolerated and is_any_left)
-    logger.info(
-        f"{record.parent.name}: traced {len(ids) - len(outcome.missing):,} launches; "
-        f"{len(planned) - len(ids):,} were in the store"
-    )
-    write_json(
-        record,
-        {
-            "capture": key,
-            "report_hash": report_hash,
-            "workload_hash": request.workload_hash,
-            "tracing": read_json(origin if origin.exists() else versions),
-            "launches": [launch for launch in planned if launch not in outcome.missing],
-            "missing": outcome.missing,
-        },
-    )
+        check_external_tracer(external)
+        outcome = external.trace(table, ids)
+        if unseen := outcome.unseen:
+            logger.info(
+                f"{external.tracer.title} passed over {len(unseen):,} of the profile's "
+                f"{len(table):,} launches ({table.time_share(unseen):.2%} of GPU time)"
+            )
+    facts = {**request.tracer, "runs": outcome.runs, "first_difference": outcome.first_difference}
+    job.conclude(ids, outcome, facts, record, log)
+
+
+class _Tracing:
+    """What is the same whichever tracer runs: the launches to trace, and the record of them."""
+
+    def __init__(self, request: TraceRequest, profile: Path, plan: Path) -> None:
+        store = Store()
+        self._request, self._plan = request, Plan.from_json(read_json(plan), plan)
+        self._report_hash = read_json(profile)["report_hash"]
+        self._key = request.capture_key(self._report_hash)
+        self.spool = store.spool_folder(self._key)
+        self.unstored = [i for i in self._plan.traced if not store.captured(self._key, i)]
+
+    def conclude(
+        self, ids: list[int], outcome: Outcome, facts: Mapping[str, object], record: Path, log: Path
+    ) -> None:
+        """Raise, if more of `ids` are missing than the target can do without."""
+        planned, missing = self._plan.traced, outcome.missing
+        if missing:
+            share = self._plan.extended(len(planned)).time_share
+            few_absent = outcome.absent if share(outcome.absent) <= _MOST_ABSENT else set()
+            is_excused = missing.keys() <= outcome.untraceable | few_absent
+            tolerated = (self._request.allow_partial or is_excused) and len(missing) < len(planned)
+            report_gap(missing, share(missing), log, tolerated)
+        logger.info(
+            f"{record.parent.name}: traced {len(ids) - len(missing):,} launches; "
+            f"{len(planned) - len(ids):,} were in the store"
+        )
+        write_json(
+            record,
+            {
+                "capture": self._key,
+                "report_hash": self._report_hash,
+                "workload_hash": self._request.workload_hash,
+                "tracing": facts,
+                "launches": [launch for launch in planned if launch not in missing],
+                "missing": missing,
+            },
+        )
 
 
 def _note_tracer(origin: Path, versions: dict[str, object]) -> None:

@@ -64,12 +64,6 @@ def signatures(table: LaunchTable) -> tuple[list[Signature], Integers]:
     return distinct, key
 
 
-def occurrences(table: LaunchTable) -> Integers:
-    """For each row, how many earlier rows of its process have its signature."""
-    distinct, places = signatures(table)
-    return count_earlier(table.process * len(distinct) + places)
-
-
 def count_earlier(keys: Integers) -> Integers:
     """For each key, how many equal ones come before it."""
     order = np.argsort(keys, kind="stable")

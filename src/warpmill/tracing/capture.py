@@ -11,14 +11,13 @@ import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger
-from warpmill._core.processes import Command
-from warpmill.profiling.signatures import Signature
+from warpmill.profiling.signatures import ABSENT, Signature
 from warpmill.profiling.table import LaunchTable, predecessors
 from warpmill.traces.kernel import Cut
 from warpmill.tracing.cuts import better_cut, choose_cut
-from warpmill.tracing.injection import injection
+from warpmill.tracing.injection import ProgramRuns, under_tool
 from warpmill.tracing.journal import Event, Journal
-from warpmill.tracing.matching import ABSENT, Profile, any_shape
+from warpmill.tracing.matching import Profile, any_shape
 from warpmill.tracing.packing import has_records
 from warpmill.tracing.spool import Spool, expected_peak_bytes
 from warpmill.tracing.traced_run import TracedRun, Tracer
@@ -26,9 +25,9 @@ from warpmill.tracing.tracer_plan import tracer_plan
 from warpmill.tracing.watchdog import Culprit, Watchdog
 
 _MOST_RUNS = 8
-_NOT_LOADED = (
-    "the tracer saw no kernel launch. Either the program launched none this time, it clears "
-    "CUDA_INJECTION64_PATH, or this NVBit release does not support the driver"
+NOT_LOADED = (
+    "saw no kernel launch. Either the program launched none this time, it clears "
+    "CUDA_INJECTION64_PATH, or its NVBit release does not support the driver"
 )
 
 
@@ -41,38 +40,40 @@ class Outcome:
     # Where the launch order first differed from the profile's, if it did.
     first_difference: str | None = None
     caveats: list[str] = field(default_factory=list)
+    # Of another simulator's tracer: the launches that it passed over, wanted or not, and its runs.
+    unseen: list[int] = field(default_factory=list)
+    runs: int = 0
 
 
 def capture(
     tracer: Tracer,
-    command: Command,
+    program: ProgramRuns,
     table: LaunchTable,
     ids: Sequence[int],
     spool: Spool,
     log: Path,
 ) -> Outcome:
     """Trace these launches of the whole profile `table`. Whatever finishes is kept."""
-    if table.mangled_name is None:
-        raise WarpmillError("tracing needs a profile with mangled names: use the .nsys-rep file")
+    check_profile(table)
     spool.folder.mkdir(parents=True, exist_ok=True)
     if not tracer.count_only:
-        _announce(tracer, table, ids, spool.folder)
-    with tempfile.TemporaryDirectory(prefix="warpmill-") as scratch:
-        loading = injection(command, tracer.library, Path(scratch), tracer.cuda)
-        return _Capture(tracer, command, loading, table, spool, log).trace(ids)
+        expected = expected_peak_bytes(table, ids, tracer.block_limit)
+        settings = "tracing.block_limit or sampling.reserve"
+        announce(len(ids), expected, spool.folder, tracer.check_disk, settings)
+    with under_tool(program, tracer.library, tracer.cuda) as traced:
+        return _Capture(tracer, traced, table, spool, log).trace(ids)
 
 
 class _Capture:
     def __init__(
         self,
         tracer: Tracer,
-        command: Command,
-        loading: Mapping[str, str],
+        program: ProgramRuns,
         table: LaunchTable,
         spool: Spool,
         log: Path,
     ) -> None:
-        self._tracer, self._command, self._loading = tracer, command, loading
+        self._tracer, self._program = tracer, program
         self._table, self._spool, self._log = table, spool, log
         self._profile, self._outcome = Profile(table), Outcome()
         self._left_alone: dict[Signature, str] = {}  # and why
@@ -124,11 +125,14 @@ class _Capture:
             earlier = []
         earlier = [launch for launch in earlier if not self._why_left_alone(launch)]
         plan = tracer_plan(profile, cuts, earlier, tracer.block_limit)
-        with tempfile.TemporaryDirectory(prefix="run-", dir=self._spool.folder) as folder:
+        with (
+            self._program() as command,
+            tempfile.TemporaryDirectory(prefix="run-", dir=self._spool.folder) as folder,
+        ):
             watchdog = Watchdog(self._table, [*cuts, *earlier])
             run = TracedRun(Path(folder).absolute(), watchdog, len(cuts))
             try:
-                run.execute(tracer, self._command, self._loading, plan, self._log)
+                run.execute(tracer, command, plan, self._log)
                 if run.is_whole and not any(wanted.values()):
                     self._profile = profile.following(run.journals())
             finally:
@@ -165,7 +169,7 @@ class _Capture:
             elif run.failure:
                 outcome.missing[launch] = f"the program {run.failure}"
             elif not pairs:
-                outcome.missing[launch] = _NOT_LOADED
+                outcome.missing[launch] = f"the tracer {NOT_LOADED}"
             else:
                 difference = differences[process] or "its grids differ from run to run"
                 outcome.missing[launch] = f"the traced run has no such launch: {difference}"
@@ -239,17 +243,22 @@ def report_gap(
     logger.info(gap)
 
 
-def _announce(tracer: Tracer, table: LaunchTable, ids: Sequence[int], folder: Path) -> None:
-    expected = expected_peak_bytes(table, ids, tracer.block_limit)
+def check_profile(table: LaunchTable) -> None:
+    if table.mangled_name is None:
+        raise WarpmillError("tracing needs a profile with mangled names: use the .nsys-rep file")
+
+
+def announce(launches: int, expected: float, folder: Path, check_disk: bool, settings: str) -> None:
+    """`expected` is the most bytes on disk, which the `settings` that are named can lower."""
     free = shutil.disk_usage(folder).free
-    if tracer.check_disk and expected > free:
+    if check_disk and expected > free:
         raise WarpmillError(
-            f"{folder}: tracing {len(ids)} launches should take about {_size(expected)}, and "
-            f"{_size(free)} is free; make room, lower tracing.block_limit or sampling.reserve, "
+            f"{folder}: tracing {launches} launches should take about {_size(expected)}, and "
+            f"{_size(free)} is free; make room, lower {settings}, "
             "or set tracing.check_disk to false"
         )
-    logger.info(f"tracing {len(ids)} launches: about {_size(expected)} on disk, {_size(free)} free")
+    logger.info(f"tracing {launches} launches: about {_size(expected)} on disk, {_size(free)} free")
 
 
-def _size(count: int) -> str:
+def _size(count: float) -> str:
     return f"{count / 1e9:.1f} GB" if count >= 1e9 else f"{count / 1e6:.1f} MB"

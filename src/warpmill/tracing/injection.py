@@ -2,7 +2,11 @@
 
 import os
 import shutil
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from warpmill._core.processes import Command
 from warpmill._core.tools import find_cuda_program
@@ -10,22 +14,38 @@ from warpmill._core.tools import find_cuda_program
 _DISASSEMBLER = Path(__file__).parent / "nvbit" / "disassemble.sh"
 
 
-def injection(command: Command, library: Path, scratch: Path, cuda: str | None) -> dict[str, str]:
-    """The variables that load an NVBit tool, by way of `scratch`.
+# Gives the program's command for one run, in a fresh copy of its build where there is one.
+ProgramRuns = Callable[[], AbstractContextManager[Command]]
 
-    NVBit gives the library's path to a shell unquoted, so that folder's must be plain.
-    """
-    for name in ("nvdisasm", "cuobjdump"):
-        (scratch / name).unlink(missing_ok=True)
-        (scratch / name).symlink_to(find_cuda_program(name, cuda))
-    Path(shutil.copyfile(_DISASSEMBLER, scratch / "disassemble")).chmod(0o700)
-    path = command.environment.get("PATH", os.environ.get("PATH", os.defpath))
-    return {
-        # Unlike LD_PRELOAD, this reaches a driver that Python loads late.
-        "CUDA_INJECTION64_PATH": str(shutil.copyfile(library, scratch / "tracer.so")),
-        "PATH": f"{scratch}{os.pathsep}{path}",
-        "NVDISASM": str(scratch / "disassemble"),
-        # NVBit's banner and its standing warning would mix with the program's output.
-        "NOBANNER": "1",
-        "ACK_CTX_INIT_LIMITATION": "1",
-    }
+
+def in_place(command: Command) -> ProgramRuns:
+    """Every run is of this very command, and finds what the runs before it have left."""
+    return lambda: nullcontext(command)
+
+
+@contextmanager
+def under_tool(program: ProgramRuns, library: Path, cuda: str | None) -> Iterator[ProgramRuns]:
+    """The same runs with the NVBit tool `library` loaded. They share what is disassembled."""
+    # NVBit gives the library's path to a shell unquoted, so this folder's must be plain.
+    with TemporaryDirectory(prefix="warpmill-") as folder:
+        scratch = Path(folder)
+        for name in ("nvdisasm", "cuobjdump"):
+            (scratch / name).symlink_to(find_cuda_program(name, cuda))
+        Path(shutil.copyfile(_DISASSEMBLER, scratch / "disassemble")).chmod(0o700)
+        loading = {
+            # Unlike LD_PRELOAD, this reaches a driver that Python loads late.
+            "CUDA_INJECTION64_PATH": str(shutil.copyfile(library, scratch / "tracer.so")),
+            "NVDISASM": str(scratch / "disassemble"),
+            # NVBit's banner and its standing warning would mix with the program's output.
+            "NOBANNER": "1",
+            "ACK_CTX_INIT_LIMITATION": "1",
+        }
+
+        @contextmanager
+        def run() -> Iterator[Command]:
+            with program() as command:
+                path = command.environment.get("PATH", os.environ.get("PATH", os.defpath))
+                search = {"PATH": f"{scratch}{os.pathsep}{path}"}
+                yield replace(command, environment={**command.environment, **loading, **search})
+
+        yield run

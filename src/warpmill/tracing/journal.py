@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from warpmill._core.files import GrowingFile, decode
 from warpmill.profiling.signatures import Signature
 from warpmill.profiling.table import Integers
 from warpmill.traces.kernel import Cut, Kernel
@@ -77,7 +78,7 @@ class Journal:
         self.folder = folder
         self.signatures: list[Signature] = []
         self.events: dict[int, Event] = {}  # by ordinal
-        self._read_bytes = {"signatures": 0, "events": 0}
+        self._growing = {name: GrowingFile(folder / name) for name in ("signatures", "events")}
 
     def update(self) -> None:
         # Events first: the signature of each is then sure to have been written.
@@ -120,12 +121,6 @@ class Journal:
         return self.folder / f"code-{first}"
 
     def _new_rows(self, name: str) -> list[list[str]]:
-        path = self.folder / name
-        if not path.exists():
-            return []
-        with path.open("rb") as stream:
-            stream.seek(self._read_bytes[name])
-            news = stream.read()
-        whole_lines = news[: news.rfind(b"\n") + 1]
-        self._read_bytes[name] += len(whole_lines)
-        return [line.decode(errors="replace").split("\t") for line in whole_lines.splitlines()]
+        file = self._growing[name]
+        rows = (row for lines in file.new_lines() for row in decode(lines, file.path).split("\n"))
+        return [row.split("\t") for row in rows if row]

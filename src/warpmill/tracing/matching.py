@@ -7,11 +7,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill.profiling.signatures import Signature, count_earlier, signatures
+from warpmill.profiling.signatures import (
+    ABSENT,
+    Signature,
+    count_earlier,
+    find_numbers_again,
+    signatures,
+)
 from warpmill.profiling.table import Integers, LaunchTable
 from warpmill.tracing.journal import Journal
 
-ABSENT = -1
 _ANY_SHAPE = (0, 0, 0)
 # A launch stands in for another only if their profiled times differ by less than this share.
 _ALIKE = 0.1
@@ -79,11 +84,8 @@ class Profile:
         found = np.full(len(self.table), ABSENT)
         for process, journal in pairs.items():
             traced = self._places_of(journal.signatures, journal.launches())
-            order = np.argsort(traced, kind="stable")
             rows = np.flatnonzero(self.table.process == process)
-            at = np.searchsorted(traced[order], self._places[rows]) + self._occurrences[rows]
-            exists = at < np.searchsorted(traced[order], self._places[rows], side="right")
-            found[rows[exists]] = order[at[exists]]
+            found[rows] = find_numbers_again(self._places[rows], traced)
         return found
 
     def stand_ins(

@@ -4,7 +4,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from warpmill._core.tools import TESTED_NVBIT, find_cuda_program
 from warpmill.profiling.table import Labels, LaunchTable
 from warpmill.tracing.capture import capture
 from warpmill.tracing.external.capture import Capture
+from warpmill.tracing.injection import in_place
 from warpmill.tracing.spool import Spool
 from warpmill.tracing.traced_run import Tracer
 
@@ -59,7 +60,7 @@ def check_tracer(tracer: Tracer, command: Command, log: Path) -> None:
     with tiny_program(tracer.cuda, command.environment, log) as tiny:
         quick = replace(tracer, time_limit=_TIME_LIMIT, count_only=True)
         spool = Spool(tiny.folder / "spool")
-        missing = capture(quick, tiny.command, _its_profile(), [0], spool, log).missing
+        missing = capture(quick, in_place(tiny.command), _its_profile(), [0], spool, log).missing
     if missing:
         raise _misfit(tiny, missing[0], "Set tools.nvbit to a release", tracer.cuda, log)
 
@@ -79,7 +80,7 @@ def check_external_tracer(real: Capture) -> None:
             return
         trial = replace(
             real,
-            program=lambda: nullcontext(tiny.command),
+            program=in_place(tiny.command),
             output=tiny.folder / "output",
             time_limit=_TIME_LIMIT,
         )

@@ -10,6 +10,7 @@ from warpmill.models.config import Config
 from warpmill.profiling.table import LaunchTable
 from warpmill.tracing.build import build_tracer
 from warpmill.tracing.capture import capture, report_gap
+from warpmill.tracing.injection import in_place
 from warpmill.tracing.packing import usable_threads
 from warpmill.tracing.postprocess import postprocess
 from warpmill.tracing.preflight import check_tracer
@@ -30,7 +31,7 @@ def trace_into(
         build_tracer(nvbit, None, library, log)
         tracer = Tracer(library, defaults.tracing.block_limit, defaults.time_limits.trace)
         check_tracer(tracer, command, log)
-        missing = capture(tracer, command, table, list(paths), spool, log).missing
+        missing = capture(tracer, in_place(command), table, list(paths), spool, log).missing
         for launch in paths.keys() - missing.keys():
             with replacing(paths[launch]) as draft, draft.open("wb") as stream:
                 postprocess(spool, launch, stream, usable_threads())

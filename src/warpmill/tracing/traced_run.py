@@ -1,7 +1,6 @@
 """One execution of a program under the tracer."""
 
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -35,14 +34,11 @@ class TracedRun:
         self._journals: dict[int, Journal] = {}
         self._looked_at = self._reported_at = time.monotonic()
 
-    def execute(
-        self, tracer: Tracer, command: Command, loading: Mapping[str, str], plan: str, log: Path
-    ) -> None:
+    def execute(self, tracer: Tracer, command: Command, plan: str, log: Path) -> None:
         """Unless it stalls, the program runs to its end, so the files that it writes are whole."""
         (self._folder / "plan").write_text(plan, encoding="utf-8")
         environment = {
             **command.environment,
-            **loading,
             "WARPMILL_TRACE_FOLDER": str(self._folder),
             "WARPMILL_TRACE_PLAN": str(self._folder / "plan"),
             **({"WARPMILL_COUNT_ONLY": "1"} if tracer.count_only else {}),

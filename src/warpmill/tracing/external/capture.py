@@ -11,7 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -20,11 +20,12 @@ import numpy as np
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger
-from warpmill._core.processes import Command, CommandFailedError
+from warpmill._core.processes import CommandFailedError
 from warpmill.profiling.table import LaunchTable
+from warpmill.tracing.capture import NOT_LOADED, Outcome, announce, check_profile
 from warpmill.tracing.external.interface import ExternalTracer, Pass, Seen
 from warpmill.tracing.external.matching import Reconciler, among
-from warpmill.tracing.injection import injection
+from warpmill.tracing.injection import ProgramRuns, under_tool
 from warpmill.tracing.spool import expected_raw_bytes
 
 _PROGRESS_SECONDS = 10
@@ -35,25 +36,12 @@ _MOST_LISTED = 5000
 _LONGEST_GAP_NS = 100_000
 _NO_LAUNCH = 2**31 - 1
 _SURVEY = "survey"
-_NOT_LOADED = (
-    "saw no kernel launch. Either the program launched none this time, it clears "
-    "CUDA_INJECTION64_PATH, or the tracer's NVBit release does not support the driver"
-)
-
-
-@dataclass
-class Outcome:
-    missing: dict[int, str] = field(default_factory=dict)  # launch id: why it has no trace
-    unseen: list[int] = field(default_factory=list)  # wanted or not
-    first_difference: str | None = None
-    runs: int = 0
 
 
 @dataclass(frozen=True)
 class Capture:
     tracer: ExternalTracer
-    # Gives the program's command, in a fresh folder each time.
-    program: Callable[[], AbstractContextManager[Command]]
+    program: ProgramRuns
     spool: Path  # gets a folder for each launch, named by its id
     output: Path  # the tracer's own, which stays if something went wrong in it
     log: Path
@@ -65,7 +53,9 @@ class Capture:
     def trace(self, table: LaunchTable, ids: Sequence[int]) -> Outcome:
         """Trace these launches of the whole profile `table`. Whatever finishes is kept."""
         self._refuse_unfit(table)
-        self._announce(table, ids)
+        self.spool.mkdir(parents=True, exist_ok=True)
+        size = expected_raw_bytes(table, ids, sys.maxsize) * self.tracer.bulk
+        announce(len(ids), size, self.spool, self.check_disk, "sampling.reserve")
         self._survey(table, ids)
         profile, outcome = Reconciler(table, self.tracer), Outcome()
         expected = next(self._batches(profile, profile.expected_numbers(ids)), {})
@@ -91,7 +81,7 @@ class Capture:
             elif failure:
                 cause = f"the program {failure}"
             elif not seen:
-                cause = f"{self.tracer.title} {_NOT_LOADED}"
+                cause = f"{self.tracer.title} {NOT_LOADED}"
             elif launch in pairs:
                 cause = "the program's launches change in order from run to run"
             else:
@@ -110,26 +100,13 @@ class Capture:
         return None if seen else f"{self.tracer.title} saw no kernel launch"
 
     def _refuse_unfit(self, table: LaunchTable) -> None:
-        if table.mangled_name is None:
-            raise WarpmillError("tracing needs a profile with mangled names: use the .nsys-rep")
+        check_profile(table)
         for what, column in (("processes", table.process), ("GPUs", table.device)):
             if (count := len(np.unique(column))) > 1:
                 raise WarpmillError(
                     f"the program launches kernels in {count} {what}, whose traces "
                     f"{self.tracer.title} would mix up; run it in one, or use warpmill's tracer"
                 )
-
-    def _announce(self, table: LaunchTable, ids: Sequence[int]) -> None:
-        self.spool.mkdir(parents=True, exist_ok=True)
-        expected = expected_raw_bytes(table, ids, sys.maxsize) * self.tracer.bulk
-        free = shutil.disk_usage(self.spool).free
-        news = f"{len(ids):,} launches: about {expected / 1e9:.2f} GB, and {free / 1e9:.1f} GB free"
-        if self.check_disk and expected > free:
-            raise WarpmillError(
-                f"{self.spool}: no room to trace {news}; make room, lower sampling.reserve, or set "
-                "tracing.check_disk to false"
-            )
-        logger.info(f"tracing {news}")
 
     def _left(self, ids: Sequence[int], outcome: Outcome) -> list[int]:
         return [i for i in ids if i not in outcome.missing and not (self.spool / str(i)).is_dir()]
@@ -153,7 +130,7 @@ class Capture:
         names = {table.mangled_name[launch] for launch in ids}
         with _plain_path_to(self.output / _SURVEY) as plain:
             for each in self.tracer.surveys(names, {**os.environ, **self.environment}, plain):
-                self._execute(each, f"the program under {each.library.name}", plain.parent)
+                self._execute(each, f"the program under {each.library.name}")
 
     def _run(
         self, numbers: Sequence[int] | None, outcome: Outcome
@@ -166,21 +143,17 @@ class Capture:
             with _plain_path_to(output) as plain:
                 settings = self.tracer.settings(numbers, plain)
                 traced = Pass(self.tracer.library, settings)
-                self._execute(traced, "the program", plain.parent, self._watcher(output))
+                self._execute(traced, "the program", self._watcher(output))
         except CommandFailedError as error:
             seen = self.tracer.seen(output)
             last = f"after launching {seen[-1].signature}" if seen else "before its first launch"
             return seen, f"{error.cause} {last}"
         return self.tracer.seen(output), None
 
-    def _execute(
-        self, tool: Pass, what: str, scratch: Path, watch: Callable[[], bool] | None = None
-    ) -> None:
+    def _execute(self, tool: Pass, what: str, watch: Callable[[], bool] | None = None) -> None:
         processes.allow_many_open_files()
-        with self.program() as command:
-            injected = injection(command, tool.library, scratch, self.cuda)
-            environment = {**command.environment, **tool.settings, **injected}
-            traced = replace(command, environment=environment)
+        with under_tool(self.program, tool.library, self.cuda) as run, run() as command:
+            traced = replace(command, environment={**command.environment, **tool.settings})
             processes.run(traced, what, self.log, self.time_limit, watch)
 
     def _watcher(self, output: Path) -> Callable[[], bool]:
