@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from warpmill import read_profile
-from warpmill.profiling.ncu import read_counters
+from warpmill.profiling.counters import read_counters
 from warpmill.simulators import get_simulator
 from warpmill.store.histories import with_histories
 from warpmill.study.recordings.unpacking import Recording

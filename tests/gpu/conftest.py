@@ -10,6 +10,7 @@ from filelock import FileLock
 
 from warpmill._core.processes import Command
 from warpmill.profiling import LaunchTable, ncu, nsys, read_profile
+from warpmill.profiling.counters import read_counters
 from warpmill.traces import open_trace
 from warpmill.traces.touches import recall
 from warpmill.tracing.build import build_tracer
@@ -60,7 +61,7 @@ class Traced:
         metrics = ["smsp__inst_executed.sum", "smsp__thread_inst_executed_pred_on.sum"]
         path = self.folder / "counters.csv"
         ncu.collect(ncu.find_ncu(None), self.command, metrics, path, self.folder / "ncu.log", 300)
-        columns = ncu.read_counters(path, self.table)
+        columns = read_counters(path, self.table)
         return [columns[metric].tolist() for metric in metrics]
 
 

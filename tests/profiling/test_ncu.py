@@ -11,8 +11,8 @@ from profiling.exports import Database, as_csv, script
 from warpmill._core.errors import WarpmillError
 from warpmill._core.processes import Command
 from warpmill.profiling import read_profile
-from warpmill.profiling.counters import tidy_counters
-from warpmill.profiling.ncu import collect, read_counters
+from warpmill.profiling.counters import read_counters, tidy_counters
+from warpmill.profiling.ncu import collect
 
 COUNT, RATIO = "smsp__inst_executed.sum", "smsp__thread_inst_executed_per_inst_executed.ratio"
 STAND_IN = """

@@ -8,8 +8,9 @@ from warpmill._core.files import read_json, write_json
 from warpmill._core.log import logger
 from warpmill.models.requests import SampleRequest
 from warpmill.models.sampling import Sampling
-from warpmill.profiling import LaunchTable, ncu, read_profile
+from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.assembly import say_gaps
+from warpmill.profiling.counters import read_counters
 from warpmill.sampling import BASIC_BLOCKS, features_needed, sample
 from warpmill.study.apps.regions import select_region
 from warpmill.tracing.basic_blocks import read_vectors
@@ -44,4 +45,4 @@ def read_features(
                 f"{path}: {len(vectors):,} launches, and the profile {len(whole):,}"
             )
         return {BASIC_BLOCKS: [vectors[launch] for launch in table.ids]}
-    return {name: column[table.ids] for name, column in ncu.read_counters(path, whole).items()}
+    return {name: column[table.ids] for name, column in read_counters(path, whole).items()}

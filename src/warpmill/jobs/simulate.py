@@ -56,13 +56,15 @@ def simulate_shard(
     for each in dict.fromkeys(filter(None, [simulation, reference])):
         earlier = set(each.plan_of_round(number - 1).launches if number > 1 else ())
         added = [i for i in each.plan_of_round(number).launches if i not in earlier]
-        keys |= _simulate_share(each, added, shard, record)
+        prefix = "" if each is simulation else f"{each.gpu.name} "
+        share = _simulate_share(each, added, shard, record)
+        keys |= {f"{prefix}{launch}": key for launch, key in share.items()}
     write_json(record, keys)
 
 
 def _simulate_share(
     simulation: Simulation, launches: list[int], shard: int, record: Path
-) -> dict[str, str]:
+) -> dict[int, str]:
     """Returns the keys of the share's results in the store."""
     own = _share_out(simulation, launches)[shard]
     new = []
@@ -81,7 +83,7 @@ def _simulate_share(
     if unsettled := [launch for launch in new if not _is_settled(simulation, launch)]:
         # So that the next run repeats this job, and a cluster retries it with more memory.
         raise _accident(simulation, unsettled)
-    return {f"{simulation.gpu.name} {launch}": simulation.stored_key(launch) for launch in own}
+    return {launch: simulation.stored_key(launch) for launch in own}
 
 
 def _is_settled(simulation: Simulation, launch: int) -> bool:

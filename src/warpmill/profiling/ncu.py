@@ -1,4 +1,4 @@
-"""Running Nsight Compute for hardware counters, and joining them to a profile's launches."""
+"""Running Nsight Compute for hardware counters."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -9,10 +9,8 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import log_lines, read_text
 from warpmill._core.processes import Command, CommandFailedError, run
 from warpmill._core.tools import find_profiler
-from warpmill.profiling.counters import read_counters, tidy_counters
+from warpmill.profiling.counters import tidy_counters
 from warpmill.profiling.runner import Profiling, scratch_beside
-
-__all__ = ["collect", "find_ncu", "offered_metrics", "profile", "read_counters"]
 
 OPTIONS = (
     # The default would change the clocks of a GPU that others may share.

@@ -16,6 +16,7 @@ from warpmill.models.config import Config
 from warpmill.models.gpu import Gpu
 from warpmill.models.metrics import metrics_of
 from warpmill.models.results import LaunchResult
+from warpmill.models.simulators import SIMULATORS
 from warpmill.simulators import builtin, get_simulator
 from warpmill.study import gpus, paths
 from warpmill.study.config import load_config
@@ -141,4 +142,5 @@ def _runs_programs(name: str, folder: Path, config: Config) -> bool:
     if not isinstance(name, str):
         raise WarpmillError(f"a GPU's name is text, such as 'SM90_H100', and not {name!r:.60}")
     files = GpuFiles([folder / paths.GPUS], config.tools.accelsim, config.tools.gpgpusim)
-    return gpus.chosen_simulator(files.layers(name, for_accelsim=False), config) == "gpgpusim"
+    kind = SIMULATORS.get(gpus.chosen_simulator(files.layers(name, for_accelsim=False), config))
+    return bool(kind and kind.runs_programs)

@@ -16,7 +16,6 @@ MAX_VALUES = 1_000_000
 MAX_DEPTH = 100
 
 _SCALARS = ("str", "null", "bool", "int", "float", "timestamp", "value")
-_TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 class _Loader(yaml.SafeLoader):

@@ -66,7 +66,7 @@ def _check_machine(trials: bool, as_json: bool) -> bool:
         click.echo(json.dumps({"ok": not failed, "checks": checks}, indent=1))
     elif failed:
         click.echo(f"To change: {', '.join(failed)}.")
-    elif config.tools.nvbit or config.tracer != "builtin":
+    elif config.has_tracer:
         click.echo("Nothing to change.")
     else:
         click.echo(

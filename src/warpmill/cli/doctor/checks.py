@@ -60,7 +60,7 @@ def examine_machine(config: Config, log: Path, trials: bool = True) -> Iterator[
 
 def _checks(config: Config, scratch: Path, log: Path, stack: ExitStack) -> Iterator[_Check]:
     tools, gpu = config.tools, CaptureChecks(config, scratch, log, stack)
-    is_live = tools.nvbit or config.tracer != "builtin"
+    is_live = config.has_tracer
     readers = ("nvdisasm", "cuobjdump")
     yield _Check("driver", gpu.driver, is_live)
     yield _Check("nvcc", gpu.nvcc, tools.nvbit or tools.cuda)

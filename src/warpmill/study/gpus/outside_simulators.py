@@ -9,6 +9,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import hash_file
 from warpmill.models.config import Config
 from warpmill.models.gpu import OutsideParameters
+from warpmill.models.simulators import SIMULATORS
 from warpmill.simulators.macsim.hardware import (
     FIXED,
     PREFIX,
@@ -74,10 +75,11 @@ def executed_pattern(folders: Sequence[Path], config: Config) -> str:
     if config.tools.gpgpusim is None:
         return _NOTHING
     chosen = GpuFiles(folders, config.tools.accelsim, config.tools.gpgpusim).simulators()
-    ours = "|".join(name for name in chosen if chosen[name] == "gpgpusim") or _NOTHING
-    others = "|".join(name for name in chosen if chosen[name] != "gpgpusim") or _NOTHING
+    executing = [name for name, kind in SIMULATORS.items() if kind.runs_programs]
+    ours = "|".join(name for name in chosen if chosen[name] in executing) or _NOTHING
+    others = "|".join(name for name in chosen if chosen[name] not in executing) or _NOTHING
     neutral = f"(?!(?:{others})[-/])[^/-]*"
-    start = f"(?:[^/]*-)?(?:{ours})" + (f"|{neutral}" if config.simulator == "gpgpusim" else "")
+    start = f"(?:[^/]*-)?(?:{ours})" + (f"|{neutral}" if config.simulator in executing else "")
     return f"(?:{start})(?:-{neutral})*"
 
 
