@@ -50,8 +50,8 @@ def write(name, text=""):
     Path(name).write_text(text)
 
 
-def workload(*words, name=None, data=()):
-    app = register(STUDY, CommandLine.parse(words), name, [*map(Path, data)])
+def workload(*words, name=None, data=(), region=None):
+    app = register(STUDY, CommandLine.parse(words), name, [*map(Path, data)], region)
     return Study(STUDY).workload(app)
 
 
@@ -62,7 +62,8 @@ def test_a_script_comes_to_a_printed_result_and_a_second_call_runs_nothing(cli):
     registered = workload("python", "torch_mm.py")
     shutil.copytree(example / "recording/default", registered.recording)
     manifest = read_manifest(registered.recording)
-    replace(manifest, workload_hash=registered.hash).write(registered.recording)
+    hashes = {"workload_hash": registered.hash, "workload_parts": registered.recorded_parts}
+    replace(manifest, **hashes).write(registered.recording)
 
     command = ["--gpu", "SM90_H100", "--", "python", "torch_mm.py"]
     first = cli("run", "--json", *command)
@@ -81,7 +82,40 @@ def test_a_script_comes_to_a_printed_result_and_a_second_call_runs_nothing(cli):
     assert re.search(rf"cycles +{result['metrics']['cycles']['value']:,}", again.stdout)
     assert sorted(map(str, Path().iterdir())) == ["torch_mm.py", "train.py", str(STUDY)]
 
+    part = cli("run", "--region", "launches=1-", "--region", "kernels: at::", *command)
+    assert re.search(r"launches +26\n", part.stdout), part.stderr
+    assert "cover only the region (kernels: at::, launches: 1-)" in part.stdout
 
+
+@pytest.mark.parametrize(
+    ("driver", "listed", "chosen", "why"),
+    [
+        ("with 1 x NVIDIA H200 (sm_90), 2 x NVIDIA A100 (sm_80)", ["QV100"], "SM90_H200", "card"),
+        ("with 1 x NVIDIA Unheard-of (sm_90)", ["QV100"], "QV100", "config.yaml lists"),
+        ("cuInit gave CUDA_ERROR_NO_DEVICE", [], "SM90_H100", "no card"),
+    ],
+)
+def test_with_no_gpu_named_one_is_chosen(driver, listed, chosen, why, monkeypatch, capsys):
+    monkeypatch.setattr(processes, "run", lambda *_: driver)
+    assert run._default_gpus(Config(gpus=listed)) == (chosen,)
+    assert re.search(f"simulating {chosen}, .*{why}", capsys.readouterr().err)
+
+
+def test_a_region_holds_for_one_call_and_leaves_the_apps_own():
+    words = ("python", "train.py")
+    whole = workload(*words)
+    part = workload(*words, region=run._region(["profiler_range", "nvtx=a=b"]))
+    assert (part.region, part.program) == ({"profiler_range": True, "nvtx": "a=b"}, whole.program)
+    assert workload(*words).hash == whole.hash
+    with whole.app.file.open("a") as stream:
+        stream.write("region: {launches: 10-, nvtx: step}\n")
+    for span in ("20-", "30"):
+        region = workload(*words, region={"launches": span}).region
+        assert region == {"launches": span, "nvtx": "step"}
+    assert workload(*words).region == {"launches": "10-", "nvtx": "step"}
+
+
+@pytest.mark.slow
 def test_a_failure_names_the_job_and_its_log_as_seen_from_here():
     write(STUDY / "Snakefile", "rule a:\n    output: 'x'\n    log: 'a.log'\n    shell: 'false'\n")
     with pytest.raises(WarpmillError, match=f"^no result: a failed; see {STUDY}/a.log$"):
@@ -184,6 +218,7 @@ def call(project, monkeypatch):
     return call
 
 
+@pytest.mark.slow
 def test_whatever_the_program_may_read_makes_it_run_again(call, project, monkeypatch):
     site = "../env/lib/python3.99/site-packages"
     write("run.sh", '. "$(dirname "$0")/../common.sh"\n: python train.py $SETS/a\n')
@@ -208,6 +243,7 @@ def test_whatever_the_program_may_read_makes_it_run_again(call, project, monkeyp
     Path("conf/x.txt").touch()
     monkeypatch.setenv("SSH_CONNECTION", "another login")
     assert not call(*words) and call.said == "warpmill: run is up to date\n"
+    assert not call(*words, options=["--region", "launches=1-"])
 
     for name in [*read, "../images/2.png"]:
         with Path(name).open("a") as stream:
@@ -328,6 +364,10 @@ def test_apps_keep_their_names_and_their_owners_keys():
         (["--", "train.py"], "run it as: python train.py"),
         (["--", "python", "trian.py"], "trian.py: no such file"),
         (["--gpu", "SM90_H101", "--", "python", "train.py"], "did you mean SM90_H100"),
+        (["--region", "100-", "--", "python", "train.py"], "is not KEY=VALUE"),
+        (["--region", "kernel=a", "--", "python", "train.py"], "did you mean kernels"),
+        (["--region", "kernels=(", "--", "python", "train.py"], "--region: kernels: "),
+        (["--region=nvtx=a", "--region=nvtx=b", "--", "python", "train.py"], "given twice"),
         (["--error", "5", "--", "python", "train.py"], "error"),
         (["--", "python", "train.py"], "name it with --nvbit"),
         (["--nvbit", ".", "--", "python", "train.py"], "is not an unpacked NVBit release"),

@@ -16,6 +16,7 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_damaged_run_of_accelsim_is_made_again(tmp_path):
     site = installs.Site(installs.make_install(tmp_path / "made up"))
     (site.install / "behaviour").write_text(f"cat '{installs.LOGS}/normal.log'")
@@ -28,6 +29,7 @@ def test_a_damaged_run_of_accelsim_is_made_again(tmp_path):
     assert results() == first
 
 
+@pytest.mark.slow
 def test_so_is_one_of_gpgpusim_and_a_sound_one_is_neither_repeated_nor_garbage(tmp_path):
     bench = benches.Bench(tmp_path, benches.make_install(tmp_path / "made-up"))
     script = f"cat '{benches.LOGS}/timing.log'; echo 1.5 > weights; echo >> '{tmp_path}/diary'"

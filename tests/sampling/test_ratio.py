@@ -25,6 +25,7 @@ def test_every_prefix_gives_the_profiled_total_exactly():
         assert plan.extended(prefix).estimate(durations).value == pytest.approx(RUN.total_ns)
 
 
+@pytest.mark.slow
 def test_each_launch_has_an_expected_weight_of_one():
     """That makes the estimate unbiased for any values at all."""
     table = model_run(120, kernels=4)
@@ -37,6 +38,7 @@ def test_each_launch_has_an_expected_weight_of_one():
 
 
 @pytest.mark.parametrize("sigma", [0.08, 0.35])
+@pytest.mark.slow
 def test_the_error_is_met_and_intervals_cover(sigma):
     within, covered, rate_covered = [], [], []
     for seed, first in enumerate(plans(RUN, 300)):

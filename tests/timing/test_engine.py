@@ -126,6 +126,7 @@ def mixed_result():
     return list(run(trace, H100.changed(sms=2, max_blocks_per_sm=1), warm=True)[:2])
 
 
+@pytest.mark.slow
 def test_the_interpreter_gives_the_same_result():
     script = "import json, timing.test_engine as t; print(json.dumps(t.mixed_result()))"
     paths = os.pathsep.join([str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH", "")])

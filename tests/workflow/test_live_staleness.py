@@ -47,3 +47,8 @@ def test_a_touch_costs_no_gpu_stage_and_an_edit_only_its_own_variants(study, sta
 def test_an_edited_source_is_profiled_and_traced_again(study, stale):
     study.edit("apps/heat/heat.cu", "0.2f", "0.1f")
     assert stale() == {"heat": GPU_STAGES, "heat@large": GPU_STAGES}
+
+
+def test_a_new_region_is_traced_but_not_profiled_again(study, stale):
+    study.edit("apps/torch_mm/app.yaml", "variants:", "region: {launches: 1-}\nvariants:")
+    assert stale() == {"torch_mm": {"trace_launches"}}

@@ -3,8 +3,10 @@
 import json
 import math
 import os
+import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any
@@ -17,10 +19,13 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger
 from warpmill._core.processes import Command, CommandFailedError
 from warpmill._core.tools import find_nvbit_core
+from warpmill.models.app import RegionKeys
+from warpmill.models.config import Config
 from warpmill.reporting.terminal import describe_results, read_result
 from warpmill.sources import SNAKEFILE
 from warpmill.study import paths
 from warpmill.study.apps import RECORDINGS, load_app
+from warpmill.study.apps.regions import Region
 from warpmill.study.apps.registration import CommandLine, register
 from warpmill.study.apps.watched_files import watching
 from warpmill.study.config import load_config
@@ -32,11 +37,14 @@ from warpmill.study.create import (
     is_study,
     nvbit_setting,
 )
-from warpmill.study.gpus import load_gpu
+from warpmill.study.gpus import load_gpu, preset_of_product
+from warpmill.study.study import split_list
 
 # A sample has some tens of launches, so more jobs than this would mostly start and end.
 _MOST_SHARDS = 16
 _MOST_NAMED = 3
+_DEFAULT_GPU = "SM90_H100"
+_DRIVER_SECONDS = 30
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -45,9 +53,17 @@ _MOST_NAMED = 3
     "--gpu",
     "gpu_names",
     metavar="GPU",
-    required=True,
     multiple=True,
-    help="The GPU to simulate, such as SM90_H100 or SM90_H100-L2_DOUBLE. May be repeated.",
+    help="The GPU to simulate, such as SM90_H100-L2_DOUBLE; by default this machine's card. "
+    "May be repeated.",
+)
+@click.option(
+    "--region",
+    "conditions",
+    metavar="CONDITION",
+    multiple=True,
+    help="Estimate only the launches that meet kernels=REGEX, launches=100-499, nvtx=NAME or "
+    "profiler_range. If repeated, they must meet all.",
 )
 @click.option("--error", type=float, help="The interval's wanted half-width, as a fraction.")
 @click.option("--name", help="The app's name; by default the script's.")
@@ -74,6 +90,7 @@ _MOST_NAMED = 3
 def command(
     words: tuple[str, ...],
     gpu_names: tuple[str, ...],
+    conditions: tuple[str, ...],
     error: float | None,
     name: str | None,
     data: tuple[Path, ...],
@@ -90,10 +107,11 @@ def command(
     is stale: it sees changes to the environment, to this folder, and to what the command and its
     scripts name.
     """
-    line = CommandLine.parse(words)
+    line, region = CommandLine.parse(words), _region(conditions)
     study = study or current_study()
     settings: dict[str, Any] = {} if error is None else {"sampling": {"error": error}}
     config = load_config(study, settings)
+    gpu_names = gpu_names or _default_gpus(config)
     gpus = [load_gpu(gpu, [study / paths.GPUS], config) for gpu in dict.fromkeys(gpu_names)]
     if place := next((gpu.name for gpu in gpus if "/" in gpu.name), None):
         raise WarpmillError(f"--gpu: {place} is a path; give it a name in {study / paths.GPUS}/")
@@ -112,7 +130,7 @@ def command(
     is_new = not is_study(study)
     if is_new:
         check_vacant(study)
-    app = register(study, line, name, data)
+    app = register(study, line, name, data, region)
     if is_new:
         shards = min(len(os.sched_getaffinity(0)), _MOST_SHARDS)
         own = {"tools": settings.get("tools", {}), "simulation": {"shards": shards}}
@@ -140,6 +158,34 @@ def command(
         click.echo(json.dumps({"workload": app, "seconds": seconds, "results": results}, indent=1))
     else:
         click.echo(describe_results(folders))
+
+
+def _region(conditions: Sequence[str]) -> Region:
+    keys: dict[str, str] = {}
+    for condition in conditions:
+        key, *value = re.split(r"=|: ?", condition, maxsplit=1)
+        if key in keys:
+            raise WarpmillError(f"--region: {key} is given twice")
+        if not (any(value) or key == "profiler_range"):
+            raise WarpmillError(f"--region: {condition!r} is not KEY=VALUE, as in launches=100-")
+        keys[key] = "".join(value) or "true"
+    return RegionKeys.read(keys, "--region").model_dump(exclude_unset=True)
+
+
+def _default_gpus(config: Config) -> tuple[str, ...]:
+    query = Command([sys.executable, "-I", Path(__file__).parent / "doctor" / "driver.py"])
+    cards = ""
+    with suppress(CommandFailedError), NamedTemporaryFile() as log:
+        cards = processes.run(query, "asking the driver", Path(log.name), _DRIVER_SECONDS)
+    # A program takes the first card, and the others follow a comma.
+    if preset := preset_of_product(cards.partition(" x ")[2].partition(",")[0]):
+        names, why = [preset.name], "the preset of this machine's card"
+    elif names := split_list(config.gpus):
+        why = f"as {paths.CONFIG} lists"
+    else:
+        names, why = [_DEFAULT_GPU], "since this machine has no card with a preset"
+    logger.info(f"simulating {' and '.join(names)}, {why}; --gpu chooses another")
+    return tuple(names)
 
 
 def _build(

@@ -1,5 +1,6 @@
 """Choosing the launches to trace and simulate."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from warpmill.profiling.assembly import say_gaps
 from warpmill.profiling.counters import read_counters
 from warpmill.sampling import BASIC_BLOCKS, features_needed, sample
 from warpmill.study.apps.regions import select_region
+from warpmill.study.recordings.unpacking import Recording
 from warpmill.tracing.basic_blocks import read_vectors
 
 
@@ -24,8 +26,16 @@ def sample_launches(
     facts = read_json(profile)
     say_gaps(plan.parent.name, facts.get("not_covered", ()))
     settings = request.settings if facts.get("timed", True) else Sampling(method="all")
-    values = read_features(features, settings.method, whole, table) if features else None
-    chosen = sample(table, features=values, **settings.stated())
+    chosen = None
+    if request.recording:
+        chosen = Recording(request.recording.folder).plan_for(whole, request.region)
+    # Another method or seed draws afresh, and is told which traces the recording lacks.
+    if chosen and (chosen.method, chosen.seed) == (settings.method, settings.seed):
+        levels = {"error": settings.error, "confidence": settings.confidence}
+        chosen = replace(chosen, settings=chosen.settings.model_copy(update=levels))
+    else:
+        values = read_features(features, settings.method, whole, table) if features else None
+        chosen = sample(table, features=values, **settings.stated())
     write_json(plan, chosen.to_json())
     reserve = len(chosen.traced) - len(chosen.launches)
     logger.info(

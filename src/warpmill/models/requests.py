@@ -88,6 +88,7 @@ class SampleRequest(Request):
     settings: Sampling
     region: dict[str, Any]
     source: str
+    recording: RecordingRequest | None = None  # if one serves that was made for another region
 
 
 class SimulatorRequest(Request):

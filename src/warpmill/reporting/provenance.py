@@ -14,6 +14,7 @@ from warpmill.profiling.table import LaunchTable
 from warpmill.reporting.estimates import Statistic
 from warpmill.reporting.results import Results
 from warpmill.reporting.units import duration, percent
+from warpmill.sampling.domain import LEAST_FOR_INTERVAL, Domain
 
 _VERSION = 1
 _WELL_KNOWN = 0.95
@@ -99,6 +100,16 @@ def caveats(results: Results) -> Iterator[str]:
     if region := results.workload.region:
         conditions = ", ".join(f"{key}: {value}" for key, value in region.items())
         yield f"the figures cover only the region ({conditions}): {len(results.table):,} launches"
+    if isinstance(plan.design, Domain):
+        verdict = ""
+        if plan.prefix < LEAST_FOR_INTERVAL:
+            verdict = ", which are too few for an interval, so the figures are rough"
+        if verdict or results.outcome != "met":
+            verdict += "; a closer estimate needs a GPU, to trace a sample of the region's own"
+        yield (
+            f"the region has {plan.prefix:,} of the recording's {len(plan.design.whole.ids):,} "
+            f"sampled launches{verdict}"
+        )
     yield from overlap_notes(results.table, results.whole_ns, results.profile.get("busy_ns"))
     if results.outcome == "reserve_ran_out":
         yield (

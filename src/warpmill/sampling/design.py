@@ -70,7 +70,7 @@ def sizes_of(duration_ns: Integers) -> Integers:
 
 @dataclass(frozen=True, eq=False)
 class Design(ABC):
-    """Distinct launches in the order drawn. Every field is a column, and is stored in the plan.
+    """Distinct launches in the order drawn. Its columns are stored in the plan.
 
     A design in rounds answers for any prefix of its draws; the others only for all of them.
     """
@@ -81,8 +81,16 @@ class Design(ABC):
     duration_ns: Integers
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            getattr(self, field.name).flags.writeable = False
+        for column in self._columns().values():
+            column.flags.writeable = False
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if not isinstance(value, Design)}
+
+    def to_json(self) -> dict[str, Any]:
+        columns = {name: pack(column) for name, column in self._columns().items()}
+        return {"design": self.kind, "columns": columns}
 
     @abstractmethod
     def weights(self, prefix: int) -> Reals:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,13 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import hash_value
 from warpmill.models.sampling import Sampling
 from warpmill.sampling.clusters import Cluster, Clusters, Representatives
-from warpmill.sampling.design import Census, Design, Reals, pack, unpack
+from warpmill.sampling.design import Census, Design, Reals, unpack
+from warpmill.sampling.domain import Domain
 from warpmill.sampling.strata import Strata
 from warpmill.sampling.unseen import Allowance, Spread, Unseen
+
+if TYPE_CHECKING:
+    from warpmill.profiling.table import LaunchTable
 
 # The first round included. The last takes all that is left of the reserve.
 ROUNDS = 4
@@ -30,7 +34,7 @@ _MUCH_UNSEEN, _DRAWS_FOR_UNSEEN = 0.03, 36
 
 _FORMAT = "warpmill-plan"
 _VERSION = 1
-_DESIGNS = {design.kind: design for design in (Census, Clusters, Representatives, Strata)}
+_DESIGNS = {design.kind: design for design in (Census, Clusters, Domain, Representatives, Strata)}
 
 Values = Mapping[int, float]
 Outcome = Literal["met", "unfinished", "reserve_ran_out", "fixed"]
@@ -177,6 +181,13 @@ class Plan:
             )
         return replace(self, prefix=int(prefix))
 
+    def within(self, region: "LaunchTable") -> "Plan":
+        """A plan of one round for some of this plan's launches, from every draw among them."""
+        if not (count := int(np.isin(self.design.ids, region.ids).sum())):
+            raise WarpmillError("sampling: no draw of the plan falls within the region")
+        design = Census.of(region) if count == len(region) else Domain.of(self.design, region)
+        return Plan(self.method, self.settings, design, len(region), region.total_ns, count)
+
     def without(self, failed: Iterable[int]) -> "Plan":
         """This plan, less launches that gave no result.
 
@@ -195,8 +206,7 @@ class Plan:
             **{field.name: getattr(self, field.name) for field in fields(self)},
             "settings": self.settings.stated(),
             "failed": list(self.failed),
-            "design": self.design.kind,
-            "columns": {f.name: pack(getattr(self.design, f.name)) for f in fields(self.design)},
+            **self.design.to_json(),
         }
         return {**document, "checksum": hash_value(document)}
 
@@ -213,8 +223,7 @@ class Plan:
         content = {key: value for key, value in document.items() if key != "checksum"}
         if document.get("checksum") != hash_value(content):
             raise WarpmillError(f"{source}: the plan was edited or damaged; make it again")
-        columns = {name: unpack(text) for name, text in content["columns"].items()}
-        content["design"] = _DESIGNS[content["design"]](**columns)
+        content["design"] = _design(content)
         content["settings"] = Sampling.read(content["settings"], str(source))
         content["failed"] = tuple(content["failed"])
         return cls(**{field.name: content[field.name] for field in fields(cls)})
@@ -311,6 +320,12 @@ class Plan:
     def _meets_error(self, values: Values, known: float) -> bool:
         value, _, high = self.estimate(values, known)
         return high is not None and high - value <= self.error * abs(value)
+
+
+def _design(document: Mapping[str, Any]) -> Design:
+    columns: dict[str, Any] = {name: unpack(text) for name, text in document["columns"].items()}
+    whole: Any = {"whole": _design(document["whole"])} if "whole" in document else {}
+    return _DESIGNS[document["design"]](**columns, **whole)
 
 
 def _value_of(launch: int, values: Values) -> float:

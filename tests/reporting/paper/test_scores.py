@@ -45,6 +45,7 @@ def test_several_gpus_share_the_longest_of_their_own_samples():
     assert settled(plan, table, *truths).launches == hard.launches
 
 
+@pytest.mark.slow
 def test_scores_by_hand():
     # The baselines see one cluster, and take its first launch for all.
     table = table_of([1000] * 50 + [3000] * 50)

@@ -108,6 +108,7 @@ def test_a_change_reruns_only_the_stages_that_it_reaches(staged):
     assert ran(staged) == ["train 1 4", "train 5 8", "train 9 10"]
 
 
+@pytest.mark.slow
 def test_all_that_a_gpu_sets_is_in_the_key(staged):
     staged.write("config/gpus/vf.config", "one")
     staged.overlay("VF", environment={"VF_SIGNIFICAND": 7, "SIM_CONFIG_PATH": "vf.config"})

@@ -33,6 +33,7 @@ WORKLOADS = [
 
 
 @pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.slow
 def test_a_shipped_recording_matches_its_app_and_names_no_machine(name):
     workload = SHIPPED.workload(name)
     manifest = matching_manifest(workload)
@@ -76,6 +77,43 @@ def test_a_partial_recording_serves_its_plan_and_refuses_another(captured, tmp_p
     assert recording.unpack_traces(list(records), Store(tmp_path / "colleague")) == records
     with pytest.raises(WarpmillError, match=r"partial .* lacks .*method: random.*seed: 3"):
         recording.unpack_traces(range(11), Store(tmp_path / "colleague"))
+
+
+def test_a_complete_recording_serves_any_sample_of_a_narrower_region():
+    workload = replace(SHIPPED.workload("heat"), region={"launches": "3-"})
+    assert not matching_manifest(workload).has_region(workload.region)
+    whole = read_profile(workload.recording / LAUNCHES)
+    assert Recording(workload.recording).plan_for(whole, workload.region) is None
+
+
+def test_a_partial_recording_serves_what_lies_within_its_region_and_has_a_draw(captured, tmp_path):
+    study, _ = captured
+    results, store = study.folder / "results/heat", Store(study.folder)
+    workload = replace(Study(study.folder).workload("heat"), region={"launches": "1-"})
+    whole = read_profile(results / "launches.csv")
+    plan = sample(select_region(whole, workload.region), "random", fraction=0.2)
+    for launch, record in Recording(workload.recording).unpack_traces(plan.traced, store).items():
+        store.add_captured("region", launch, record)
+    write_json(results / "plan.json", plan.to_json())
+    origin = {"workload_hash": workload.hash, "capture": "region"}
+    write_json(results / "traces.json", study.json(results / "traces.json") | origin)
+    pack(study.folder, workload, tmp_path / "packed")
+    recording, (first, second) = Recording(tmp_path / "packed"), plan.traced
+
+    narrower = recording.plan_for(whole, {"launches": f"1-{second - 1}"})
+    assert (narrower.launches, narrower.total_launches) == ([first], second - 1)
+    for wider in ({}, {"launches": "0-9"}):
+        with pytest.raises(WarpmillError, match=r"not within the one .* on a GPU"):
+            recording.plan_for(whole, wider)
+    undrawn = min({*range(1, 11)} - {first, second})
+    with pytest.raises(WarpmillError, match=r"none of its 1 launches is among the 2 .* on a GPU"):
+        recording.plan_for(whole, {"launches": str(undrawn)})
+
+    # An earlier release did not list the region's launches, so only a further condition serves.
+    del recording._index["region"]
+    assert recording.plan_for(whole, {"launches": "1-", "kernels": "."}) == plan
+    with pytest.raises(WarpmillError, match="not within"):
+        recording.plan_for(whole, {"launches": "2-"})
 
 
 def contents(folder):

@@ -21,7 +21,8 @@ from warpmill.models.requests import (
 from warpmill.sampling import BASIC_BLOCKS, features_needed
 from warpmill.study import paths
 from warpmill.study.apps import files_below
-from warpmill.study.recordings.manifest import matching_manifest
+from warpmill.study.apps.workloads import Workload
+from warpmill.study.recordings.manifest import Manifest, matching_manifest
 from warpmill.study.upkeep.backups import tell_what_is_forced
 from warpmill.tracing.external import find_tracer
 
@@ -67,8 +68,7 @@ class CaptureInputs:
 
     def recording_request(self, wildcards: Wildcards) -> str:
         workload = self._workflow.traced(wildcards)
-        manifest = hash_value(asdict(matching_manifest(workload)))
-        request = RecordingRequest(workload=workload.name, folder=workload.recording, hash=manifest)
+        request = _recording(workload, matching_manifest(workload))
         return self._workflow.request_of(workload, "recording", request)
 
     def import_request(self, wildcards: Wildcards) -> str:
@@ -85,7 +85,13 @@ class CaptureInputs:
 
     def sample_request(self, wildcards: Wildcards) -> str:
         workload = self._workflow.traced(wildcards)
+        recording = None
+        if workload.program and not self._study.is_live:
+            manifest = matching_manifest(workload)
+            if not manifest.has_region(workload.region):
+                recording = _recording(workload, manifest)
         request = SampleRequest(
+            recording=recording,
             settings=workload.sampling,
             region=dict(workload.region),
             source=source_hash("sampling"),
@@ -126,3 +132,8 @@ class CaptureInputs:
     def convertible_traces(self, wildcards: Wildcards) -> str:
         tracer = convertible_tracer(self._study, wildcards.workload)
         return paths.EXTERNAL_TRACES.format(workload=wildcards.workload, tracer=tracer)
+
+
+def _recording(workload: Workload, manifest: Manifest) -> RecordingRequest:
+    digest = hash_value(asdict(manifest))
+    return RecordingRequest(workload=workload.name, folder=workload.recording, hash=digest)

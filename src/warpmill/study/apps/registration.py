@@ -26,6 +26,7 @@ from warpmill._core.privacy import (
 from warpmill.models.app import AppFile
 from warpmill.study import paths
 from warpmill.study.apps import APP_FILE, RESERVED_NAMES, check_name
+from warpmill.study.apps.regions import Region
 from warpmill.study.yaml_files import read_yaml
 
 _MARK = "# Written by `warpmill run`"
@@ -34,6 +35,8 @@ _HEADING = (
 )
 # Beside app.yaml: the arguments that name files of the program's own making.
 _OUTPUTS = "outputs.json"
+# And the region that `--region` last wrote there, with the one that it replaced.
+_REGION = "region.json"
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.ASCII | re.DOTALL)
 _PYTHON = re.compile(r"python[\d.]*")
 _LONGEST_NAME = 60
@@ -106,7 +109,13 @@ class CommandLine:
         return [word for word in [program if os.sep in program else "", *words] if word]
 
 
-def register(study: Path, line: CommandLine, name: str | None, data: Sequence[Path]) -> str:
+def register(
+    study: Path,
+    line: CommandLine,
+    name: str | None,
+    data: Sequence[Path],
+    region: Region | None = None,
+) -> str:
     """Write the command's app.yaml unless it is up to date, and return the app's name."""
     for path in data:
         if not path.exists():
@@ -132,12 +141,25 @@ def register(study: Path, line: CommandLine, name: str | None, data: Sequence[Pa
         elsewhere = (each for each in earlier.get("data", ()) if each.startswith(("/", "~/")))
         files = sorted({*files, *(e for e in elsewhere if not Path(e).expanduser().exists())})
     keys = {**earlier, **identity, "data": files, "sources": earlier.get("sources", [])}
+    keys["region"] = _region(folder / _REGION, earlier.get("region", {}), region)
     keys = {key: value for key, value in keys.items() if value or key == "sources"}
     if keys != earlier:
         with replacing(folder / APP_FILE) as draft:
             text = yaml.safe_dump(keys, sort_keys=False, allow_unicode=True)
             draft.write_text(_HEADING + text, encoding="utf-8")
     return name
+
+
+def _region(note: Path, present: Region, asked: Region | None) -> Region:
+    """`--region` holds for one call, on top of any region that the user wrote in app.yaml."""
+    noted = read_json(note) if note.exists() else {}
+    own = noted["own"] if noted.get("written") == present else present
+    region = {**own, **(asked or {})}
+    if region == own:
+        note.unlink(missing_ok=True)
+    else:
+        write_json(note, {"own": own, "written": region})
+    return region
 
 
 def note_outputs(folder: Path, line: CommandLine, written: set[Path]) -> None:

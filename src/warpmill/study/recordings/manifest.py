@@ -9,6 +9,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.hashes import hash_file, hash_value
 from warpmill.study.apps.changed_files import FILE_PARTS, changed_files
+from warpmill.study.apps.regions import Region
 from warpmill.study.apps.workloads import Workload
 
 FORMAT_VERSION = 2
@@ -41,6 +42,9 @@ class Manifest:
         write_json(
             folder / MANIFEST, {"format": _FORMAT, "version": FORMAT_VERSION, **asdict(self)}
         )
+
+    def has_region(self, region: Region) -> bool:
+        return self.workload_parts.get("region") == hash_value(region)
 
     def checked_file(self, folder: Path, name: str) -> Path:
         path = folder / name
@@ -77,7 +81,10 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def matching_manifest(workload: Workload) -> Manifest:
-    """The manifest of the workload's recording, or the reason why none can serve."""
+    """The manifest of the workload's recording, or the reason why none can serve.
+
+    Whether another region lies within the recorded one is known only once the profile is read.
+    """
     cure = "to capture it on a GPU, set tools.nvbit in config/config.yaml"
     if not (workload.recording / MANIFEST).exists():
         raise WarpmillError(
@@ -85,7 +92,7 @@ def matching_manifest(workload: Workload) -> Manifest:
             f"configured; {cure}"
         )
     manifest = read_manifest(workload.recording)
-    if change := change_since(manifest, workload):
+    if change := change_since(manifest, workload, ignored="region"):
         raise WarpmillError(
             f"{workload.name} no longer matches its recording in {workload.recording} {change}, "
             f"and no tracer is configured; undo the change or, {cure}"
@@ -93,7 +100,7 @@ def matching_manifest(workload: Workload) -> Manifest:
     return manifest
 
 
-def change_since(manifest: Manifest, workload: Workload) -> str | None:
+def change_since(manifest: Manifest, workload: Workload, ignored: str = "") -> str | None:
     """How the workload differs from the one that was recorded, in words."""
     if manifest.workload_hash == workload.hash:
         return None
@@ -102,7 +109,7 @@ def change_since(manifest: Manifest, workload: Workload) -> str | None:
     private = workload.program.parts if workload.program else {}
     changed, files = [], []
     for part, digest in workload.parts.items():
-        if recorded.get(part) not in (digest, private.get(part, digest)):
+        if part != ignored and recorded.get(part) not in (digest, private.get(part, digest)):
             named = changed_files(workload.app, part, recorded) if part in FILE_PARTS else []
             changed += [part] if named or part not in FILE_PARTS else []
             files += named

@@ -75,7 +75,8 @@ def pack(study: Path, workload: Workload, folder: Path, force: bool = False) -> 
             shutil.copy(path, draft)
         _compress(copies, draft)
         _write_launches(without_paths(whole, workload.region), draft)
-        _write_traces(store, digests, draft)
+        region = table.ids.tolist() if workload.region and not complete else []
+        _write_traces(store, digests, region, draft)
         _write_histories(store, captured, draft)
         manifest = Manifest(
             workload=workload.name,
@@ -220,11 +221,14 @@ def _compress(copies: Mapping[str, Path], folder: Path) -> None:
             shutil.copyfileobj(plain, packed)
 
 
-def _write_traces(store: Store, digests: Mapping[int, str], folder: Path) -> None:
+def _write_traces(
+    store: Store, digests: Mapping[int, str], region: list[int], folder: Path
+) -> None:
     numbers = {digest: number for number, digest in enumerate(dict.fromkeys(digests.values()))}
     index = {
         "packs": dict(_write_packs(store, list(numbers), folder)),
         "launches": {launch: numbers[digests[launch]] for launch in sorted(digests)},
+        **({"region": region} if region else {}),
     }
     (folder / names.INDEX).write_bytes(lzma.compress(json.dumps(index).encode()))
 

@@ -10,13 +10,18 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from itertools import islice
+from itertools import combinations, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
+
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import MAX_DATA_BYTES, replacing, too_large
+from warpmill.profiling import LaunchTable
+from warpmill.sampling import Plan
 from warpmill.store import Store, TraceRecord
+from warpmill.study.apps.regions import Region, select_region
 from warpmill.study.recordings.manifest import HISTORIES, INDEX, PLAN, read_manifest
 from warpmill.traces import transcode
 
@@ -60,6 +65,33 @@ class Recording:
     def launches(self) -> set[int]:
         """Those that it has a trace of."""
         return set(self._traces[1])
+
+    def plan_for(self, whole: LaunchTable, region: Region) -> Plan | None:
+        """For another region than the recorded one. None if any sample of it has its traces."""
+        table, cure = select_region(whole, region), "set tools.nvbit to trace it on a GPU"
+        if self.launches.issuperset(table.ids.tolist()):
+            return None
+        if self.manifest.complete or not np.isin(table.ids, self._region(whole, region)).all():
+            raise WarpmillError(
+                f"region: it is not within the one that {self.folder} was made with; choose a "
+                f"part of that, or {cure}"
+            )
+        plan = Plan.from_json(self._json(PLAN), self.folder / PLAN)
+        if not np.isin(plan.traced, table.ids).any():
+            raise WarpmillError(
+                f"region: none of its {len(table):,} launches is among the {len(plan.traced):,} "
+                f"that {self.folder} has sampled; widen it, or {cure}"
+            )
+        return plan if len(table) == plan.total_launches else plan.within(table)
+
+    def _region(self, whole: LaunchTable, narrower: Region) -> Sequence[int]:
+        """The recorded launches' ids. Of its conditions a recording has only a hash."""
+        for count in range(len(narrower)):
+            for conditions in map(dict, combinations(narrower.items(), count)):
+                if self.manifest.has_region(conditions):
+                    return list(select_region(whole, conditions).ids)
+        listed = self._index.get("region")
+        return listed if isinstance(listed, list) else []
 
     def unpack_histories(self, ids: Sequence[int], store: Store) -> dict[int, str]:
         """Put those that it has of these launches' histories in the store; give their digests."""
