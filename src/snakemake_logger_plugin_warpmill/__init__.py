@@ -53,6 +53,7 @@ class LogHandler(LogHandlerBase):
     writes_to_file = has_filter = has_formatter = needs_rulegraph = False
 
     def __post_init__(self) -> None:
+        logging.Handler.__init__(self)  # which the interface does only from its version 2
         asked = self.common_settings
         is_own = self.settings.full or any(getattr(asked, option) for option in _OUTPUT_OPTIONS)
         self._screen: Screen | None = None

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _STDOUT, _STDERR = 1, 2
 _END = "end"
 _MOST_BARS = 6
-_BAR_WIDTH = 20
+_BAR_WIDTH = 16
 
 
 class Screen:
