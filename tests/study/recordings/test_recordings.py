@@ -66,7 +66,7 @@ def captured(tmp_path):
     write_json(results / "plan.json", plan.to_json())
     write_json(results / "profile.json", profile)
     origin = {"workload_hash": workload.hash, "report_hash": profile["report_hash"]}
-    write_json(results / "traces.json", {**origin, "capture": "key", "tracing": {}})
+    write_json(results / "traces.json", {**origin, "capture": "key", "tracing": {}, "missing": {}})
     return study, records
 
 
