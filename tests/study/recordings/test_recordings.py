@@ -116,6 +116,26 @@ def test_a_partial_recording_serves_what_lies_within_its_region_and_has_a_draw(c
         recording.plan_for(whole, {"launches": "2-"})
 
 
+def test_a_region_with_few_draws_gives_a_result_and_a_sweep_with_no_interval(captured):
+    study, records = captured
+    study.warpmill("pack", "heat", "--force")
+    shutil.rmtree(study.folder / "results")
+    first = min(records)
+    study.edit(
+        "apps/heat/app.yaml", "\ncommand:", f"\nregion: {{launches: {first + 1}-}}\ncommand:"
+    )
+    sweep = {"workloads": ["heat"], "baseline": "QV100", "parameters": {"sms": [40]}}
+    targets = ("results/heat/QV100/stats.csv", "results/sweeps/sms/summary.csv")
+    sampling = {"method": "random", "seed": 3, "fraction": 0.3}
+    run = study.build(*targets, sampling=sampling, simulation={"shards": 1}, sweeps={"sms": sweep})
+    assert "has 3 of the recording's 4 sampled launches, which are too few" in run.output
+    stats = {row["metric"]: row for row in study.rows(targets[0])}
+    assert (stats["launches"]["value"], stats["cycles"]["ci_low"]) == (str(10 - first), "")
+    base, fewer_sms = study.rows(targets[1])
+    assert float(base["cycles"]) == pytest.approx(float(stats["cycles"]["value"]), rel=1e-4)
+    assert float(fewer_sms["speedup"]) < 1 and fewer_sms["speedup_ci_low"] == ""
+
+
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
