@@ -1,4 +1,4 @@
-"""What capturing the history of each sampled launch adds to the time of tracing.
+"""What capturing the history of each sampled launch adds to the time and disk of tracing.
 
     python benchmarks/tracing_histories.py STUDY/results/WORKLOAD -- python script.py
 
@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 
 import click
 
+from tracing import peak_disk_use
 from warpmill import read_profile
 from warpmill._core.files import read_json
 from warpmill._core.processes import Command
@@ -18,7 +19,7 @@ from warpmill.sampling import Plan
 from warpmill.study import paths
 from warpmill.tracing.capture import capture
 from warpmill.tracing.injection import in_place
-from warpmill.tracing.spool import Spool
+from warpmill.tracing.spool import Spool, expected_peak_bytes
 from warpmill.tracing.traced_run import Tracer
 
 BLOCK_LIMIT, SECONDS = 20_000, 3600
@@ -31,21 +32,20 @@ def main(results, command):
     table, plan = read_profile(results / "launches.csv"), results / "plan.json"
     ids, seconds = Plan.from_json(read_json(plan), plan).traced, []
     library = results.absolute().parents[1] / paths.TRACER
+    expected, program = expected_peak_bytes(table, ids, BLOCK_LIMIT), in_place(Command(command))
     for remembers in (False, True):
         tracer = Tracer(library, BLOCK_LIMIT, SECONDS, check_disk=False, remembers=remembers)
-        with TemporaryDirectory(dir=results) as folder:
+        with TemporaryDirectory(dir=results) as folder, peak_disk_use(Path(folder)) as peak:
             spool, started_at = Spool(Path(folder)), time.monotonic()
-            outcome = capture(
-                tracer, in_place(Command(command)), table, ids, spool, Path(folder, "log")
-            )
+            outcome = capture(tracer, program, table, ids, spool, results / "bench.log")
             seconds.append(time.monotonic() - started_at)
         if outcome.missing:
             raise click.ClickException(f"not traced: {outcome.missing}")
-    without, with_them = seconds
-    click.echo(
-        f"{results.name}: {len(ids)} launches, {without:.0f} s without histories and "
-        f"{with_them:.0f} s with them, {with_them / without - 1:+.0%}"
-    )
+        click.echo(
+            f"{results.name}: {len(ids)} launches {'with' if remembers else 'without'} histories: "
+            f"{seconds[-1]:.1f} s, {seconds[-1] / seconds[0] - 1:+.0%}; peak on disk "
+            f"{peak.result() / 1e6:.0f} MB, estimated {expected / 1e6:.0f} MB"
+        )
 
 
 if __name__ == "__main__":

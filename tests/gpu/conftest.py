@@ -70,7 +70,7 @@ def trace(binaries, tmp_path):
     """Profile a command, then trace the launches `ids`, or all of them."""
     opened = []
 
-    def run(*arguments, ids=None, block_limit=10**9, time_limit=120):
+    def run(*arguments, ids=None, block_limit=10**9, time_limit=120, cuda=None):
         command, log = Command(arguments, binaries), tmp_path / "log"
         profiler = nsys.find_nsys(None)
         nsys.profile(profiler, command, tmp_path / "profile.nsys-rep", log, 300)
@@ -78,7 +78,7 @@ def trace(binaries, tmp_path):
         table = read_profile(tmp_path / "launches.csv")
         ids = table.ids.tolist() if ids is None else ids
         spool = Spool(tmp_path / "spool")
-        tracer = Tracer(binaries / "tracer.so", block_limit, time_limit)
+        tracer = Tracer(binaries / "tracer.so", block_limit, time_limit, cuda)
         outcome = capture(tracer, in_place(command), table, ids, spool, log)
         traces = {}
         for launch in sorted(set(ids) - set(outcome.missing)):

@@ -4,6 +4,7 @@ import pytest
 from executions import executions, gaps_in_paths, lanes_alive_after_exit, named, touched_sectors
 from warpmill._core.errors import WarpmillError
 from warpmill._core.processes import Command
+from warpmill._core.tools import find_cuda_program
 from warpmill.study.apps.regions import select_region
 from warpmill.traces.geometry import traced_share
 from warpmill.traces.grouping import RUN_WORDS, merge_runs
@@ -208,6 +209,17 @@ def test_a_kernel_that_waits_runs_untraced(trace, kind, lost):
     traced = trace("./launch_kinds", f"awaiting_{kind}")
     assert traced.outcome.untraceable == traced.outcome.missing.keys() == lost
     assert sorted(loads(traced).values()) == [1, 2]
+
+
+def test_a_kernel_that_nvbit_cannot_instrument_costs_that_kernel_alone(trace, tmp_path):
+    """NVBit asserts on an instruction that it does not know, as `tangle`'s sine is made to be."""
+    (tmp_path / "bin").mkdir()
+    garbling = f'#!/bin/sh\n{find_cuda_program("nvdisasm", None)} "$@" | sed "s/MUFU.SIN/? [[/"\n'
+    (tmp_path / "bin" / "nvdisasm").write_text(garbling)
+    (tmp_path / "bin" / "nvdisasm").chmod(0o700)
+    traced = trace("./launch_kinds", "plain", cuda=str(tmp_path))
+    assert traced.outcome.untraceable == traced.outcome.missing.keys() == {2}
+    assert loads(traced) == {0: 1, 1: 2, 3: 3}
 
 
 def test_a_crash_keeps_finished_kernels(trace):

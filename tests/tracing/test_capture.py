@@ -23,12 +23,14 @@ from warpmill.tracing.spool import Spool, expected_peak_bytes
 from warpmill.tracing.traced_run import Tracer
 
 # Arguments: for each process its kernels' names, then what to do at the end. A capital letter is
-# the same kernel with a larger grid. NVBit cannot instrument "n", "w" spins and "q" blocks.
+# the same kernel with a larger grid. NVBit cannot instrument "n", "w" spins and "q" blocks;
+# "f" fails when it is only remembered.
 STAND_IN = r"""
 import itertools, os, pathlib, struct, sys, time
 orders = [line.split() for line in open(os.environ["WARPMILL_TRACE_PLAN"])]
 varying = {order[-1] for order in orders if order[0] == "vary"}
 wanted = {(order[-1], int(order[1])) for order in orders if order[0] == "trace"}
+logged = {order[-1] for order in orders if order[0] == "remember"}
 print("run", "started")
 for pid, names in enumerate(sys.argv[1:-1]):
     folder = pathlib.Path(os.environ["WARPMILL_TRACE_FOLDER"], str(98 + pid))
@@ -55,6 +57,9 @@ for pid, names in enumerate(sys.argv[1:-1]):
             state = "started" if name == "h" else "finished"
             fields = [state, at, number, 8, 0, 90, 0, 0, 1, 1, 1, 0, 0, 0, 0, 0]
             print(*fields, sep="\t", file=(folder / "events").open("a"), flush=True)
+        elif name == "f" and name in logged:
+            (folder / "events").open("ab", 0).write(b"forgotten\t%d\t%d\tCUDA\n" % (at, number))
+            sys.exit(1)
         (folder / "launches").open("ab", 0).write(struct.pack("I", number))
 exec(sys.argv[-1])
 """
@@ -159,6 +164,12 @@ def test_a_kernel_that_ends_or_stalls_the_run_costs_that_kernel_alone(
     assert outcome.untraceable == {1, 3}
     assert outcome.missing[3].startswith(f"{name} ran untraced: {cause}")
     assert (tmp_path / "log").read_text().count("run started") == 2
+
+
+def test_a_kernel_that_fails_only_when_it_is_remembered_costs_no_trace(trace):
+    outcome, found = trace(table_of("faf"), [1, 2], "faf")
+    assert list(found) == [1, 2]
+    assert not outcome.missing
 
 
 def test_a_kernel_is_not_excused_if_the_program_fails_without_it_too(trace):

@@ -77,6 +77,7 @@ class _Capture:
         self._table, self._spool, self._log = table, spool, log
         self._profile, self._outcome = Profile(table), Outcome()
         self._left_alone: dict[Signature, str] = {}  # and why
+        self._unlogged: set[str] = set()
         self._suspects: set[Culprit] = set()
         self._stand_ins: dict[int, int] = {}
         self._present = np.ones(len(table), bool)  # in every whole run so far
@@ -123,7 +124,12 @@ class _Capture:
         earlier = predecessors(self._table, list(cuts)).tolist()
         if not tracer.remembers or tracer.count_only:
             earlier = []
-        earlier = [launch for launch in earlier if not self._why_left_alone(launch)]
+        earlier = [
+            launch
+            for launch in earlier
+            if profile.identify(launch).signature.name not in self._unlogged
+            and not self._why_left_alone(launch)
+        ]
         plan = tracer_plan(profile, cuts, earlier, tracer.block_limit)
         with (
             self._program() as command,
@@ -196,9 +202,13 @@ class _Capture:
         # When one process dies, its parent may end the others at innocent kernels.
         sure = set(culprits) if len(set(culprits)) == 1 else self._suspects & set(culprits)
         self._suspects |= set(culprits)
-        for signature, cause in sure:
-            logger.info(f"running again without tracing {signature.name}: {cause}")
-            self._left_alone[signature] = cause
+        for signature, cause, can_be_traced in sure:
+            what = "logging the memory of" if can_be_traced else "tracing"
+            logger.info(f"running again without {what} {signature.name}: {cause}")
+            if can_be_traced:
+                self._unlogged.add(signature.name)
+            else:
+                self._left_alone[signature] = cause
 
     def _why_left_alone(self, launch: int) -> str | None:
         if not self._left_alone:

@@ -33,7 +33,7 @@ class Status(NamedTuple):
 class Event:
     """The latest news of a launch that the tracer was asked for."""
 
-    state: str  # started, failed or finished
+    state: str  # started, failed, forgotten or finished
     ordinal: int  # among its process's launches
     signature: Signature
     details: tuple[str, ...]
@@ -101,7 +101,7 @@ class Journal:
     def fatal_event(self) -> Event | None:
         """The first launch that failed on the GPU, if none has been traced since."""
         events = reversed(self.events.values())
-        failed = [*takewhile(lambda each: each.state == "failed", events)]
+        failed = [*takewhile(lambda each: each.state in ("failed", "forgotten"), events)]
         return next((each for each in failed[::-1] if each.details[0].startswith("CUDA")), None)
 
     def launches(self) -> Integers:

@@ -22,6 +22,7 @@ _WAITS = "it waits for the host or another kernel, or runs beside a kernel that 
 class Culprit(NamedTuple):
     signature: Signature  # of any shape, if the kernel's code is at fault
     cause: str
+    can_be_traced: bool = False  # it failed in the lighter form, which only logs memory
 
 
 class _Watch(NamedTuple):
@@ -67,5 +68,7 @@ def crashed(journals: Iterable[Journal]) -> list[Culprit]:
             culprits.append(Culprit(any_shape(name), "NVBit cannot instrument it"))
         elif event := journal.fatal_event():
             cause = f"it fails with {event.details[0]} when it is instrumented"
-            culprits.append(Culprit(any_shape(event.signature.name), cause))
+            culprits.append(
+                Culprit(any_shape(event.signature.name), cause, event.state != "failed")
+            )
     return culprits

@@ -54,9 +54,9 @@ class Kernels {
     nvbit_enable_instrumented(context_, handle, true);
   }
 
-  // The same, until `switch_off`. Switching code would also reach launches that are still queued.
+  // The same, until `switch_off`. It would also reach launches that are still queued.
   void switch_on_for_now(CUfunction handle, uint64_t value) {
-    if (switched_on_.insert(handle).second) wait_for_kernels();
+    switched_on_.insert(handle);
     switch_on(handle, value);
   }
 
@@ -75,11 +75,10 @@ class Kernels {
 
   // NVBit keeps one instrumented form of a kernel, so the other is made anew when it is wanted.
   // `instructions` counts those numbered so far, in all contexts.
-  Kernel& instrumented(CUfunction handle, bool records, bool can_wait, uint32_t& instructions) {
+  Kernel& instrumented(CUfunction handle, bool records, uint32_t& instructions) {
     std::shared_ptr<Kernel>& kernel = kernels_[key_of(handle)];
     const Kernel::Form form = records ? Kernel::kRecording : Kernel::kTouchesOnly;
     if (kernel && (kernel->form == form || kernel->in_graph)) return *kernel;
-    if (can_wait) wait_for_kernels();
     const During instrumenting(kInstrumenting);
     const CUfunction function = function_of(handle);
     std::shared_ptr<Kernel>& known = kernels_[key_of(function)];

@@ -5,6 +5,7 @@
 //
 //   started   n, signature
 //   failed    n, signature, cause
+//   forgotten n, signature, cause: it failed, and was only to be remembered
 //   finished  n, signature, registers, shared bytes, SM version, shared base, local base,
 //             cluster x, y, z, cooperative, whether it was cut, the number of its context's
 //             folder of touches, its serial there, its code listings
@@ -37,11 +38,9 @@ class Tracer {
     if (orders_->wants_next()) {
       status().signature = signature_;
       const bool traces = orders_->traces_next();
-      if (traces) {
-        wait_for_kernels();
-        kernels.touches().save();
-      }
-      const Kernel& kernel = kernels.instrumented(launch.function, traces, true, instructions_);
+      wait_for_kernels();
+      if (traces) kernels.touches().save();
+      const Kernel& kernel = kernels.instrumented(launch.function, traces, instructions_);
       const uint64_t value = begin(kernels, launch, kernel, family.varying_limit);
       if (kernel.in_graph) return kernels.switch_on(launch.function, value);
       return kernels.switch_on_for_now(launch.function, value);
@@ -55,9 +54,9 @@ class Tracer {
 
   void after_launch(CUcontext context, CUstream stream, CUresult status) {
     // A kernel that fails when it is remembered must not pass for one of those after it.
-    if (!orders_->traces_next() && orders_->remembers_next() && tried_.insert(signature_).second) {
+    if (orders_->remembers_next() && !orders_->traces_next()) {
       const CUresult ended = status == CUDA_SUCCESS ? wait_for_kernels() : status;
-      if (ended != CUDA_SUCCESS) append("events", row("failed", identify(), error_name(ended)));
+      if (ended != CUDA_SUCCESS) append("events", row("forgotten", identify(), error_name(ended)));
     }
     // A launch that the driver refused has no row in the profile either.
     if (status == CUDA_SUCCESS) count();
@@ -85,7 +84,7 @@ class Tracer {
     if (!family.any(&Orders::wants_more)) return;
     status().signature = census_.number_of(family, {});
     const bool records = family.any(&Orders::traces_more);
-    Kernel& kernel = kernels.instrumented(function, records, false, instructions_);
+    Kernel& kernel = kernels.instrumented(function, records, instructions_);
     kernels.switch_on(function, 0);
     family.in_graph = kernel.in_graph = true;
     awaited_in_graphs_.insert(&family);
@@ -228,7 +227,6 @@ class Tracer {
 
   Census census_;
   std::unordered_map<CUfunction, Family*> families_;
-  std::set<uint32_t> tried_;  // signatures
   std::set<Family*> awaited_in_graphs_;
   std::map<CUcontext, Kernels> contexts_;
   uint32_t instructions_ = 0;
