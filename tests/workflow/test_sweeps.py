@@ -26,7 +26,8 @@ def test_one_target_gives_a_summary_and_plots_from_one_sample(tmp_path):
     samples = []
     for gpu in (base["gpu"], slow["gpu"]):
         own = [row["id"] for row in study.rows(f"results/cnn_train/{gpu}/kernels.csv")]
-        samples.append({*own, *study.json(f"{FOLDER}cnn_train/{gpu}/extension-0.json")})
+        extension = study.json(f"{FOLDER}cnn_train/{gpu}/extension-0.json")
+        samples.append({*own, *(entry.removeprefix(f"{gpu} ") for entry in extension)})
     assert samples[0] == samples[1]
     assert study.json(f"{FOLDER}cnn_train/{slow['gpu']}/extension-0.json")
     assert base["launches_simulated"] == slow["launches_simulated"] == str(len(samples[0]))

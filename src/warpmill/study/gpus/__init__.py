@@ -29,7 +29,6 @@ from warpmill.study.gpus.outside_simulators import (
 )
 from warpmill.traces.kernel import HISTORY_BYTES
 
-_OUTSIDE_A_STUDY = Config(cache_start="cold")
 # It gives the built-in model what a gpgpusim.config does not say.
 _LIKE_ACCELSIM = "SM7_QV100"
 # AccelWattch opens these without an option having to name them.
@@ -39,8 +38,9 @@ _HISTORY_KB = HISTORY_BYTES // 1024
 _FOLLOWS = {"l2_clock_mhz": "clock_mhz", "fp64_tensor_fma_per_cycle": "tensor_fma_per_cycle"}
 
 
-def load_gpu(name: str, folders: Sequence[Path] = (), config: Config = _OUTSIDE_A_STUDY) -> Gpu:
+def load_gpu(name: str, folders: Sequence[Path] = (), config: Config | None = None) -> Gpu:
     """Resolve `name` from the files in `folders`, the shipped ones and those of Accel-Sim."""
+    config = config or Config(cache_start="cold")  # outside a study
     files = GpuFiles(folders, config.tools.accelsim, config.tools.gpgpusim)
     layers = files.layers(name, for_accelsim=False)
     simulator = chosen_simulator(layers, config)
