@@ -18,6 +18,7 @@ from warpmill.models.requests import (
     Request,
     SampleRequest,
     ScoreRequest,
+    SimulateRequest,
 )
 from warpmill.models.sampling import Sampling
 from warpmill.study import paths
@@ -100,7 +101,9 @@ class FigureInputs:
         return self._request(wildcards, "sample", request)
 
     def simulate_request(self, wildcards: Wildcards) -> str:
-        request = self._simulation.settings(wildcards).model_copy(update={"shards": self._shards})
+        """By the workload's own request, `warpmill gc` knows what a killed job has simulated."""
+        usual = SimulateRequest.load(Path(self._simulation.simulate_request(wildcards)))
+        request = usual.model_copy(update={"shards": self._shards})
         return self._request(wildcards, f"simulate-{wildcards.gpu}", request)
 
     def runs_request(self, wildcards: Wildcards) -> str:

@@ -34,27 +34,8 @@ class SimulationInputs:
         # Every shard of every round asks.
         if (run := (wildcards.workload, wildcards.gpu)) not in self._known:
             workload, kind = self._workflow.traced(wildcards), f"simulate-{wildcards.gpu}"
-            self._known[run] = self._workflow.request_of(workload, kind, self.settings(wildcards))
+            self._known[run] = self._workflow.request_of(workload, kind, self._settings(wildcards))
         return self._known[run]
-
-    def settings(self, wildcards: Wildcards) -> SimulateRequest:
-        workload, gpu = self._workflow.traced(wildcards), self._study.gpu(wildcards.gpu)
-        is_sampled = workload.app.profile or not workload.app.traces
-        if gpu.cache_start == "sequence" and is_sampled and workload.sampling.method != "all":
-            raise WarpmillError(
-                f"{gpu.name} runs launches in sequence, which needs every launch of "
-                f"{workload.name}: set sampling: {{method: all}}"
-            )
-        config, is_outside = self._study.config, gpu.kind.is_outside
-        limits = {"seconds": config.time_limits.simulate, "memory_mb": self.memory_mb(wildcards)}
-        return SimulateRequest(
-            gpu=gpu,
-            simulator=dict(self._workflow.simulator(gpu.simulator).identity()),
-            limits=limits if is_outside else {},
-            statistics=config.statistics if is_outside else {},
-            allow_partial=config.allow_partial,
-            shards=config.simulation.shards,
-        )
 
     def memory_mb(self, wildcards: Wildcards) -> int:
         """What one simulation may take, in MB."""
@@ -89,3 +70,22 @@ class SimulationInputs:
 
     def last_round(self, wildcards: Wildcards) -> list[str]:
         return stage_files(self._study, paths.SHARD, wildcards.workload, wildcards.gpu)
+
+    def _settings(self, wildcards: Wildcards) -> SimulateRequest:
+        workload, gpu = self._workflow.traced(wildcards), self._study.gpu(wildcards.gpu)
+        is_sampled = workload.app.profile or not workload.app.traces
+        if gpu.cache_start == "sequence" and is_sampled and workload.sampling.method != "all":
+            raise WarpmillError(
+                f"{gpu.name} runs launches in sequence, which needs every launch of "
+                f"{workload.name}: set sampling: {{method: all}}"
+            )
+        config, is_outside = self._study.config, gpu.kind.is_outside
+        limits = {"seconds": config.time_limits.simulate, "memory_mb": self.memory_mb(wildcards)}
+        return SimulateRequest(
+            gpu=gpu,
+            simulator=dict(self._workflow.simulator(gpu.simulator).identity()),
+            limits=limits if is_outside else {},
+            statistics=config.statistics if is_outside else {},
+            allow_partial=config.allow_partial,
+            shards=config.simulation.shards,
+        )
