@@ -24,7 +24,7 @@ def test_the_defaults_are_the_configs_workloads_on_five_gpus(study):
     figures = load(study, "{}")
     assert figures.simulated == list(figures.groups) == ["heat", "heat@large"]
     hardware = [Study(study.folder).gpu(name).parameters for name in figures.gpus.values()]
-    assert [(each["sms"], each["l2_kb"], each["l1_and_shared_kb"]) for each in hardware] == [
+    assert [(each.sms, each.l2_kb, each.l1_and_shared_kb) for each in hardware] == [
         (46, 4096, 256),
         (46, 8192, 512),
         (46, 2048, 256),
