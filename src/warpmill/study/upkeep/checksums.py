@@ -18,23 +18,23 @@ def with_checksums(names: Iterable[str | Path]) -> Iterator[None]:
     files = [path for path in map(Path, names) if path.suffix != ".log"]
     outputs = [path for path in files if not path.exists()]
     for path in outputs:
-        _seal(path).unlink(missing_ok=True)
+        _checksum_file(path).unlink(missing_ok=True)
     check_unedited(files)
     yield
     for path in filter(Path.is_file, outputs):
-        with replacing(_seal(path)) as draft:
+        with replacing(_checksum_file(path)) as draft:
             draft.write_text(hash_file(path))
 
 
 def check_unedited(files: Iterable[Path]) -> None:
-    """A file that no job made, such as one that the user put in its place, has no seal."""
+    """A file that no job made, such as one that the user put in its place, has no checksum."""
     for path in files:
-        seal = _seal(path)
-        if seal.exists() and path.is_file() and seal.read_bytes() != hash_file(path).encode():
+        stored = _checksum_file(path)
+        if stored.exists() and path.is_file() and stored.read_bytes() != hash_file(path).encode():
             raise WarpmillError(
                 f"{path} was changed after warpmill made it; delete it, and it is made again"
             )
 
 
-def _seal(path: Path) -> Path:
+def _checksum_file(path: Path) -> Path:
     return path.parent / ".seals" / path.name
