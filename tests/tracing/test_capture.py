@@ -146,6 +146,14 @@ def test_a_kernel_with_other_grids_is_matched_by_name(trace):
     assert "the grids of 1 of the kernels change" in outcome.caveats[0]
 
 
+def test_a_run_that_had_to_compile_is_repeated_once(trace, tmp_path, monkeypatch):
+    (tmp_path / "cache").mkdir()
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
+    compiling = "pathlib.Path(os.environ['TRITON_CACHE_DIR'], str(os.getpid())).touch()"
+    assert trace(table_of("a"), [0], "a", then=compiling)[1] == {0: "0 0"}
+    assert (tmp_path / "log").read_text().count("run started") == 2
+
+
 def test_a_process_that_the_profile_lacks_is_a_caveat(trace):
     outcome, _ = trace(table_of("a"), [0], "a", "bb")
     assert outcome.caveats[0].startswith("the profile lacks 1 of the processes")
@@ -157,7 +165,7 @@ def test_a_process_that_the_profile_lacks_is_a_caveat(trace):
 def test_a_kernel_that_ends_or_stalls_the_run_costs_that_kernel_alone(
     trace, tmp_path, monkeypatch, name, cause
 ):
-    monkeypatch.setattr(watchdog, "SPIN_SECONDS" if name == "w" else "SILENT_SECONDS", -2)
+    monkeypatch.setattr(watchdog, "SPIN_SECONDS" if name == "w" else "SILENT_SECONDS", -1)
     names = f"a{name}b{name}"
     outcome, found = trace(table_of(names), [0, 1, 2, 3], names)
     assert list(found) == [0, 2]

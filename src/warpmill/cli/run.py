@@ -103,7 +103,7 @@ def command(
 ) -> None:
     """Profile, sample, trace and simulate COMMAND, and print the result.
 
-    The program runs twice in this folder, on this machine's GPU. Another call repeats only what
+    The program runs at least twice here, on this machine's GPU. Another call repeats only what
     is stale: it sees changes to the environment, to this folder, and to what the command and its
     scripts name.
     """

@@ -11,6 +11,7 @@ import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger
+from warpmill.profiling.compiler_caches import cached_files
 from warpmill.profiling.signatures import ABSENT, Signature
 from warpmill.profiling.table import LaunchTable, predecessors
 from warpmill.traces.kernel import Cut
@@ -82,6 +83,7 @@ class _Capture:
         self._stand_ins: dict[int, int] = {}
         self._present = np.ones(len(table), bool)  # in every whole run so far
         self._unprofiled = 0  # processes
+        self._has_warmed = False
 
     def trace(self, ids: Sequence[int]) -> Outcome:
         outcome, random = self._outcome, np.random.default_rng(list(ids))
@@ -137,13 +139,18 @@ class _Capture:
         ):
             watchdog = Watchdog(self._table, [*cuts, *earlier])
             run = TracedRun(Path(folder).absolute(), watchdog, len(cuts))
+            cached, is_void = cached_files(command), False
             try:
                 run.execute(tracer, command, plan, self._log)
-                if run.is_whole and not any(wanted.values()):
+                # If the profile's caches were lost, trials have passed for the planned launches.
+                if run.is_whole and not self._has_warmed and cached_files(command) - cached:
+                    self._has_warmed = is_void = True
+                elif run.is_whole and not any(wanted.values()):
                     self._profile = profile.following(run.journals())
             finally:
-                self._collect(run, wanted)
-        return run
+                if not is_void:
+                    self._collect(run, wanted)
+        return self._run(wanted) if is_void else run
 
     def _collect(self, run: TracedRun, wanted: Mapping[int, Cut | None]) -> None:
         profile, outcome, journals = self._profile, self._outcome, run.journals()
@@ -170,7 +177,7 @@ class _Capture:
                 self._spool.add(launch, journal, event, cut)
                 holders[source] = launch
             elif event and event.state != "started":
-                cause = event.details[0] if event.state == "failed" else "NVBit recorded nothing"
+                cause = "NVBit recorded nothing" if event.state == "finished" else event.details[0]
                 outcome.missing[launch] = f"{cause} in {event.signature}"
             elif run.failure:
                 outcome.missing[launch] = f"the program {run.failure}"

@@ -1,6 +1,5 @@
 """Finding the kernel that stalls or ends a traced run, so that the next run can leave it alone."""
 
-import time
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -10,9 +9,9 @@ from warpmill.tracing.journal import Journal, Phase, Status
 from warpmill.tracing.matching import any_shape
 
 # For how long a traced kernel may poll and do nothing new.
-SPIN_SECONDS = 10.0
+SPIN_SECONDS = 10
 # For how long nothing at all may happen, beyond what the queued launches could take.
-SILENT_SECONDS = 20.0
+SILENT_SECONDS = 20
 _QUEUED_LAUNCHES = 1024
 # Of an instrumented launch that writes no records.
 _MOST_SLOWDOWN = 1000
@@ -27,8 +26,8 @@ class Culprit(NamedTuple):
 
 class _Watch(NamedTuple):
     status: Status
-    silent_since: float
-    spinning_since: float
+    silent_seconds: int
+    spinning_seconds: int
 
 
 class Watchdog:
@@ -39,7 +38,7 @@ class Watchdog:
         self._watches: dict[Journal, _Watch] = {}
 
     def stalled(self, journals: Iterable[Journal]) -> list[Culprit]:
-        """To be asked about once a second, while the program runs."""
+        """To be asked once a second. It has no clock, so a suspended job does not seem stalled."""
         return [
             Culprit(journal.signatures[status.signature - 1], _WAITS)
             for journal in journals
@@ -47,15 +46,13 @@ class Watchdog:
         ]
 
     def _has_stalled(self, journal: Journal, status: Status) -> bool:
-        now = time.monotonic()
-        last, silent_since, spinning_since = self._watches.get(journal, (status, now, now))
-        if status != last or status.phase != Phase.WAITING:
-            silent_since = now
-        if status.novel != last.novel or status.phase != Phase.WAITING:
-            spinning_since = now
-        self._watches[journal] = _Watch(status, silent_since, spinning_since)
-        is_spinning = status.polling != last.polling and now - spinning_since > SPIN_SECONDS
-        return is_spinning or now - silent_since > self._patience
+        last, silent, spinning = self._watches.get(journal, (status, 0, 0))
+        is_waiting = status.phase == Phase.WAITING
+        silent = silent + 1 if is_waiting and status == last else 0
+        spinning = spinning + 1 if is_waiting and status.novel == last.novel else 0
+        self._watches[journal] = _Watch(status, silent, spinning)
+        is_polling = status.polling != last.polling
+        return silent > self._patience or (is_polling and spinning > SPIN_SECONDS)
 
 
 def crashed(journals: Iterable[Journal]) -> list[Culprit]:
