@@ -38,7 +38,8 @@ def short_names(names: Iterable[str]) -> list[str]:
 
 def short_name(name: str) -> str:
     """The function without its namespaces and arguments; a generic one with its operation."""
-    name = _demangled(name)
+    with suppress(WarpmillError):
+        name = demangle(name)  # Accel-Sim's traces have only mangled names
     plain = _ANONYMOUS.sub("", name).removeprefix("void ")
     function = re.match(r"(?:\w+::)*(\w+)(?=[<(]|$)", plain)
     if not function:
@@ -49,14 +50,6 @@ def short_name(name: str) -> str:
         family = function[1].removesuffix("_kernel").removeprefix("vectorized_")
         return _clipped(f"{family}<{operation}>")
     return _clipped(function[1])
-
-
-def _demangled(name: str) -> str:
-    """Accel-Sim's traces have only mangled names."""
-    if name.startswith("_Z"):
-        with suppress(WarpmillError):
-            return demangle(name)
-    return name
 
 
 def _template_arguments(text: str) -> str:

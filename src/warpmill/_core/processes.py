@@ -32,8 +32,6 @@ _DYING_SECONDS = 60  # a killed program may take long to give back a GPU's memor
 _PROBE_BYTES = 1 << 16
 _TAIL_BYTES = 4096
 _FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_TOO_LARGE = "passed its memory limit"
-_TOO_LONG = "passed its time limit"
 
 
 @dataclass(frozen=True)
@@ -103,27 +101,23 @@ def run(
             output.write(f"$ {command}\n".encode(errors="replace"))
         start = output.tell()
         stack.enter_context(_termination_as_exit())
-        deadline = time.monotonic() + time_limit
         try:
             program = _Program(command, output, stack)
         except OSError as error:
             _require_room(log.parent)
             cause = f"could not start: {error.filename}: {error.strerror}"
             raise CommandFailedError(what, cause, log) from error
-        failure = _wait(program, time_limit, finished, memory_mb)
-        if with_children and not failure and not program.all_end_by(deadline):
-            failure = f"{_TOO_LONG} of {time_limit:g} s"
+        failure = _wait(program, time_limit, finished, memory_mb, with_children)
         status = program.status
     if status == -signal.SIGXFSZ:
         raise OSError(errno.EFBIG, f"{what} passed the limit on a file's size (ulimit -f)")
     _require_room(log.parent)
-    tail = _tail(log, start)
+    tail = "".join(log_lines(log, max(start, log.stat().st_size - _TAIL_BYTES)))
     if failure:
+        kind, cause = failure
         lines = tail.strip().splitlines()
         last_words = f" (last output: {lines[-1].strip()[:300]})" if lines else ""
-        kinds = {_TOO_LARGE: MemoryLimitError, _TOO_LONG: TimeLimitError}
-        kind = kinds.get(failure.partition(" of ")[0], CommandFailedError)
-        raise kind(what, failure + last_words, log, status)
+        raise kind(what, cause + last_words, log, status)
     return tail
 
 
@@ -218,22 +212,25 @@ def _wait(
     time_limit: float,
     finished: Callable[[], bool] | None,
     memory_mb: float,
-) -> str | None:
-    """Wait for the end, and word what went wrong, if anything."""
+    with_children: bool,
+) -> tuple[type[CommandFailedError], str] | None:
+    """Wait for the end. If something went wrong, returns the kind of error and its cause."""
     deadline = time.monotonic() + time_limit
+    overdue = TimeLimitError, f"passed its time limit of {time_limit:g} s"
     while True:
         program.wait(_POLL_SECONDS)
         status = program.status
         if (finished and finished()) or status == 0:
-            return None
+            return overdue if with_children and not program.all_end_by(deadline) else None
         if status is not None and status < 0:
-            return f"was killed by signal {-status} ({signal.strsignal(-status)})"
+            cause = f"was killed by signal {-status} ({signal.strsignal(-status)})"
+            return CommandFailedError, cause
         if status is not None:
-            return f"failed with status {status}"
+            return CommandFailedError, f"failed with status {status}"
         if time.monotonic() > deadline:
-            return f"{_TOO_LONG} of {time_limit:g} s"
+            return overdue
         if memory_mb < inf and _resident_mb(program.pid) > memory_mb:
-            return f"{_TOO_LARGE} of {memory_mb:g} MB"
+            return MemoryLimitError, f"passed its memory limit of {memory_mb:g} MB"
 
 
 def _resident_mb(pid: int) -> float:
@@ -258,7 +255,3 @@ def _termination_as_exit() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGTERM, previous)
-
-
-def _tail(log: Path, start: int) -> str:
-    return "".join(log_lines(log, max(start, log.stat().st_size - _TAIL_BYTES)))

@@ -40,7 +40,10 @@ TESTED_NVBIT = "1.7.7.1"
 def find_profiler(name: str, configured: str | Path | None) -> Path:
     """The program that the config names, or else the first on PATH or in a usual place."""
     if configured:
-        return _configured(name, configured)
+        place = Path(configured).expanduser()
+        if named := _within(place, name) if place.is_dir() else shutil.which(place):
+            return Path(named).absolute()
+        raise WarpmillError(f"tools.{name}: {configured} is not {name}, nor a folder that holds it")
     if on_path := shutil.which(name):
         return Path(on_path).absolute()
     for prefix in _prefixes():
@@ -52,14 +55,6 @@ def find_profiler(name: str, configured: str | Path | None) -> Path:
         f"{name} was not found on PATH, beside ncu or nvcc, or under {variables}, {folders};"
         f" install {_PRODUCTS[name]}, or set tools.{name} in the config"
     )
-
-
-def _configured(name: str, configured: str | Path) -> Path:
-    place = Path(configured).expanduser()
-    found = _within(place, name) if place.is_dir() else shutil.which(place)
-    if not found:
-        raise WarpmillError(f"tools.{name}: {configured} is not {name}, nor a folder that holds it")
-    return Path(found).absolute()
 
 
 def _prefixes() -> Iterator[Path]:

@@ -4,7 +4,6 @@ Every simulation job loads a plan, so this package imports neither pandas nor Sc
 """
 
 from warpmill.sampling.baselines import BASIC_BLOCKS
-from warpmill.sampling.clusters import Cluster
 from warpmill.sampling.methods import METHODS, check_settings, features_needed, options_of, sample
 from warpmill.sampling.plan import ROUNDS, Estimate, Plan
 
@@ -12,7 +11,6 @@ __all__ = [
     "BASIC_BLOCKS",
     "METHODS",
     "ROUNDS",
-    "Cluster",
     "Estimate",
     "Plan",
     "check_settings",

@@ -3,21 +3,17 @@
 Each clusters launches by features measured on the GPU, and lets one launch stand for a cluster.
 """
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill.models.sampling import Sampling
+from warpmill.profiling.table import LaunchTable
 from warpmill.sampling.clusters import Representatives
 from warpmill.sampling.design import Integers, Reals, sizes_of
 from warpmill.sampling.grouping import groups, name_codes, threads, two_means, warps
-
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
 
 Features = Mapping[str, Any]
 
@@ -188,16 +184,8 @@ def _numbers(entries: Any, name: str) -> Reals:
     return numbers
 
 
-def _design(partition: Callable[..., Partition]) -> Callable[..., Representatives]:
-    def design(table: LaunchTable, *arguments: Any, **options: Any) -> Representatives:
-        return Representatives.of_rows(table, *partition(table, *arguments, **options))
-
-    return design
+PARTITIONS = {"pka": _pka, "sieve": _sieve, "photon": _photon}
 
 
-PARTITIONS: Mapping[str, Callable[..., Partition]] = {
-    "pka": _pka,
-    "sieve": _sieve,
-    "photon": _photon,
-}
-pka, sieve, photon = map(_design, (_pka, _sieve, _photon))
+def representatives(table: LaunchTable, settings: Sampling, features: Features) -> Representatives:
+    return Representatives.of_rows(table, *PARTITIONS[settings.method](table, settings, features))

@@ -1,20 +1,15 @@
 """The strata that give the narrowest interval within caps on simulated work and trace size."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from warpmill._core.errors import WarpmillError
+from warpmill.profiling.table import LaunchTable
 from warpmill.sampling.design import Integers, Reals
 from warpmill.sampling.grouping import warps
 from warpmill.sampling.tree import MOST_DRAWS, Cut, Line, Stratum
-
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
 
 # A profile cannot tell how well a kernel's addresses compress, so these describe the worst ones:
 # a trace grows with the time that each warp runs, until there are enough warps to fill the GPU.

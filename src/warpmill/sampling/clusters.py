@@ -1,17 +1,13 @@
 """Designs of one round: launches fall into clusters, and a few stand for each cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from warpmill.profiling.table import LaunchTable
 from warpmill.sampling.design import Design, Integers, Reals, Variance, sizes_of
-
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
 
 # Draws that are further off the profile are unlike the run, and so is their spread.
 _MOST_TIME_ERROR = 0.1

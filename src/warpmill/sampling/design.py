@@ -1,20 +1,16 @@
 """What a sampling method leaves in a plan: the draws, how to weigh them, and their JSON."""
 
-from __future__ import annotations
-
 import base64
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
-
+from warpmill.profiling.table import LaunchTable
 
 Integers = NDArray[np.int64]
 Reals = NDArray[np.float64]
@@ -51,7 +47,7 @@ class Variance(NamedTuple):
     degrees_of_freedom: float
 
     @classmethod
-    def of_terms(cls, terms: Reals, degrees_of_freedom: Reals | float) -> Variance:
+    def of_terms(cls, terms: Reals, degrees_of_freedom: Reals | float) -> Self:
         """Add independent estimates, with Satterthwaite's degrees of freedom."""
         total = float(terms.sum())
         if total == 0:
@@ -120,7 +116,7 @@ class Census(Design):
     kind = "census"
 
     @classmethod
-    def of(cls, table: LaunchTable) -> Census:
+    def of(cls, table: LaunchTable) -> Self:
         return cls(table.ids.copy(), table.duration_ns.copy())
 
     def weights(self, prefix: int) -> Reals:

@@ -5,18 +5,14 @@ them stand for exactly the region's profiled time. That is the ratio estimator f
 Swensson and Wretman, Model Assisted Survey Sampling, chapter 10).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 
+from warpmill.profiling.table import LaunchTable
 from warpmill.sampling.design import Design, Integers, Reals, Variance, sizes_of
 from warpmill.sampling.grouping import shape_codes
-
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
 
 # Fewer draws say too little about their own spread.
 LEAST_FOR_INTERVAL = 10
@@ -31,7 +27,7 @@ class Domain(Design):
     undrawn: Reals  # one entry: the share of the region's time in shapes that have no draw
 
     @classmethod
-    def of(cls, whole: Design, region: LaunchTable) -> Domain:
+    def of(cls, whole: Design, region: LaunchTable) -> Self:
         inside = np.isin(whole.ids, region.ids)
         rows = region.rows_of(whole.ids[inside].tolist())
         sizes, shapes = sizes_of(region.duration_ns), shape_codes(region)

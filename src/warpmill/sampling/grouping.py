@@ -1,16 +1,12 @@
 """Grouping the rows of a launch table, in an order that depends on its content alone."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from warpmill.profiling.table import LaunchTable
 from warpmill.sampling.design import Integers, Reals
-
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
 
 _WARP_SIZE = 32
 

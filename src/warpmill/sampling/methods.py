@@ -1,23 +1,25 @@
 """The sampling methods by name, and `sample`, which checks its arguments and runs one."""
 
-from __future__ import annotations
-
 import math
-from collections.abc import Callable, Mapping, Sized
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sized
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill.models.sampling import Sampling
-from warpmill.sampling import baselines, ratio, stem
+from warpmill.profiling.table import LaunchTable
+from warpmill.sampling import ratio, stem
+from warpmill.sampling.baselines import (
+    BASIC_BLOCKS,
+    INSTRUCTIONS,
+    PKA_METRICS,
+    Features,
+    representatives,
+)
 from warpmill.sampling.clusters import draw_from
 from warpmill.sampling.design import Census, Design
 from warpmill.sampling.plan import Plan
-
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
 
 
 def _all(table: LaunchTable, settings: Sampling) -> Design:
@@ -30,8 +32,7 @@ def _random(table: LaunchTable, settings: Sampling) -> Design:
     return draw_from(table, [np.arange(len(table))], [count], settings.seed)
 
 
-@dataclass(frozen=True)
-class _Method:
+class _Method(NamedTuple):
     # A method that samples in rounds gives the size of the first beside its design.
     design: Callable[..., Design | tuple[Design, int]]
     options: tuple[str, ...] = ()
@@ -43,9 +44,9 @@ _METHODS = {
     "random": _Method(_random, ("fraction",)),
     "threshold": _Method(stem.threshold, ("threshold", "min_n")),
     "stem": _Method(stem.stem),
-    "pka": _Method(baselines.pka, ("max_clusters",), baselines.PKA_METRICS),
-    "sieve": _Method(baselines.sieve, features=(baselines.INSTRUCTIONS,)),
-    "photon": _Method(baselines.photon, ("distance",), (baselines.BASIC_BLOCKS,)),
+    "pka": _Method(representatives, ("max_clusters",), PKA_METRICS),
+    "sieve": _Method(representatives, features=(INSTRUCTIONS,)),
+    "photon": _Method(representatives, ("distance",), (BASIC_BLOCKS,)),
     "ratio": _Method(ratio.ratio, ("budget_ns", "budget_bytes")),
 }
 METHODS = tuple(_METHODS)
@@ -62,7 +63,7 @@ def sample(
     *,
     confidence: float = _DEFAULT.confidence,
     reserve: float = _DEFAULT.reserve,
-    features: Mapping[str, Any] | None = None,
+    features: Features | None = None,
     **options: Any,
 ) -> Plan:
     """Choose the launches to simulate.
@@ -112,9 +113,7 @@ def _method(name: str) -> _Method:
     return _METHODS[name]
 
 
-def _checked_features(
-    method: str, features: Mapping[str, Any] | None, rows: int
-) -> Mapping[str, Any]:
+def _checked_features(method: str, features: Features | None, rows: int) -> Features:
     features = {} if features is None else features
     for name in features_needed(method):
         if name not in features:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +14,12 @@ from numpy.typing import NDArray
 from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import hash_value
 from warpmill.models.sampling import Sampling
+from warpmill.profiling.table import LaunchTable
 from warpmill.sampling.clusters import Cluster, Clusters, Representatives
-from warpmill.sampling.design import Census, Design, Reals, unpack
+from warpmill.sampling.design import Census, Design, Integers, Reals, unpack
 from warpmill.sampling.domain import Domain
 from warpmill.sampling.strata import Strata
 from warpmill.sampling.unseen import Allowance, Spread, Unseen
-
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
 
 # The first round included. The last takes all that is left of the reserve.
 ROUNDS = 4
@@ -181,7 +179,7 @@ class Plan:
             )
         return replace(self, prefix=int(prefix))
 
-    def within(self, region: "LaunchTable") -> "Plan":
+    def within(self, region: LaunchTable) -> "Plan":
         """A plan of one round for some of this plan's launches, from every draw among them."""
         if not (count := int(np.isin(self.design.ids, region.ids).sum())):
             raise WarpmillError("sampling: no draw of the plan falls within the region")
@@ -234,7 +232,7 @@ class Plan:
     def __repr__(self) -> str:
         return f"<Plan {self.method}: {self.prefix} of {self.total_launches} launches>"
 
-    def _ids(self) -> NDArray[np.int64]:
+    def _ids(self) -> Integers:
         return self.design.ids[: self.prefix]
 
     def _usable(self) -> NDArray[np.bool_]:

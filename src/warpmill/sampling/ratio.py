@@ -1,23 +1,18 @@
 """The method `ratio`: estimate the value per profiled nanosecond, stratum by stratum."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill.models.sampling import Sampling
+from warpmill.profiling.table import LaunchTable
 from warpmill.sampling.budget import cuts_within
 from warpmill.sampling.design import Census, Design
 from warpmill.sampling.strata import STOPPING_ALLOWANCE, Strata
 from warpmill.sampling.tree import MOST_DRAWS, Cut, Line
-
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
 
 # Fewer draws say too little about their own spread.
 LEAST_DRAWS = 20

@@ -4,21 +4,16 @@ Both cut groups of launches in two by duration, again and again, and size each c
 from the spread of its profiled durations. Equation numbers are the paper's.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from warpmill.models.sampling import Sampling
+from warpmill.profiling.table import LaunchTable
 from warpmill.sampling.clusters import Clusters, draw_from
 from warpmill.sampling.design import Integers, Reals
 from warpmill.sampling.grouping import groups, name_codes, shape_codes, two_means
-
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
 
 
 def stem(table: LaunchTable, settings: Sampling) -> Clusters:

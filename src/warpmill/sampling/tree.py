@@ -3,19 +3,15 @@
 Nothing here depends on the seed or on the error.
 """
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from warpmill.profiling.table import LaunchTable
 from warpmill.sampling.design import Integers, Reals, sizes_of
 from warpmill.sampling.grouping import name_codes, paired, shape_codes
-
-if TYPE_CHECKING:
-    from warpmill.profiling.table import LaunchTable
 
 # What planning expects of a GPU very unlike the profiled one: the relative variance of the rate
 # (value per profiled ns) among names, among the shapes of a name, and among a shape's launches.

@@ -90,13 +90,8 @@ class Store:
         digest = hash_file(file)
         self.trace_path(digest).parent.mkdir(parents=True, exist_ok=True)
         file.replace(self.trace_path(digest, ending))
-        return TraceRecord(
-            digest=digest,
-            warp_instructions=warp_instructions,
-            repairs={},
-            ending=ending,
-            facts=facts,
-        )
+        record = TraceRecord(digest=digest, warp_instructions=warp_instructions, repairs={})
+        return {**record, "ending": ending, "facts": facts}
 
     def add_history(self, history: "History") -> str:
         import zstandard
