@@ -138,7 +138,7 @@ def test_accelsim_root_is_the_configured_install(study):
 def test_memory_is_the_most_that_a_run_asks_for(study):
     study.write("apps/a/app.yaml", "command: a\nmemory: 1.5G")
     opened = Study(study.folder)
-    sizes = [opened.workload(name).memory_mb for name in [*ALL, "a"]]
+    sizes = [opened.workload(name).app.memory_mb for name in [*ALL, "a"]]
     assert sizes == [6144, None, 2048, None, 1536]
 
 

@@ -124,8 +124,7 @@ for figure_part, exhibits in figure_paths.PARTS.items():
         name:
             f"draw_{figure_part}"
         input:
-            request=FIGURES.drawing_request(figure_part),
-            sources=FIGURES.drawn_from(figure_part),
+            unpack(FIGURES.drawing_inputs(figure_part)),
         output:
             exhibits=[
                 report(

@@ -115,5 +115,5 @@ def _contents(folder: Path, config: str | None) -> Iterator[tuple[str | Path, by
     else:
         yield paths.CONFIG, config.encode()
     for root in shipped:
-        for path in files_below(root, set()):
+        for path in files_below(root):
             yield path.relative_to(PROJECT), path.read_bytes()

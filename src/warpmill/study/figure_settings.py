@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill.models.config import ONLY_GROUP, Figures
-from warpmill.study.paths import CONFIG, GPUS
-from warpmill.study.study import Study
+from warpmill.study.paths import CONFIG
+from warpmill.study.study import Study, refuse_path
 
 MOST_WORKLOADS = 100
 
@@ -85,8 +85,7 @@ def _gpus(study: Study, keys: Figures) -> dict[str, str]:
     names = {key: f"{keys.gpu}-{overlay}" for key, overlay in keys.overlays}
     gpus = {}
     for configuration, name in {BASELINE: keys.gpu, **names}.items():
-        if "/" in name:
-            raise WarpmillError(f"{name} is a path; give it a name in {GPUS}/")
+        refuse_path(name)
         gpu = study.gpu(name)
         if gpu.is_executed or gpu.kind.needs_its_tracer:
             raise WarpmillError(

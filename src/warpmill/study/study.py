@@ -148,8 +148,15 @@ class Study:
     def _bare_app(self, run: SuiteRun) -> App:
         return App(run.app, self.folder / paths.APPS / run.app, run.file, memory_mb=run.memory_mb)
 
-    def _gpu(self, name: str) -> Gpu:
-        return load_gpu(name, [self.folder / paths.GPUS], self.config)
+    def _gpu(self, name: str, **settings: str | None) -> Gpu:
+        """`settings` take the place of the config's."""
+        return load_gpu(name, [self.folder / paths.GPUS], self.config.model_copy(update=settings))
+
+
+def refuse_path(gpu: str) -> None:
+    """For a GPU whose name is to be that of a folder of results."""
+    if "/" in gpu:
+        raise WarpmillError(f"{gpu} is a path; give it a name in {paths.GPUS}/")
 
 
 def split_list(entries: Iterable[str]) -> list[str]:

@@ -14,8 +14,8 @@ from warpmill.models.gpu import Gpu
 from warpmill.models.gpu_file import ParameterChanges
 from warpmill.models.parameters import Parameters
 from warpmill.study.gpus.inline_overlays import overlay_name, spell_value
-from warpmill.study.paths import CONFIG, GPUS
-from warpmill.study.study import Study, split_list
+from warpmill.study.paths import CONFIG
+from warpmill.study.study import Study, refuse_path, split_list
 
 MOST_GPUS = 256
 # The columns of summary.csv on either side of the axes' own.
@@ -123,8 +123,7 @@ def _check_name(name: str) -> None:
 
 
 def _gpu(study: Study, name: str) -> Gpu:
-    if "/" in name:
-        raise WarpmillError(f"{name} is a path; give it a name in {GPUS}/")
+    refuse_path(name)
     if len(name) > _LONGEST_GPU_NAME:
         raise WarpmillError(
             f"the name {name[:40]}... is longer than {_LONGEST_GPU_NAME} characters; "

@@ -88,7 +88,7 @@ def test_a_recording_that_cannot_serve_is_refused_before_any_job(study, inputs, 
     figures = inputs(figures={"workloads": ["heat@large"]})
     for ask, cause in (
         (figures.score_request, "made without counters.csv, which the figures need"),
-        (figures.drawing_request("wall_times"), "made without wall_times.json"),
+        (figures.drawing_inputs("wall_times"), "made without wall_times.json"),
         (figures.full_plan_request, "is a partial recording"),
     ):
         with pytest.raises(SystemExit):

@@ -126,7 +126,7 @@ def test_the_shipped_recordings_serve_the_shipped_list(tmp_path, monkeypatch):
     (tmp_path / "config").symlink_to(PROJECT / "config")
     monkeypatch.chdir(tmp_path)
     inputs = FigureInputs(Workflow({}))
-    timed = [file.split("/")[1] for file in inputs.drawn_from("wall_times")(None)]
+    timed = [file.split("/")[1] for file in inputs.drawing_inputs("wall_times")(None)["sources"]]
     assert timed == ["bfs", "gaussian", "multigrid", "cnn_train", "transformer_decode"]
     for workload in timed:
         assert inputs.score_request(SimpleNamespace(workload=workload))

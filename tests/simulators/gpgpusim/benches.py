@@ -71,7 +71,7 @@ class Bench(ScratchStudy):
         """Every job of stats.csv, in order. Returns that file's folder."""
         workflow = Workflow({})
         execution = ExecutionInputs(workflow)
-        for stage in stages_of(workflow.study.workload(workload)):
+        for stage in stages_of(workflow.workload(workload)):
             if stage.supplied:
                 continue
             wildcards = {"workload": workload, "gpu": gpu, "stage": stage.name}

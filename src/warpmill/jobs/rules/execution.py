@@ -19,9 +19,8 @@ _WRITERS = ("reporting/execution.py", "reporting/execution.html.jinja")
 
 @input_functions
 class ExecutionInputs:
-    def __init__(self, workflow: Workflow) -> None:
-        self._workflow = workflow
-        self._study = workflow.study
+    def __init__(self, study: Workflow) -> None:
+        self._study = study
 
     def stage_request(self, wildcards: Wildcards) -> str:
         config, hashes = self._study.config, self._study.file_hashes
@@ -61,7 +60,7 @@ class ExecutionInputs:
                 "simulator": self._identity,
                 "statistics": config.statistics,
                 "allow_partial": config.allow_partial,
-                "memory_mb": workload.memory_mb or request.memory_mb,
+                "memory_mb": workload.app.memory_mb or request.memory_mb,
             }
             request = request.model_copy(update=simulated)
         return self._request(wildcards, stage.name, request)
@@ -132,7 +131,7 @@ class ExecutionInputs:
 
     def _request(self, wildcards: Wildcards, kind: str, request: Request) -> str:
         folder = Path(paths.STATS.format(workload=wildcards.workload, gpu=wildcards.gpu)).parent
-        return self._workflow.request(folder, kind, request)
+        return self._study.request(folder, kind, request)
 
     @staticmethod
     def _paths(pattern: str, wildcards: Wildcards, stages: list[str]) -> list[str]:

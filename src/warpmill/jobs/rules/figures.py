@@ -57,19 +57,19 @@ def title_of(exhibit: str) -> str:
 
 @input_functions
 class FigureInputs:
-    def __init__(self, workflow: Workflow) -> None:
-        self._workflow, self._simulation = workflow, SimulationInputs(workflow)
+    def __init__(self, study: Workflow) -> None:
+        self._study, self._simulation = study, SimulationInputs(study)
         # The configurations run side by side already, and each job costs a start-up.
-        self._shards = ceil(workflow.config.simulation.shards / len(CONFIGURATION_NAMES))
+        self._shards = ceil(study.config.simulation.shards / len(CONFIGURATION_NAMES))
 
     @cached_property
     def _figures(self) -> FigureSettings:
-        if self._workflow.is_live and not self._workflow.has_own_tracer:
+        if self._study.is_live and not self._study.has_own_tracer:
             raise WarpmillError(
                 f"{paths.CONFIG}: the figures need warpmill's own tracer; set tools.nvbit, and "
                 "take out `tracer`"
             )
-        return load_figure_settings(self._workflow.study)
+        return load_figure_settings(self._study)
 
     def exhibits(self, _: Wildcards) -> list[str]:
         parts = [part for part in PARTS if part != "simulations" or self._figures.simulated]
@@ -80,15 +80,15 @@ class FigureInputs:
         self._check_recording(wildcards.workload, paths.COUNTERS, paths.BASIC_BLOCKS)
         scoring = (f"reporting/paper/{name}.py" for name in ("scores", "histograms"))
         request = ScoreRequest(
-            trials=self._workflow.config.figures,
-            region=dict(self._workflow.study.workload(wildcards.workload).region),
+            trials=self._study.config.figures,
+            region=dict(self._study.workload(wildcards.workload).region),
             source=source_hash("sampling", *scoring),
         )
         return self._request(wildcards, "score", request)
 
     def full_plan_request(self, wildcards: Wildcards) -> str:
-        workload = self._workflow.study.workload(wildcards.workload)
-        if not (self._workflow.is_live or matching_manifest(workload).complete):
+        workload = self._study.workload(wildcards.workload)
+        if not (self._study.is_live or matching_manifest(workload).complete):
             raise WarpmillError(
                 f"{workload.recording} is a partial recording, and Figure 12 simulates every "
                 "launch; leave it out of figures.simulated, or set tools.nvbit"
@@ -122,29 +122,26 @@ class FigureInputs:
             for shard in range(self._shards)
         ]
 
-    def drawing_request(self, part: str) -> Callable[[Wildcards], str]:
+    def drawing_inputs(self, part: str) -> Callable[[Wildcards], dict[str, str | list[str]]]:
+        """The `request`, and the `sources` that it names."""
+
         @plain_errors()
-        def request(_: Wildcards) -> str:
-            groups = self._figures.groups
+        def inputs(_: Wildcards) -> dict[str, str | list[str]]:
+            groups, keys = self._figures.groups, self._study.config.figures
             files = {
                 kind: [(groups[name], name, Path(pattern.format(workload=name))) for name in names]
                 for kind, (pattern, names) in self._sources(part).items()
             }
-            keys, source = self._workflow.config.figures, source_hash("reporting")
-            drawn = DrawRequest(
+            source = source_hash("reporting")
+            request = DrawRequest(
                 files=files, error=keys.error, error_bounds=keys.error_bounds, source=source
             )
-            return self._workflow.request(FOLDER, part, drawn)
+            return {
+                "request": self._study.request(FOLDER, part, request),
+                "sources": [str(path) for listed in files.values() for *_, path in listed],
+            }
 
-        return request
-
-    def drawn_from(self, part: str) -> Callable[[Wildcards], list[str]]:
-        @plain_errors()
-        def files(_: Wildcards) -> list[str]:
-            sources = self._sources(part).values()
-            return [pattern.format(workload=name) for pattern, names in sources for name in names]
-
-        return files
+        return inputs
 
     def _sources(self, part: str) -> dict[str, tuple[str, Iterable[str]]]:
         """For each kind of file, its pattern and the workloads."""
@@ -165,9 +162,9 @@ class FigureInputs:
 
     def _check_recording(self, name: str, *patterns: str) -> None:
         """Before any job starts, and not after minutes of other workloads' simulation."""
-        if self._workflow.is_live:
+        if self._study.is_live:
             return
-        workload = self._workflow.study.workload(name)
+        workload = self._study.workload(name)
         recorded = matching_manifest(workload).files
         for file in (pattern.rpartition("/")[2] for pattern in patterns):
             if f"{file}.xz" not in recorded:
@@ -177,4 +174,4 @@ class FigureInputs:
                 )
 
     def _request(self, wildcards: Wildcards, kind: str, request: Request) -> str:
-        return self._workflow.request(OWN.format(workload=wildcards.workload), kind, request)
+        return self._study.request(OWN.format(workload=wildcards.workload), kind, request)

@@ -12,7 +12,6 @@ from warpmill.jobs.rules.workflow import Workflow
 from warpmill.models.requests import CorrelatedFiles, CorrelateRequest, HardwareRequest
 from warpmill.study import paths
 from warpmill.study.apps.workloads import Workload
-from warpmill.study.gpus import load_gpu
 from warpmill.study.recordings.manifest import matching_manifest
 
 # Each is followed by .csv, .png, .pdf or _launches.csv.
@@ -22,10 +21,10 @@ OVERALL_CORRELATION = "results/_correlation/{gpu}/correlation"
 
 @input_functions
 class HardwareInputs:
-    def __init__(self, workflow: Workflow) -> None:
-        self._workflow, self._study, self._snakemake = workflow, workflow.study, workflow.snakemake
-        self.settings = workflow.config.hardware
-        self.is_measured = workflow.is_live or self.settings.live
+    def __init__(self, study: Workflow) -> None:
+        self._study, self._snakemake = study, study.snakemake
+        self.settings = study.config.hardware
+        self.is_measured = study.is_live or self.settings.live
         self._shown: set[str] = set()
 
     def tables(self, _: Wildcards) -> list[str]:
@@ -40,7 +39,7 @@ class HardwareInputs:
         if self._snakemake.dryrun and self._snakemake.output_settings.printshellcmds:
             self._show_commands(workload.name)
         request = HardwareRequest(settings=self.settings, region=dict(workload.region))
-        return self._workflow.request_of(workload, "hardware", request)
+        return self._study.request_of(workload, "hardware", request)
 
     def plan(self, wildcards: Wildcards) -> list[str]:
         is_sampled = self.settings.launches == "sampled"
@@ -48,7 +47,7 @@ class HardwareInputs:
 
     def recording_request(self, wildcards: Wildcards) -> str:
         self._program(wildcards.workload)
-        return CaptureInputs(self._workflow).recording_request(wildcards)
+        return CaptureInputs(self._study).recording_request(wildcards)
 
     def correlations(self, _: Wildcards) -> list[str]:
         if not (gpus := self._study.listed_gpus()):
@@ -62,24 +61,18 @@ class HardwareInputs:
     def correlate_request(self, wildcards: Wildcards) -> str:
         simulated = self._study.gpu(self._like_the_hardware(wildcards.gpu))
         preset = wildcards.gpu.partition("-")[0]
-        folders = [self._study.folder / paths.GPUS]
-        site = self._study.config.model_copy(
-            update={"simulator": simulated.simulator, "cache_start": None}
-        )
-        plain = load_gpu(preset, folders, site).parameters.model_dump()
-        own = simulated.parameters.model_dump()
+        plain = self._study.gpu(preset, simulator=simulated.simulator, cache_start=None)
+        before, own = plain.parameters.model_dump(), simulated.parameters.model_dump()
         request = CorrelateRequest(
             name=wildcards.gpu,
             gpu=simulated,
-            changed=[name for name, to in own.items() if plain.get(name) != to],
+            changed=[name for name, to in own.items() if before.get(name) != to],
             workloads=self._files(wildcards),
             source=source_hash("reporting/correlation"),
         )
         pattern = CORRELATION if hasattr(wildcards, "workload") else OVERALL_CORRELATION
-        folder = Path(
-            pattern.format(workload=getattr(wildcards, "workload", ""), gpu=wildcards.gpu)
-        ).parent
-        return self._workflow.request(folder, "correlate", request)
+        stem = pattern.format(workload=getattr(wildcards, "workload", ""), gpu=wildcards.gpu)
+        return self._study.request(Path(stem).parent, "correlate", request)
 
     def compared(self, wildcards: Wildcards) -> list[str]:
         return [str(path) for files in self._files(wildcards).values() for _, path in files]
@@ -102,8 +95,7 @@ class HardwareInputs:
         is_alike = (gpu.cache_start == "cold") == (wanted == "cold")
         if is_alike or wanted not in gpu.kind.cache_starts:
             return name
-        site = self._study.config.model_copy(update={"cache_start": wanted})
-        is_free = load_gpu(name, [self._study.folder / paths.GPUS], site).cache_start == wanted
+        is_free = self._study.gpu(name, cache_start=wanted).cache_start == wanted
         return f"{name}-{wanted.upper()}" if is_free else name
 
     @cached_property

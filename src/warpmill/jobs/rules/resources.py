@@ -37,13 +37,13 @@ Amount = Callable[[Wildcards, Any], float]
 class JobResources:
     """Each public method gives the `resources:` of a rule."""
 
-    def __init__(self, workflow: Workflow, snakemake: Any) -> None:
-        self._workflow, self._simulation = workflow, SimulationInputs(workflow)
-        self._site = workflow.config.cluster
+    def __init__(self, study: Workflow, snakemake: Any) -> None:
+        self._study, self._simulation = study, SimulationInputs(study)
+        self._site = study.config.cluster
         self._snakemake = snakemake
         # Snakemake heeds a resource only if it has a total. Totals for `gpu` and `mem_mb` would
         # bind a cluster too, and the executor is not known yet, so local jobs have their own two.
-        snakemake.register_resource("local_devices", len(device_choices(workflow.config.devices)))
+        snakemake.register_resource("local_devices", len(device_choices(study.config.devices)))
         if "mem_mb" not in snakemake.global_resources:
             machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
             snakemake.register_resource("local_mb", machine >> 20)
@@ -79,7 +79,7 @@ class JobResources:
         """For a shard. Its rule has the inputs `request`, `plan` and `traces`."""
 
         def minutes(wildcards: Wildcards, files: Any) -> float:
-            gpu, work = self._workflow.study.gpu(wildcards.gpu), _work(files)
+            gpu, work = self._study.gpu(wildcards.gpu), _work(files)
             sizes = work.first_round if getattr(wildcards, "round", None) == "1" else work.reserve
             seconds = [gpu.kind.seconds_to_allow(size) for size in sizes]
             request = SimulateRequest.load(Path(files.request))
@@ -101,7 +101,7 @@ class JobResources:
         def in_series(wildcards: Wildcards) -> int:
             if not self._is_batched(wildcards):
                 return 1
-            shards = self._workflow.config.simulation.shards
+            shards = self._study.config.simulation.shards
             return ROUNDS * ceil(shards / (self._snakemake.resource_settings.cores or shards))
 
         return self._on_cpu(minutes, memory, in_series)
@@ -149,7 +149,7 @@ class JobResources:
         return self._snakemake.non_local_exec and self._is_builtin(wildcards)
 
     def _is_builtin(self, wildcards: Wildcards) -> bool:
-        return not self._workflow.study.gpu(wildcards.gpu).kind.is_outside
+        return not self._study.gpu(wildcards.gpu).kind.is_outside
 
 
 def _grown(amount: float, attempt: int) -> int:

@@ -9,7 +9,6 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import source_hash
 from warpmill.jobs.rules import Wildcards, input_functions
 from warpmill.jobs.rules.simulation import SimulationInputs
-from warpmill.jobs.rules.targets import stage_files
 from warpmill.jobs.rules.workflow import Workflow
 from warpmill.models.requests import ComparedRun, ComparisonRequest, SweepRequest
 from warpmill.study import paths
@@ -18,13 +17,13 @@ from warpmill.study.sweeps import load_sweep
 
 @input_functions
 class SweepInputs:
-    def __init__(self, workflow: Workflow) -> None:
-        self._workflow = workflow
-        self._simulation = SimulationInputs(workflow)
-        self._sweep = cache(partial(load_sweep, workflow.study))
+    def __init__(self, study: Workflow) -> None:
+        self._study = study
+        self._simulation = SimulationInputs(study)
+        self._sweep = cache(partial(load_sweep, study))
 
     def summaries(self, _: Wildcards) -> list[str]:
-        if not (names := self._workflow.config.sweeps):
+        if not (names := self._study.config.sweeps):
             raise WarpmillError(f"{paths.CONFIG}: it has no sweeps; see docs/gpus.md")
         return [paths.SWEEP_SUMMARY.format(sweep=self._sweep(name).name) for name in names]
 
@@ -44,7 +43,7 @@ class SweepInputs:
             source=source_hash("reporting"),
         )
         folder = Path(paths.SWEEP_SUMMARY.format(sweep=sweep.name)).parent
-        return self._workflow.request(folder, "summary", request)
+        return self._study.request(folder, "summary", request)
 
     def shared_plans(self, wildcards: Wildcards) -> list[str]:
         sweep = self._sweep(wildcards.sweep)
@@ -58,18 +57,18 @@ class SweepInputs:
         for name in sweep.workloads:
             files += self._last_rounds(sweep.name, name)
             # Only `ratio` has rounds, in which one GPU can draw more than another.
-            if self._workflow.study.workload(name).sampling.method == "ratio":
+            if self._study.workload(name).sampling.method == "ratio":
                 files += (
                     paths.SWEEP_SHARD.format(sweep=sweep.name, workload=name, gpu=gpu, shard=shard)
                     for gpu in sweep.gpus
-                    for shard in range(self._workflow.config.simulation.shards)
+                    for shard in range(self._study.config.simulation.shards)
                 )
         return files
 
     def _last_rounds(self, sweep: str, workload: str) -> list[str]:
         """Named beside the estimates, so that results that the store has lost are made again."""
-        study, gpus = self._workflow.study, self._sweep(sweep).gpus
-        return [path for gpu in gpus for path in stage_files(study, paths.SHARD, workload, gpu)]
+        study, gpus = self._study, self._sweep(sweep).gpus
+        return [path for gpu in gpus for path in study.stage_files(paths.SHARD, workload, gpu)]
 
     def _runs_request(self, sweep: str, workload: str) -> str:
         runs = {gpu: SimpleNamespace(workload=workload, gpu=gpu) for gpu in self._sweep(sweep).gpus}
@@ -85,4 +84,4 @@ class SweepInputs:
                 for gpu, run in runs.items()
             },
         )
-        return self._workflow.request(request.shared.parent, "runs", request)
+        return self._study.request(request.shared.parent, "runs", request)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from math import ceil
@@ -87,7 +87,7 @@ class App:
         return {
             (name / path.relative_to(root)).as_posix(): path
             for name, root in self.data.items()
-            for path in files_below(root, set(), litter)
+            for path in files_below(root, litter=litter)
         }
 
     def check_data(self) -> None:
@@ -111,7 +111,10 @@ class App:
 
 
 def files_below(
-    root: Path, skipped: set[Path], litter: Sequence[str] = LITTER, above: tuple[Path, ...] = ()
+    root: Path,
+    skipped: Container[Path] = (),
+    litter: Sequence[str] = LITTER,
+    above: tuple[Path, ...] = (),
 ) -> Iterator[Path]:
     """`root` if it is a file, else its files. Links are followed, though not round in circles."""
     if root in skipped or any(fnmatch(root.name, pattern) for pattern in litter):

@@ -24,7 +24,7 @@ def file_parts(app: App) -> dict[str, str]:
     hashes = _hashes(app)
     parts = {f"sources/{name}": hashes.of_text(path) for name, path in app.files("sources").items()}
     for key, root in _entries(app):
-        files = files_below(root, set())
+        files = files_below(root)
         content = {path.relative_to(root).as_posix(): hashes.of_text(path) for path in files}
         parts[key] = hash_value([parts.get(key), content])
     return parts

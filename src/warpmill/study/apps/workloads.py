@@ -53,11 +53,6 @@ class Workload:
         return shown(self.program.invocation.arguments) if self.program else None
 
     @property
-    def memory_mb(self) -> int | None:
-        """What one simulation may take, if the app says."""
-        return self.app.memory_mb
-
-    @property
     def recording(self) -> Path:
         return self.app.folder / RECORDINGS / (self.name.partition("@")[2] or DEFAULT_VARIANT)
 

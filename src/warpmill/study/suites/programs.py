@@ -109,7 +109,7 @@ class SuitePrograms:
         return self._hash_files(path.parent, filter(Path.is_file, files))
 
     def _hash_below(self, root: Path) -> str:
-        return self._hash_files(root, files_below(root, set()))
+        return self._hash_files(root, files_below(root))
 
     def _hash_files(self, root: Path, files: Iterator[Path]) -> str:
         return hash_value({p.relative_to(root).as_posix(): self._hashes.of(p) for p in files})
