@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,17 @@ def say_gaps(subject: object, gaps: Iterable[str]) -> None:
         logger.info(f"warning: {subject}: the profile does not cover {gap}")
 
 
+def without_calls(kernels: int, their_ns: int, whole_ns: int) -> str:
+    return (
+        f"{kernels:,} kernels without a launch call, {time_share(their_ns, whole_ns)}; profile the "
+        "whole run, and choose a part of it with a region"
+    )
+
+
+def time_share(part_ns: int, whole_ns: int) -> str:
+    return f"with {part_ns / 1e6:,.3f} ms or {part_ns / max(whole_ns, 1):.1%} of the GPU time"
+
+
 def check_count(path: Path, launches: int) -> None:
     if launches > MOST_LAUNCHES:
         raise WarpmillError(f"{path}: more than {MOST_LAUNCHES:,} launches; profile a shorter run")
@@ -79,34 +90,20 @@ def _join(pieces: Sequence[Any]) -> Any:
     return Labels(tuple(known), np.concatenate(codes))
 
 
-def build_table(columns: Columns, order: Integers) -> LaunchTable:
-    """Empty `columns` into a table whose rows are in `order`."""
-    count = len(order)
-
-    def integers(name: str) -> Integers:
-        if name not in columns:
-            return np.full(count, UNKNOWN, dtype=np.int64)
-        return np.asarray(columns.pop(name)[order], dtype=np.int64)
-
-    def labels(name: str) -> Labels:
+def build_table(columns: Columns, order: Integers | None = None) -> LaunchTable:
+    """Empty `columns` into a table whose rows are in `order`, or else as they come."""
+    ids = np.arange(len(columns["grid"]))
+    order = ids if order is None else order
+    table: Columns = {"ids": ids}
+    for name in (each.name for each in fields(LaunchTable) if each.name in columns):
         column = columns.pop(name)
-        return _by_first_use(column.strings, column.codes[order])
-
-    return LaunchTable(
-        ids=integers("ids") if "ids" in columns else np.arange(count, dtype=np.int64),
-        name=labels("name"),
-        grid=integers("grid"),
-        block=integers("block"),
-        duration_ns=integers("duration_ns"),
-        process=integers("process"),
-        device=integers("device"),
-        stream=integers("stream"),
-        mangled_name=labels("mangled_name") if "mangled_name" in columns else None,
-        nvtx_ranges=labels("nvtx_ranges") if "nvtx_ranges" in columns else None,
-        profiler_on=columns.pop("profiler_on")[order] if "profiler_on" in columns else None,
-        api_function=labels("api_function") if "api_function" in columns else None,
-        tuning=integers("tuning") if "tuning" in columns else None,
-    )
+        if isinstance(column, Labels):
+            table[name] = _by_first_use(column.strings, column.codes[order])
+        else:
+            table[name] = np.asarray(column[order], bool if name == "profiler_on" else np.int64)
+    for name in {"duration_ns", "process", "device", "stream"} - table.keys():
+        table[name] = np.full(len(ids), UNKNOWN)
+    return LaunchTable(**table)
 
 
 def _by_first_use(strings: Sequence[str], codes: NDArray[Any]) -> Labels:

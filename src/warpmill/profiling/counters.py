@@ -14,15 +14,10 @@ from warpmill._core.files import open_text
 from warpmill.profiling.assembly import build_table, check_count, no_launches, ordinals
 from warpmill.profiling.csv_tables import CsvTable
 from warpmill.profiling.launch_csv import FORMAT, check_format, shape_cells
-from warpmill.profiling.layouts import NCU_RAW, Layout
+from warpmill.profiling.layouts import NCU_RAW, SHAPES, Layout
 from warpmill.profiling.ncu_pages import Page
-from warpmill.profiling.numerals import is_number
-from warpmill.profiling.rows import Rows, join_rows
-from warpmill.profiling.signatures import (
-    ABSENT,
-    find_again,
-    launch_keys,
-)
+from warpmill.profiling.rows import Rows, is_number, join_rows
+from warpmill.profiling.signatures import ABSENT, find_again, launch_keys
 from warpmill.profiling.table import LaunchTable
 
 Values = NDArray[np.float64]
@@ -30,13 +25,7 @@ Values = NDArray[np.float64]
 _GPU_NAME = "device__attribute_display_name"
 _COUNTERS = Layout(
     "warpmill counters",
-    {
-        "id": "Counted",
-        "process": "Process",
-        "grid": "GridXYZ",
-        "block": "BlockXYZ",
-        "name": "Mangled Name",
-    },
+    {"id": "Counted", "process": "Process", **SHAPES, "name": "Mangled Name"},
 )
 
 
@@ -108,7 +97,7 @@ def read_raw_page(page_path: Path, metrics: Sequence[str]) -> Counted:
     }
     numeric = [name for name in metrics if name in rows and rows.test(name, is_number).any()]
     return Counted(
-        build_table(columns, np.arange(len(rows))),
+        build_table(columns),
         sorted(rows.labels(_GPU_NAME).strings) if _GPU_NAME in rows else [],
         {name: _values(rows, name) for name in numeric},
         {name: rows.units.get(name, "") for name in numeric},
@@ -128,7 +117,7 @@ def read_counters(csv_path: Path, table: LaunchTable) -> dict[str, Values]:
     if not np.array_equal(table.ids, np.arange(len(table))):
         raise WarpmillError(f"{csv_path}: counters are matched to a whole profile, not a selection")
     rows = _read(csv_path, _COUNTERS)
-    check_format(rows, "id")
+    check_format(rows)
     rows = rows.select(np.argsort(rows.counts("id"), kind="stable"))
     keys = launch_keys(table)
     matches = find_again(keys, launch_keys(_counted_launches(rows)))
@@ -149,4 +138,4 @@ def _counted_launches(rows: Rows) -> LaunchTable:
         "block": rows.shapes("block"),
         "process": rows.counts("process"),
     }
-    return build_table(columns, np.arange(len(rows)))
+    return build_table(columns)

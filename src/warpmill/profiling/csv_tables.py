@@ -12,9 +12,8 @@ import numpy as np
 import pandas as pd
 
 from warpmill._core.errors import WarpmillError
-from warpmill.profiling import numerals
 from warpmill.profiling.layouts import EXPORT_WITH_NSYS, LAYOUTS, Layout, split_heading
-from warpmill.profiling.rows import Rows
+from warpmill.profiling.rows import Rows, is_number, proven_point
 
 # Limits, in characters.
 LONGEST_LINE = 2**20
@@ -75,14 +74,13 @@ class CsvTable:
         units = {role: split_heading(heading)[1] for role, heading in headings.items()}
         if header.layout.has_units_row:
             units |= self._read_units(header)
-        point = None
         for number, block in enumerate(self._blocks(header)):
             if number == 0:
-                point = _point_of(block, header) or _usual_point(header)
+                point = _point_of(block, header)
             frame = self._parse(block, header)
             lines = self._lines_read + 1 + np.arange(len(frame))
             cells = {role: frame[at].to_numpy() for role, at in header.columns.items()}
-            rows = Rows(self.path, lines, cells, headings, units, point)
+            rows = Rows(self.path, lines, cells, headings, units, point, header.process_id)
             if len(frame) != (line_count := block.count("\n")):
                 self._refuse_swallowed_lines(frame)
             self._lines_read += line_count
@@ -124,7 +122,7 @@ class CsvTable:
         while (line := self._read_line()) and not line.strip(f'{_DELIMITERS}" \n'):
             self._lines_read += 1
         cells = _split(line, header.delimiter)
-        if any(map(numerals.is_number, cells)):
+        if any(map(is_number, cells)):
             self._put_back(line)
         else:
             self._lines_read += 1
@@ -191,18 +189,15 @@ def _point_of(block: str, header: Header) -> str | None:
     """The decimal mark that the first rows prove, in any column that the locale has formatted."""
     versions = [at for at, text in enumerate(header.headings) if split_heading(text)[0] == "cc"]
     rows = (_split(line, header.delimiter) for line in block[:_SAMPLE].split("\n")[:-1])
-    return numerals.proven_point(
+    proven = proven_point(
         cell.strip()
         for row in rows
         if len(row) >= len(header.columns)
         for at, cell in enumerate(row)
         if at not in versions
     )
-
-
-def _usual_point(header: Header) -> str | None:
-    """The profilers write commas and points. Any other delimiter comes with either mark."""
-    return "." if header.delimiter == "," else None
+    # The profilers write commas and points. Any other delimiter comes with either mark.
+    return proven or ("." if header.delimiter == "," else None)
 
 
 def _without_stray_lines(rows: Rows, frame: pd.DataFrame, header: Header) -> Rows:
@@ -219,6 +214,6 @@ def _without_stray_lines(rows: Rows, frame: pd.DataFrame, header: Header) -> Row
     for line, first, second in zip(
         rows.lines[~named], frame[0][~named], frame[1][~named], strict=True
     ):
-        if numerals.is_number(first) and numerals.is_number(second):
+        if is_number(first) and is_number(second):
             raise WarpmillError(f"{rows.path}, line {line}: no kernel name; is the row cut short?")
     return rows.select(named)

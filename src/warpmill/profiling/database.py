@@ -19,13 +19,12 @@ from warpmill.profiling.assembly import (
     check_count,
     ordinals,
     plain_function,
+    time_share,
+    without_calls,
 )
-from warpmill.profiling.gaps import database_gaps
 from warpmill.profiling.regions import ID_BITS, ID_MASK
-from warpmill.profiling.sqlite_tables import CALLS, KERNELS, Tables
+from warpmill.profiling.sqlite_tables import CALLS, GRAPHS, KERNELS, Tables
 from warpmill.profiling.table import Integers, Labels
-
-KIND = "nsys SQLite export"
 
 _PUSHED_RANGES, _STARTED_RANGES = "59, 70", "60, 71"
 _NEVER = 2**62
@@ -52,17 +51,13 @@ def read_database(database: Path, path: Path) -> Profile:
 
 
 class _Export(Tables):
-    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        super().__init__(connection)
-        self._path = path
-
     def profile(self) -> Profile:
         kernels = self._kernels()
         calls = self._calls()
         call_of = _call_of(kernels, calls)
         orphans = int((call_of < 0).sum())
         if orphans == len(kernels):
-            raise WarpmillError(f"{self._path}: no kernel has a launch call; profile with -t cuda")
+            raise WarpmillError(f"{self.path}: no kernel has a launch call; profile with -t cuda")
         orphan_ns = int(kernels["duration"][call_of < 0].sum())
         if orphans:
             kernels, call_of = kernels[call_of >= 0], call_of[call_of >= 0]
@@ -73,7 +68,7 @@ class _Export(Tables):
             "nsys_version": self.nsys_version(),
             "gpus": sorted(set(self._attribute(gpus, "name").values())),
             "driver_version": None if driver == "0" else driver,
-            "not_covered": database_gaps(self, orphans, orphan_ns, int(kernels["duration"].sum())),
+            "not_covered": self._gaps(orphans, orphan_ns, int(kernels["duration"].sum())),
         }
         columns = self._columns(kernels, calls)
         facts["busy_ns"] = busy_ns(kernels["start"], kernels["duration"])
@@ -83,13 +78,33 @@ class _Export(Tables):
         table = replace(table, tuning=autotuning.find_trials(table, threads, times, self._timing()))
         if table.tuning is not None:
             facts["tuning_ns"] = int(table.duration_ns[table.tuning > 0].sum())
-        return Profile(KIND, table, facts, self._attribute(gpus, "clockRate"))
+        return Profile("nsys SQLite export", table, facts, self._attribute(gpus, "clockRate"))
+
+    def _gaps(self, orphans: int, orphan_ns: int, table_ns: int) -> list[str]:
+        """GPU work that the launches lack, and the cure. `orphans` have no launch call."""
+        graphs = self.rows(GRAPHS, "start", "end")
+        graph_ns = sum(end - start for start, end in graphs)
+        whole_ns = table_ns + orphan_ns + graph_ns
+        gaps = []
+        if graphs:
+            gaps.append(
+                f"{len(graphs):,} launches of CUDA graphs that were not traced by node, "
+                f"{time_share(graph_ns, whole_ns)}; profile with --cuda-graph-trace=node"
+            )
+        if orphans:
+            gaps.append(without_calls(orphans, orphan_ns, whole_ns))
+        if lost := self.calls_without_work():
+            gaps.append(
+                f"{lost:,} launch calls without a kernel, of unknown time; profile the whole run, "
+                "and let the program synchronise before it ends"
+            )
+        return gaps
 
     def _kernels(self) -> NDArray[Any]:
         count = self.count(KERNELS)
         if not count:
-            raise no_kernels.by_export(self, self._path)
-        check_count(self._path, count)
+            raise no_kernels.by_export(self)
+        check_count(self.path, count)
         columns = self.columns_of(KERNELS)
         node = "graphNodeId" if "graphNodeId" in columns else "NULL"
         mangled = "mangledName" if "mangledName" in columns else "NULL"
@@ -102,7 +117,7 @@ class _Export(Tables):
         kernels = np.fromiter(self.query(query), dtype=_KERNEL, count=count)
         if (backwards := kernels["duration"] < 0).any():
             row = backwards.argmax() + 1
-            raise WarpmillError(f"{self._path}: row {row} of {KERNELS} ends before it starts")
+            raise WarpmillError(f"{self.path}: row {row} of {KERNELS} ends before it starts")
         return kernels
 
     def _calls(self) -> NDArray[Any]:
@@ -127,13 +142,10 @@ class _Export(Tables):
             "nvtx_ranges": regions.open_ranges(times, threads, self._ranges()),
             "profiler_on": regions.profiler_on(times, threads, self._switches()),
         }
-        if self._has_mangled_names():
+        query = f"SELECT 1 FROM {KERNELS} WHERE mangledName IS NOT NULL"
+        if "mangledName" in self.columns_of(KERNELS) and self.query(query).fetchone():
             columns["mangled_name"] = self._labels(kernels["mangled_name"])
         return columns
-
-    def _has_mangled_names(self) -> bool:
-        query = f"SELECT 1 FROM {KERNELS} WHERE mangledName IS NOT NULL"
-        return "mangledName" in self.columns_of(KERNELS) and bool(self.query(query).fetchone())
 
     def _labels(self, string_ids: NDArray[Any], clean: Callable[[str], str] = str.strip) -> Labels:
         distinct = np.unique(string_ids)
@@ -141,7 +153,7 @@ class _Export(Tables):
         for string_id in distinct.tolist():
             row = self.query("SELECT value FROM StringIds WHERE id = ?", [string_id]).fetchone()
             if row is None:
-                raise WarpmillError(f"{self._path}: StringIds has no entry {string_id}")
+                raise WarpmillError(f"{self.path}: StringIds has no entry {string_id}")
             strings.append(clean(row[0]))
         return Labels(tuple(strings), np.searchsorted(distinct, string_ids).astype(np.int32))
 

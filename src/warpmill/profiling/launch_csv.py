@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -68,16 +67,16 @@ def _label_cells(labels: Labels) -> list[str]:
     return [cells[code] for code in labels.codes.tolist()]
 
 
-def check_format(rows: Rows, role: str) -> None:
-    if (version := rows.units[role]) != FORMAT:
+def check_format(rows: Rows) -> None:
+    if (version := rows.units["id"]) != FORMAT:
         raise WarpmillError(
-            f"{rows.path}: the heading {rows.headings[role]!r} gives format {version or 'none'};"
+            f"{rows.path}: the heading {rows.headings['id']!r} gives format {version or 'none'};"
             f" this warpmill reads {FORMAT}"
         )
 
 
-def read_launch_csv(path: Path, pieces: Iterable[tuple[Any, Rows]]) -> LaunchTable:
-    columns = concatenate(path, (_piece(rows) for _, rows in pieces))
+def read_launch_csv(path: Path, pieces: Iterable[Rows]) -> LaunchTable:
+    columns = concatenate(path, map(_piece, pieces))
     order = np.argsort(columns["ids"], kind="stable")
     ids = columns["ids"][order]
     if len(repeated := ids[1:][ids[1:] == ids[:-1]]):
@@ -86,7 +85,7 @@ def read_launch_csv(path: Path, pieces: Iterable[tuple[Any, Rows]]) -> LaunchTab
 
 
 def _piece(rows: Rows) -> Columns:
-    check_format(rows, "id")
+    check_format(rows)
     piece: Columns = {"ids": rows.counts("id"), "duration_ns": rows.durations("duration")}
     piece |= {role: rows.shapes(role) for role in ("grid", "block")}
     piece |= {role: rows.identifiers(role) for role in ("process", "device", "stream")}

@@ -62,12 +62,12 @@ NCU_METRICS = {
 _NCU_LAUNCH = {"id": "ID", "process": "Process ID", "name": "Kernel Name"}
 _NCU_PLACE = {"grid": "Grid Size", "block": "Block Size", "device": "Device", "stream": "Stream"}
 _NCU_METRIC_ROW = {"metric": "Metric Name", "unit": "Metric Unit"}
-_SHAPES = {"grid": "GridXYZ", "block": "BlockXYZ"}
+SHAPES = {"grid": "GridXYZ", "block": "BlockXYZ"}
 EXPORT_WITH_NSYS = "nsys stats --report cuda_kern_exec_trace --format csv"
 
 WARPMILL = Layout(
     "warpmill launch table",
-    {"id": "Launch", "duration": "Kernel Dur", **_SHAPES, "name": "Kernel Name"},
+    {"id": "Launch", "duration": "Kernel Dur", **SHAPES, "name": "Kernel Name"},
     {
         "process": "Process",
         "device": "DevId",
@@ -81,7 +81,7 @@ WARPMILL = Layout(
 )
 EXEC_TRACE = Layout(
     "nsys cuda_kern_exec_trace",
-    {"duration": "Kernel Dur", **_SHAPES, "name": "Kernel Name"},
+    {"duration": "Kernel Dur", **SHAPES, "name": "Kernel Name"},
     {
         "call": "API Start",
         "start": "Kernel Start",
@@ -111,7 +111,7 @@ KERNEL_SUMMARY = Layout(
     instead=EXPORT_WITH_NSYS,
 )
 SHAPE_SUMMARY = Layout(
-    "nsys cuda_gpu_kern_gb_sum", {**KERNEL_SUMMARY.required, **_SHAPES}, instead=EXPORT_WITH_NSYS
+    "nsys cuda_gpu_kern_gb_sum", {**KERNEL_SUMMARY.required, **SHAPES}, instead=EXPORT_WITH_NSYS
 )
 EXEC_SUMMARY = Layout(
     "nsys cuda_kern_exec_sum",

@@ -3,12 +3,10 @@
 That tracer counts the calls of cuLaunchKernel and cuLaunchKernelEx from 0, in each process.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import write_text
@@ -30,25 +28,18 @@ def counted_launches(table: LaunchTable, process: int | None, path: Path) -> Lau
         if process not in processes:
             raise WarpmillError(f"{path}: no launch is known to be from process {process}")
         table = table.select(table.process == process)
-    if (in_graphs := _made_by(table, _GRAPH)).any():
+    if (in_graphs := table.made_by(_GRAPH)).any():
         # Calls made while a graph is captured are counted, yet run no kernel and so have no row.
         raise WarpmillError(
             f"{path}: {in_graphs.sum()} of {len(table)} launches come from CUDA graphs, which"
             " MacSim's tracer misses and miscounts; turn graphs off, or use `warpmill sample`"
         )
-    counted = table.select(~_made_by(table, _NOT_COUNTED))
+    counted = table.select(~table.made_by(_NOT_COUNTED))
     if not len(counted):
         raise WarpmillError(
             f"{path}: every launch is cooperative, and MacSim's tracer misses those"
         )
     return counted
-
-
-def _made_by(table: LaunchTable, pattern: str) -> NDArray[np.bool_]:
-    if table.api_function is None:
-        return np.zeros(len(table), dtype=bool)
-    matches = [bool(re.search(pattern, function)) for function in table.api_function.strings]
-    return np.array(matches)[table.api_function.codes]
 
 
 def write_sample_file(

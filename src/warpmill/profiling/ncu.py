@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import log_lines, read_text
+from warpmill._core.files import MAX_DATA_BYTES, log_lines, read_text
 from warpmill._core.processes import Command, CommandFailedError, run
 from warpmill._core.tools import find_profiler
 from warpmill.profiling.counters import tidy_counters
@@ -25,9 +25,8 @@ OPTIONS = (
 _METRIC = re.compile(r"\w+__\w+(\.\w+)*", re.ASCII)
 # ncu computes these itself, and lists them apart from the GPU's counters.
 _NOT_COUNTERS = ("launch__", "device__", "profiler__", "derived__", "sass__", "numa__", "nvlink__")
+_QUERY = ("--query-metrics-mode", "suffix", "--devices", "0")
 _QUERY_SECONDS = 300
-# Of a file that a profiler wrote, and that is read whole.
-MOST_BYTES = 1 << 30
 NO_PERMISSION = (
     "may not read the GPU's counters (ERR_NVGPUCTRPERM): run it as root, give a container"
     " CAP_SYS_ADMIN, or load the driver with NVreg_RestrictProfilingToAdminUsers=0"
@@ -67,10 +66,9 @@ def profile(profiling: Profiling, options: Sequence[str]) -> Path:
     """Run the program under ncu with these further options, and return its raw page."""
     page = profiling.scratch / "ncu.csv"
     check = partial(_raise_from_notices, page, profiling.log)
-    profiling.run(
-        "ncu", [*OPTIONS, *options, "--log-file", str(page)], lambda: check(program_failed=True)
-    )
-    check(program_failed=False)
+    options = [*OPTIONS, *options, "--log-file", str(page)]
+    profiling.run("ncu", options, lambda: check(program_failed=True))
+    check()
     return page
 
 
@@ -81,23 +79,15 @@ def offered_metrics(
     counters = [name for name in metrics if not name.startswith(_NOT_COUNTERS)]
     stems = ",".join(dict.fromkeys(name.partition(".")[0] for name in counters))
     listing = scratch / "metrics.txt"
-    query = [
-        str(ncu.absolute()),
-        "--query-metrics-mode",
-        "suffix",
-        "--devices",
-        "0",
-        "--metrics",
-        stems,
-    ]
+    query = [str(ncu.absolute()), *_QUERY, "--metrics", stems]
     try:
         run(Command(query, environment=environment, stdout=listing), "ncu", log, _QUERY_SECONDS)
     except CommandFailedError:
-        _raise_from_notices(listing, log, program_failed=False)
+        _raise_from_notices(listing, log)
         raise
-    text = read_text(listing, MOST_BYTES)
+    text = read_text(listing, MAX_DATA_BYTES)
     if not (known := re.findall(r"^\w+__\w+\.[\w.]+", text, re.MULTILINE)):
-        _raise_from_notices(listing, log, program_failed=False)
+        _raise_from_notices(listing, log)
         raise WarpmillError(f"ncu lists no counters for this GPU; see {log}")
     return {
         name: [name]
@@ -107,7 +97,7 @@ def offered_metrics(
     }
 
 
-def _raise_from_notices(page: Path, log: Path, program_failed: bool) -> None:
+def _raise_from_notices(page: Path, log: Path, program_failed: bool = False) -> None:
     """Move ncu's notices from its table to the log, and report one that tells of a failure."""
     page.touch()
     notices = [line.strip() for line in log_lines(page) if line[0] != '"' and line.strip()]

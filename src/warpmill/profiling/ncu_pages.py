@@ -9,21 +9,20 @@ import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill.profiling.assembly import Columns, build_table, concatenate, ordinals
-from warpmill.profiling.csv_tables import Header
 from warpmill.profiling.layouts import NCU_METRICS, split_heading
 from warpmill.profiling.rows import Rows, join_rows
 from warpmill.profiling.table import Integers, LaunchTable
 
 
-def read_page(path: Path, pieces: Iterable[tuple[Header, Rows]]) -> LaunchTable:
+def read_page(path: Path, pieces: Iterable[Rows]) -> LaunchTable:
     columns = concatenate(path, map(_columns, _tables(pieces)))
     columns["process"] = ordinals(columns["process"])
     return build_table(columns, np.lexsort((columns["process"], columns.pop("ncu_id"))))
 
 
-def _tables(pieces: Iterable[tuple[Header, Rows]]) -> Iterator[Rows]:
+def _tables(pieces: Iterable[Rows]) -> Iterator[Rows]:
     """Whole tables: the metrics of a launch may lie in two pieces."""
-    for _, group in groupby((rows for _, rows in pieces), key=lambda rows: rows.units):
+    for _, group in groupby(pieces, key=lambda rows: rows.units):
         if len(table := join_rows(list(group))):
             yield table
 

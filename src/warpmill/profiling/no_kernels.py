@@ -10,8 +10,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import log_lines
 from warpmill._core.processes import Command
 from warpmill.profiling.assembly import NoLaunchesError, plain_function
-from warpmill.profiling.gaps import LAUNCH_CALLS, calls_without_work
-from warpmill.profiling.sqlite_tables import CALLS, GRAPHS, Tables
+from warpmill.profiling.sqlite_tables import CALLS, GRAPHS, LAUNCH_CALLS, Tables
 
 # From driver_types.h. The driver's own calls have the same numbers.
 _CUDA_ERRORS = {
@@ -42,10 +41,10 @@ _TELLING = re.compile(
 _MOST_QUOTED = 3
 
 
-def by_export(tables: Tables, path: Path) -> WarpmillError:
+def by_export(tables: Tables) -> WarpmillError:
     if tables.count(GRAPHS):
         return WarpmillError(
-            f"{path}: every kernel ran in a CUDA graph that was traced as a whole;"
+            f"{tables.path}: every kernel ran in a CUDA graph that was traced as a whole;"
             " profile with --cuda-graph-trace=node"
         )
     tables.query("SELECT id FROM StringIds LIMIT 1")  # fails in another program's database
@@ -54,12 +53,12 @@ def by_export(tables: Tables, path: Path) -> WarpmillError:
         for severity, text in sorted(tables.rows("DIAGNOSTIC_EVENT", "severity", "text"))[::-1]
         if severity in (_WARNING, _ERROR) and not _ROUTINE.search(text)
     )
-    return NoLaunchesError(f"{path}: {_cause(tables)}{next(remarks, '')}")
+    return NoLaunchesError(f"{tables.path}: {_cause(tables)}{next(remarks, '')}")
 
 
 def _cause(tables: Tables) -> str:
     nsys, driver = tables.nsys_version(), tables.driver_version()
-    if lost := calls_without_work(tables):
+    if lost := tables.calls_without_work():
         versions = f" (this is nsys {nsys}, with driver {driver})" if nsys and driver else ""
         return (
             f"no kernel launches: the program made {lost:,} launch calls, and nsys recorded no "

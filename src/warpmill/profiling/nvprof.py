@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import log_lines, open_text, read_text
+from warpmill._core.files import MAX_DATA_BYTES, log_lines, open_text, read_text
 from warpmill.profiling import read_profile
-from warpmill.profiling.assembly import no_launches, ordinals
+from warpmill.profiling.assembly import build_table, no_launches, ordinals
 from warpmill.profiling.counters import Counted
-from warpmill.profiling.ncu import MOST_BYTES, NO_PERMISSION
+from warpmill.profiling.ncu import NO_PERMISSION
 from warpmill.profiling.runner import Profiling
-from warpmill.profiling.table import UNKNOWN, Labels, LaunchTable
+from warpmill.profiling.table import UNKNOWN, Labels
 
 OPTIONS = (
     "--profile-child-processes",
@@ -54,7 +54,7 @@ def profile(profiling: Profiling, options: Sequence[str]) -> Path:
 def _gather(scratch: Path, log: Path) -> str:
     """Join the processes' files, and report a notice that tells of a failure."""
     parts = sorted(scratch.glob("nvprof-*.csv"))
-    text = "".join(read_text(part, MOST_BYTES) + "\n" for part in parts)
+    text = "".join(read_text(part, MAX_DATA_BYTES) + "\n" for part in parts)
     with log.open("a", encoding="utf-8") as stream:
         stream.writelines(f"{line}\n" for line in text.splitlines() if _NOTICE.match(line))
     # What concerns no one process is in the log already.
@@ -79,7 +79,8 @@ def read_times(path: Path, metric: str) -> Counted:
 def read_counts(path: Path) -> Counted:
     """A trace of events or metrics. It gives no launch's shape."""
     process, headings = 0, list[str]()
-    launches: list[tuple[int, dict[str, str]]] = []
+    rows: list[dict[str, str]] = []
+    process_ids = []
     units: dict[str, str] = {}
     for number, line in enumerate(_lines(path), 1):
         if notice := _NOTICE.match(line):
@@ -93,17 +94,19 @@ def read_counts(path: Path) -> Counted:
                 raise WarpmillError(f"{path}, line {number}: not as many cells as the header has")
             row = dict(zip(headings, cells, strict=True))
             if row["Kernel"]:
-                launches.append((process, row))
+                rows.append(row)
+                process_ids.append(process)
             else:
                 units |= row
-    if not launches:
+    if not rows:
         raise no_launches(path)
-    rows = [row for _, row in launches]
-    names = dict.fromkeys(name for row in rows for name in row if name not in _LABELS)
-    columns = {name: np.array([_number(row.get(name, "")) for row in rows]) for name in names}
+    metrics = dict.fromkeys(name for row in rows for name in row if name not in _LABELS)
+    columns = {name: np.array([_number(row.get(name, "")) for row in rows]) for name in metrics}
     values = {name: column for name, column in columns.items() if not np.isnan(column).all()}
     gpus = sorted({row["Device"].rpartition(" (")[0] or row["Device"] for row in rows})
-    table = _shapeless([row["Kernel"] for row in rows], [process for process, _ in launches])
+    names = Labels(tuple(row["Kernel"] for row in rows), np.arange(len(rows), dtype=np.int32))
+    shapes, processes = np.full((len(rows), 3), UNKNOWN), ordinals(np.array(process_ids))
+    table = build_table({"name": names, "grid": shapes, "block": shapes, "process": processes})
     return Counted(table, gpus, values, {name: units.get(name, "") for name in values})
 
 
@@ -114,18 +117,3 @@ def _lines(path: Path) -> Iterator[str]:
 
 def _number(cell: str) -> float:
     return float(match[1]) if (match := _NUMBER.fullmatch(cell)) else np.nan
-
-
-def _shapeless(names: list[str], processes: list[int]) -> LaunchTable:
-    strings, codes = np.unique(names, return_inverse=True)
-    unknown, shapes = np.full(len(names), UNKNOWN), np.full((len(names), 3), UNKNOWN)
-    return LaunchTable(
-        ids=np.arange(len(names)),
-        name=Labels(tuple(strings.tolist()), codes.astype(np.int32)),
-        grid=shapes,
-        block=shapes,
-        duration_ns=unknown,
-        process=ordinals(np.array(processes)),
-        device=unknown,
-        stream=unknown,
-    )

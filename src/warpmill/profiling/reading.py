@@ -12,14 +12,13 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import as_text, naming, open_bytes, too_large
 from warpmill._core.processes import CommandFailedError
 from warpmill.profiling import layouts, nsys
-from warpmill.profiling.assembly import Profile, say_gaps
+from warpmill.profiling.assembly import Profile, say_gaps, without_calls
 from warpmill.profiling.csv_tables import CsvTable, Header
 from warpmill.profiling.database import read_database
-from warpmill.profiling.gaps import without_calls
 from warpmill.profiling.launch_csv import read_launch_csv
 from warpmill.profiling.ncu_pages import read_page
 from warpmill.profiling.rows import Rows
-from warpmill.profiling.summaries import Summary, read_summary
+from warpmill.profiling.summaries import Summary, by_kernel
 from warpmill.profiling.timelines import read_exec_trace, read_gpu_trace
 
 MAX_UNPACKED_BYTES = 64 << 30
@@ -44,8 +43,8 @@ def read_launches(path: Path) -> Profile:
     export = read_export(path)
     if isinstance(export, Summary):
         raise WarpmillError(
-            f"{path}: a summary ({export.layout.kind}) has no single launches to choose from;"
-            f" export them with `{export.layout.instead}`"
+            f"{path}: a summary ({export.kind}) has no single launches to choose from;"
+            f" export them with `{export.instead}`"
         )
     say_gaps(path, export.gaps)
     return export
@@ -103,32 +102,25 @@ def _read_text(sheet: CsvTable) -> Profile | Summary:
         if layout in _READERS:
             found[layout] = Profile(layout.kind, _READERS[layout](sheet.path, pieces))
         else:
-            found[layout] = read_summary(sheet.path, layout, pieces)
+            found[layout] = Summary(sheet.path, layout, pieces)
     best = found[min(found, key=layouts.LAYOUTS.index)]
     if isinstance(best, Profile) and best.kind == layouts.EXEC_TRACE.kind:
         # That report alone drops the kernels that have no launch call.
-        launches, whole_ns = max(map(_totals, found.values()))
+        totals = map(by_kernel, found.values())
+        launches, whole_ns = max((counts.total(), times.total()) for counts, times in totals)
         if dropped := launches - len(best.table):
             gap = without_calls(dropped, whole_ns - best.table.total_ns, whole_ns)
             return replace(best, facts={"not_covered": [gap]})
     return best
 
 
-def _totals(export: Profile | Summary) -> tuple[int, int]:
-    if isinstance(export, Profile):
-        return len(export.table), export.table.total_ns
-    kernels = export.kernels
-    return sum(each.launches for each in kernels), sum(each.total_ns for each in kernels)
-
-
-def _pieces(sheet: CsvTable, headers: Iterable[Header]) -> Iterator[tuple[Header, Rows]]:
+def _pieces(sheet: CsvTable, headers: Iterable[Header]) -> Iterator[Rows]:
     """A header may be repeated within a report, and nvprof has a report for each process."""
     reports: dict[int | None, int] = {}
     for header in headers:
         if reports.setdefault(header.process_id, header.report) != header.report:
             raise _two_runs(sheet.path, header.layout)
-        for rows in sheet.rows(header):
-            yield header, rows
+        yield from sheet.rows(header)
 
 
 def _two_runs(path: Path, layout: layouts.Layout) -> WarpmillError:

@@ -1,7 +1,7 @@
-"""Turning the cells of a CSV table into columns of numbers and labels."""
+"""Turning the cells of a CSV table, as locales and spreadsheets write them, into columns."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
-from warpmill.profiling import numerals
 from warpmill.profiling.layouts import NANOSECONDS
 from warpmill.profiling.table import UNKNOWN, Integers, Labels
 
@@ -24,6 +23,21 @@ _LARGEST_COUNT = 2**53
 _LARGEST_DIMENSION = 2**32 - 1
 _SHAPE = re.compile(r"['(\s]*(\d{1,10})[,;x\s]+(\d{1,10})[,;x\s]+(\d{1,10})[)\s]*", re.ASCII)
 
+_OTHER_MARK = {".": ",", ",": "."}
+# Some locales group digits with a space or an apostrophe.
+_PADDING = re.compile(r"^['\s]+|\s+$|(?<=\d)['\u2019\s](?=\d{3}(?!\d))")
+# A thousand times more in one locale than in another.
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+
+
+def _number_pattern(point: str) -> re.Pattern[str]:
+    point, group = re.escape(point), re.escape(_OTHER_MARK[point])
+    digits = rf"(?:\d+|[1-9]\d{{0,2}}(?:{group}\d{{2,3}})*{group}\d{{3}})"
+    return re.compile(rf"[+-]?(?:{digits}(?:{point}\d*)?|{point}\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+
+
+_NUMBER = {point: _number_pattern(point) for point in _OTHER_MARK}
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -35,6 +49,7 @@ class Rows:
     headings: Mapping[str, str]
     units: Mapping[str, str]
     point: str | None  # the decimal mark that the table as a whole points to
+    process_id: int | None  # nvprof prints a table for each process
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -69,15 +84,15 @@ class Rows:
         with suppress(ValueError, OverflowError):
             return self.cells[role].astype(np.int64)
         codes, distinct = _factorize(self.cells[role])
-        cells = [numerals.unpadded(cell) for cell in distinct]
-        point = numerals.choose_point(cells, whole, self.point)
+        cells = [_unpadded(cell) for cell in distinct]
+        point = _choose_point(cells, whole, self.point)
         if point is None:
             self.refuse(
                 self.test(role, lambda cell: "." in cell or "," in cell),
                 role,
                 "and nothing shows whether that mark groups thousands; export the times in ns",
             )
-        values = np.array([numerals.parse(cell, point or ".") for cell in cells], dtype=float)
+        values = np.array([_parse(cell, point or ".") for cell in cells], dtype=float)
         self.refuse(~np.isfinite(values)[codes], role, "not a number")
         return values[codes]
 
@@ -92,10 +107,9 @@ class Rows:
         values = np.full(len(self), UNKNOWN, dtype=np.int64)
         if role in self:
             column = self.labels(role, lambda cell: cell.rpartition("(")[2].strip(") "))
-            known = np.array([numerals.is_number(text) for text in column.strings], dtype=bool)
-            cells = np.array(column.strings, dtype=object)[column.codes]
-            present = known[column.codes]
-            values[present] = replace(self, cells={role: cells}).select(present).counts(role)
+            bare = replace(self, cells={role: np.array(column.strings, object)[column.codes]})
+            present = np.array([*map(is_number, column.strings)], bool)[column.codes]
+            values[present] = bare.select(present).counts(role)
         return values
 
     def times(self, role: str, whole_ns: bool = True) -> NDArray[Any]:
@@ -165,3 +179,45 @@ def join_rows(pieces: Sequence[Rows]) -> Rows:
     first = pieces[0]
     cells = {role: np.concatenate([piece.cells[role] for piece in pieces]) for role in first.cells}
     return replace(first, lines=np.concatenate([piece.lines for piece in pieces]), cells=cells)
+
+
+def _unpadded(cell: str) -> str:
+    return _PADDING.sub("", cell)
+
+
+def is_number(cell: str) -> bool:
+    return any(pattern.fullmatch(_unpadded(cell)) for pattern in _NUMBER.values())
+
+
+def _parse(cell: str, point: str) -> float | None:
+    """The value of an unpadded cell whose decimal mark is `point`."""
+    if not _NUMBER[point].fullmatch(cell):
+        return None
+    return float(cell.replace(_OTHER_MARK[point], "").replace(point, "."))
+
+
+def proven_point(cells: Iterable[str]) -> str | None:
+    """The decimal mark of the first unpadded cell that can be read in one way only."""
+    for cell in cells:
+        if not cell.isdigit():
+            points = [point for point, pattern in _NUMBER.items() if pattern.fullmatch(cell)]
+            if len(points) == 1:
+                return points[0]
+    return None
+
+
+def _choose_point(cells: Sequence[str], whole: bool, elsewhere: str | None) -> str | None:
+    """The decimal mark of a column of unpadded cells, or None if that would be a guess.
+
+    `whole` says that the column counts something, as nanoseconds do, and `elsewhere` is the
+    decimal mark that the rest of the file points to.
+    """
+    if point := proven_point(cells):
+        return point
+    doubtful = [cell for cell in cells if _AMBIGUOUS.fullmatch(cell)]
+    if not doubtful:
+        return "."
+    # "1.000" beside "256.000" may be a count that a spreadsheet gave three decimals.
+    if whole and not (len(doubtful) == len(cells) and all(c.endswith("000") for c in cells)):
+        return _OTHER_MARK[doubtful[0][-4]]
+    return elsewhere

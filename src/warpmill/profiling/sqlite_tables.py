@@ -1,16 +1,29 @@
 """The tables of nsys's SQLite export. It leaves out empty ones, and old versions lack columns."""
 
 import sqlite3
+from collections import defaultdict
+from itertools import accumulate
+from pathlib import Path
 from typing import Any
+
+import numpy as np
+
+from warpmill.profiling.regions import ID_BITS, ID_MASK
 
 KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
 CALLS = "CUPTI_ACTIVITY_KIND_RUNTIME"
 GRAPHS = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
+LAUNCH_CALLS = """
+    SELECT id FROM StringIds WHERE value NOT GLOB '*HostFunc*' AND (
+        value GLOB 'cudaLaunch*' OR value GLOB 'cuLaunch*' OR value GLOB 'cu*GraphLaunch*')"""
+# A graph may hold nothing but copies.
+_WORK = (KERNELS, GRAPHS, "CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMSET")
 
 
 class Tables:
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self.query = connection.execute
+        self.path = path  # what errors call the export
 
     def columns_of(self, table: str) -> set[str]:
         return {name for (name,) in self.query("SELECT name FROM pragma_table_info(?)", [table])}
@@ -30,14 +43,47 @@ class Tables:
         return "returnValue" if "returnValue" in self.columns_of(CALLS) else "0"
 
     def nsys_version(self) -> str | None:
-        rows = [
-            row
-            for table in ("EXPORT_META_DATA", "META_DATA_EXPORT")
-            for row in self.rows(table, "name", "value")
-        ]
+        tables = ("EXPORT_META_DATA", "META_DATA_EXPORT")
+        rows = (row for table in tables for row in self.rows(table, "name", "value"))
         return dict[str, str](rows).get("EXPORT_PRODUCT_VERSION")
 
     def driver_version(self) -> str | None:
         """It is "0" where nsys found no driver."""
         system = dict[str, str](self.rows("TARGET_INFO_SYSTEM_ENV", "name", "value"))
         return system.get("NvDriverVersion")
+
+    def calls_without_work(self) -> int:
+        """Launch calls that succeeded outside a stream capture, but left no record of work."""
+        if not self.columns_of(CALLS):
+            return 0
+        key = f"(ifnull({{}}, 0) >> {ID_BITS} & {ID_MASK}) << 32 | ifnull(correlationId, 0)"
+        own_key = key.format("globalTid")
+        unanswered = "".join(
+            f" AND {own_key} NOT IN (SELECT {key.format('globalPid')} FROM {table})"
+            for table in _WORK
+            if {"globalPid", "correlationId"} <= self.columns_of(table)
+        )
+        # A runtime call and the driver call within it have one correlation id.
+        query = f"""
+            SELECT ({own_key}) >> 32, min(start) FROM {CALLS}
+            WHERE nameId IN ({LAUNCH_CALLS}) AND {self.status()} = 0 {unanswered}
+            GROUP BY {own_key}"""
+        times = defaultdict(list)
+        for process, start in self.query(query):
+            times[process].append(start)
+        return sum(self._outside_captures(process, starts) for process, starts in times.items())
+
+    def _outside_captures(self, process: int, times: list[int]) -> int:
+        """The export does not give a call's stream, and any thread may add to a capture."""
+        query = f"""
+            WITH edge(id, step) AS (
+                SELECT id, 2 * (value GLOB '*Begin*') - 1 FROM StringIds
+                WHERE value GLOB 'cu*StreamBeginCapture*' OR value GLOB 'cu*StreamEndCapture*')
+            SELECT min(start), step FROM {CALLS} JOIN edge ON id = nameId
+            WHERE globalTid >> {ID_BITS} & {ID_MASK} = ? AND (step < 0 OR {self.status()} = 0)
+            GROUP BY correlationId, step ORDER BY 1"""
+        edges = self.query(query, [process]).fetchall()
+        depths = np.array([0, *accumulate(step for _, step in edges)])
+        # The least depth is below 0 where the profile starts within a capture.
+        outside = depths == depths.min()
+        return int(outside[np.searchsorted([start for start, _ in edges], times)].sum())

@@ -2,41 +2,39 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from warpmill.profiling.assembly import Profile, no_launches
-from warpmill.profiling.csv_tables import Header
 from warpmill.profiling.layouts import Layout
 from warpmill.profiling.ncu_pages import metric_rows, no_time
 from warpmill.profiling.rows import Rows
-from warpmill.profiling.table import UNKNOWN, Integers, LaunchTable
+from warpmill.profiling.table import UNKNOWN, Integers
 
 _MOST_KERNELS = 10
 
 
-@dataclass(frozen=True)
-class KernelTotal:
-    name: str
-    launches: int
-    total_ns: int
-
-
-@dataclass(frozen=True)
 class Summary:
-    layout: Layout
-    kernels: list[KernelTotal]
+    def __init__(self, path: Path, layout: Layout, pieces: Iterable[Rows]) -> None:
+        self.kind, self.instead = layout.kind, layout.instead
+        self.launches, self.total_ns = Counter[str](), Counter[str]()
+        tables = [rows for rows in pieces if len(rows)]
+        for rows in tables:
+            self._add(_kernel_rows(rows))
+        if not self.launches:
+            raise no_time(path) if tables and "metric" in tables[0] else no_launches(path)
 
-
-def read_summary(path: Path, layout: Layout, pieces: Iterable[tuple[Header, Rows]]) -> Summary:
-    tables = [rows for _, rows in pieces if len(rows)]
-    kernels = [kernel for rows in tables for kernel in _totals(_kernel_rows(rows))]
-    if not kernels:
-        raise no_time(path) if tables and "metric" in tables[0] else no_launches(path)
-    return Summary(layout, kernels)
+    def _add(self, rows: Rows) -> None:
+        counts = rows.counts("count")
+        role = next(role for role in ("total", "mean", "value") if role in rows)
+        times = rows.times(role, whole_ns=role == "total")
+        rows.refuse(times < 0, role, "a negative time")
+        totals = times if role == "total" else times * counts.astype(float)
+        for name, count, total in zip(rows.cells["name"], counts, totals.tolist(), strict=True):
+            self.launches[name.strip()] += int(count)
+            self.total_ns[name.strip()] += round(total)
 
 
 def _kernel_rows(rows: Rows) -> Rows:
@@ -47,54 +45,40 @@ def _kernel_rows(rows: Rows) -> Rows:
     return rows.select(rows.test("name", lambda name: not name.lstrip().startswith("[")))
 
 
-def _totals(rows: Rows) -> list[KernelTotal]:
-    counts = rows.counts("count")
-    role = next(role for role in ("total", "mean", "value") if role in rows)
-    times = rows.times(role, whole_ns=role == "total")
-    rows.refuse(times < 0, role, "a negative time")
-    totals = times if role == "total" else times * counts.astype(float)
-    return [
-        KernelTotal(name.strip(), int(count), round(total))
-        for name, count, total in zip(rows.cells["name"], counts, totals.tolist(), strict=True)
-    ]
+def by_kernel(export: Profile | Summary) -> tuple[Counter[str], Counter[str]]:
+    """The launches and the nanoseconds of each kernel name."""
+    if isinstance(export, Summary):
+        return export.launches, export.total_ns
+    names = export.table.name
+    times = np.zeros(len(names.strings), dtype=np.int64)
+    np.add.at(times, names.codes, export.table.duration_ns)
+    launches = dict(zip(names.strings, np.bincount(names.codes).tolist(), strict=True))
+    return Counter(launches), Counter(dict(zip(names.strings, times.tolist(), strict=True)))
 
 
 def describe(export: Profile | Summary) -> dict[str, Any]:
     if isinstance(export, Summary):
-        advice = {"can_be_sampled": False, "export_instead": export.layout.instead}
-        return _overview(export.layout.kind, export.kernels, advice)
-    table = export.table
-    places = {
-        "processes": _distinct(table.process),
-        "devices": _distinct(table.device),
-        "streams": _distinct(table.stream, table.process),
-    }
-    return _overview(
-        export.kind, _table_totals(table), {"can_be_sampled": True, **places, **export.facts}
-    )
-
-
-def _overview(kind: str, kernels: Iterable[KernelTotal], facts: dict[str, Any]) -> dict[str, Any]:
-    launches, time = Counter[str](), Counter[str]()
-    for kernel in kernels:
-        launches[kernel.name] += kernel.launches
-        time[kernel.name] += kernel.total_ns
+        facts = {"can_be_sampled": False, "export_instead": export.instead}
+    else:
+        facts = {
+            "can_be_sampled": True,
+            "processes": _distinct(export.table.process),
+            "devices": _distinct(export.table.device),
+            "streams": _distinct(export.table.stream, export.table.process),
+            **export.facts,
+        }
+    launches, time = by_kernel(export)
     longest = sorted(time, key=lambda name: (-time[name], name))[:_MOST_KERNELS]
     return {
-        "kind": kind,
+        "kind": export.kind,
         "launches": launches.total(),
         "total_ns": time.total(),
         "kernel_names": len(launches),
         **facts,
-        "top_kernels": [asdict(KernelTotal(name, launches[name], time[name])) for name in longest],
+        "top_kernels": [
+            {"name": name, "launches": launches[name], "total_ns": time[name]} for name in longest
+        ],
     }
-
-
-def _table_totals(table: LaunchTable) -> Iterable[KernelTotal]:
-    names = table.name
-    times = np.zeros(len(names.strings), dtype=np.int64)
-    np.add.at(times, names.codes, table.duration_ns)
-    return map(KernelTotal, names.strings, np.bincount(names.codes).tolist(), times.tolist())
 
 
 def _distinct(column: Integers, within: Integers | int = 0) -> int | None:

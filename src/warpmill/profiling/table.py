@@ -1,5 +1,6 @@
 """The launch table: what every profiler's export is read into."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
@@ -65,6 +66,13 @@ class LaunchTable:
     def rows_of(self, ids: Any) -> Integers:
         """The rows that hold these launch ids."""
         return np.searchsorted(self.ids, np.asarray(ids, np.int64))
+
+    def made_by(self, pattern: str) -> NDArray[np.bool_]:
+        """The launches whose call has `pattern` in its name; none, if the calls are not known."""
+        if (calls := self.api_function) is None:
+            return np.zeros(len(self), bool)
+        matches = [bool(re.search(pattern, name)) for name in calls.strings]
+        return np.array(matches, bool)[calls.codes]
 
     def select(self, rows: NDArray[np.bool_] | Integers) -> "LaunchTable":
         """The table of these rows, given as a mask or in ascending order."""

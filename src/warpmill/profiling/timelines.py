@@ -11,11 +11,8 @@ from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
 from warpmill.profiling.assembly import Columns, build_table, concatenate, ordinals, plain_function
-from warpmill.profiling.csv_tables import Header
 from warpmill.profiling.rows import Mask, Rows
 from warpmill.profiling.table import UNKNOWN, Integers, LaunchTable
-
-Pieces = Iterable[tuple[Header, Rows]]
 
 # Old versions of nvprof have no column for the correlation id, and add it to the name.
 _NUMBERED_NAME = re.compile(r"(.*) \[(\d+)\]")
@@ -35,8 +32,8 @@ def _launches(rows: Rows) -> Columns:
     }
 
 
-def read_exec_trace(path: Path, pieces: Pieces) -> LaunchTable:
-    columns = concatenate(path, (_exec_trace_piece(rows) for _, rows in pieces))
+def read_exec_trace(path: Path, pieces: Iterable[Rows]) -> LaunchTable:
+    columns = concatenate(path, map(_exec_trace_piece, pieces))
     columns["process"] = ordinals(columns["process"])
     keys = columns.pop("place_in_graph"), columns.pop("call")
     order = np.lexsort(keys)
@@ -62,14 +59,14 @@ def _exec_trace_piece(rows: Rows) -> Columns:
     return piece
 
 
-def read_gpu_trace(path: Path, pieces: Pieces) -> LaunchTable:
+def read_gpu_trace(path: Path, pieces: Iterable[Rows]) -> LaunchTable:
     """A trace in the order of the GPU's work, copies and page faults included."""
-    columns = concatenate(path, (_gpu_trace_piece(header, rows) for header, rows in pieces))
+    columns = concatenate(path, map(_gpu_trace_piece, pieces))
     columns["process"] = ordinals(columns["process"])
     return build_table(columns, _call_order(path, columns))
 
 
-def _gpu_trace_piece(header: Header, rows: Rows) -> Columns:
+def _gpu_trace_piece(rows: Rows) -> Columns:
     other_work = rows.test("name", lambda name: name.lstrip().startswith("["))
     gridless = rows.test("grid_x", lambda cell: cell.strip() in ("", "-"))
     gridless &= rows.test("block_x", lambda cell: cell.strip() in ("", "-"))
@@ -81,7 +78,7 @@ def _gpu_trace_piece(header: Header, rows: Rows) -> Columns:
         cells = {**rows.cells, "name": names, "call": calls}
         rows = replace(rows, cells=cells, headings={**rows.headings, "call": "Name"})
     return _launches(rows) | {
-        "process": np.full(len(rows), header.process_id or UNKNOWN),
+        "process": np.full(len(rows), rows.process_id or UNKNOWN),
         "stream": rows.identifiers("stream"),
         "call": rows.counts("call") if "call" in rows else np.zeros(len(rows), dtype=np.int64),
         "start": rows.times("start") if "start" in rows else np.zeros(len(rows)),

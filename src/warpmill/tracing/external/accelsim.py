@@ -4,21 +4,17 @@ import os
 import re
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import MAX_DATA_BYTES, read_json, read_text, write_json
 from warpmill._core.tools import find_accelsim_root
+from warpmill.models.config import Tools
 from warpmill.profiling.signatures import Signature
+from warpmill.tracing.external import ExternalTracer, Pass, Processed, Seen
 from warpmill.tracing.external.accelsim_checks import check_grouped, read_facts, survey_raw
-from warpmill.tracing.external.interface import Pass, Processed, Seen
-
-if TYPE_CHECKING:
-    from warpmill.models.config import Tools
 
 _IN_CHECKOUT = "util/tracer_nvbit/tracer_tool"
 _LIBRARY = "tracer_tool.so"
@@ -34,30 +30,17 @@ _RAW = re.compile(r"(kernel-\d+(-ctx_0x[0-9a-f]+)?)\.trace.*")
 _GROUPED = (".traceg", ".traceg.xz", ".tracez")
 
 
-@dataclass(frozen=True)
-class AccelSimTracer:
-    library: Path
-    processor: Path
-    selector: str
-    title: str = "Accel-Sim's tracer"
-    first_number: int = 1
-    bulk: float = 1  # through xz
+class AccelSimTracer(ExternalTracer):
+    title = "Accel-Sim's tracer"
+    first_number = 1
+    bulk = 1  # through xz
 
-    @property
-    def programs(self) -> dict[str, Path]:
-        return {"tracer": self.library, "post_processor": self.processor}
-
-    @property
-    def takes_lists(self) -> bool:
-        return self.selector == _RANGE
-
-    @property
-    def missed_calls(self) -> tuple[str, ...]:
+    def __init__(self, library: Path, processor: Path, selector: str) -> None:
+        super().__init__(library)
+        self.processor = self.programs["post_processor"] = processor
+        self.selector, self.takes_lists = selector, selector == _RANGE
         # The newer selector and the other launch calls came within days of each other.
-        return ("MultiDevice",) if self.takes_lists else ("KernelEx", "Cooperative")
-
-    def spell(self, mangled: str) -> str:
-        return mangled
+        self.missed_calls = "MultiDevice" if self.takes_lists else "KernelEx|Cooperative"
 
     def surveys(
         self, names: Collection[str], environment: Mapping[str, str], output: Path
@@ -134,7 +117,7 @@ class AccelSimTracer:
         raise WarpmillError(f"Accel-Sim's post-processor wrote nothing for {raw.name}; see {log}")
 
 
-def find_tracer(tools: "Tools") -> AccelSimTracer:
+def find_tracer(tools: Tools) -> AccelSimTracer:
     if tools.accelsim_tracer:
         key, folder = "tools.accelsim_tracer", Path(tools.accelsim_tracer)
     else:

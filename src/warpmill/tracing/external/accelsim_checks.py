@@ -8,10 +8,9 @@ import re
 from collections import Counter
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import decode, open_bytes
@@ -31,8 +30,7 @@ _MARKERS = ("REPLAY_START", "REPLAY_END")
 _INDEX_POINTER_BYTES = 8
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(NamedTuple):
     """Of a raw trace. An LDGSTS has two lines there, and counts once."""
 
     warp_instructions: int

@@ -23,7 +23,7 @@ from warpmill._core.log import logger
 from warpmill._core.processes import CommandFailedError
 from warpmill.profiling.table import LaunchTable
 from warpmill.tracing.capture import NOT_LOADED, Outcome, announce, check_profile
-from warpmill.tracing.external.interface import ExternalTracer, Pass, Seen
+from warpmill.tracing.external import ExternalTracer, Pass, Seen
 from warpmill.tracing.external.matching import Reconciler, among
 from warpmill.tracing.injection import ProgramRuns, under_tool
 from warpmill.tracing.spool import expected_raw_bytes
@@ -177,18 +177,17 @@ class Capture:
     def _keep(
         self, ids: Iterable[int], found: Mapping[int, Seen], outcome: Outcome, failure: str | None
     ) -> None:
-        for launch in ids:
-            if launch in found and found[launch].output.exists():
-                with tempfile.TemporaryDirectory(prefix=".", dir=self.spool) as scratch:
-                    draft = Path(scratch, "launch")
-                    draft.mkdir()
-                    try:
-                        self.tracer.keep(found[launch], draft)
-                    except WarpmillError as error:
-                        because = f", as the program {failure}" if failure else ""
-                        outcome.missing[launch] = f"{error}{because}"
-                    else:
-                        draft.rename(self.spool / str(launch))
+        for launch in (i for i in ids if i in found and found[i].output.exists()):
+            with tempfile.TemporaryDirectory(prefix=".", dir=self.spool) as scratch:
+                draft = Path(scratch, "launch")
+                draft.mkdir()
+                try:
+                    self.tracer.keep(found[launch], draft)
+                except WarpmillError as error:
+                    because = f", as the program {failure}" if failure else ""
+                    outcome.missing[launch] = f"{error}{because}"
+                else:
+                    draft.rename(self.spool / str(launch))
 
 
 @contextmanager

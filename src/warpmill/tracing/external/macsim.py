@@ -2,20 +2,16 @@
 
 import re
 import shutil
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import MAX_DATA_BYTES, read_json, read_text, write_json
 from warpmill._core.kernel_names import demangle
+from warpmill.models.config import Tools
 from warpmill.profiling.signatures import Signature
 from warpmill.traces.macsim import ENDING, pack_kernel, read_warps
-from warpmill.tracing.external.interface import Pass, Processed, Seen
-
-if TYPE_CHECKING:
-    from warpmill.models.config import Tools
+from warpmill.tracing.external import ExternalTracer, Processed, Seen
 
 _IN_CHECKOUT = "tools/CUDA_trace_generator"
 _PLACES = ("", "main.so", "tools/main/main.so")
@@ -25,27 +21,15 @@ _DIM = r"\((\d+), (\d+), (\d+)\)"
 _ROW = re.compile(rf"^Kernel(\d+) name: (.*)\n +Grid size: {_DIM}, Block size: {_DIM}", re.M)
 
 
-@dataclass(frozen=True)
-class MacSimTracer:
-    library: Path
-    title: str = "MacSim's tracer"
-    selector: str = _SELECTOR
-    takes_lists: bool = True
-    first_number: int = 0
-    bulk: float = 13
-    missed_calls: tuple[str, ...] = ("Cooperative",)
-
-    @property
-    def programs(self) -> dict[str, Path]:
-        return {"tracer": self.library}
+class MacSimTracer(ExternalTracer):
+    title = "MacSim's tracer"
+    selector = _SELECTOR
+    first_number = 0
+    bulk = 13
+    missed_calls = "Cooperative"
 
     def spell(self, mangled: str) -> str:
         return _without_spaces(demangle(mangled))
-
-    def surveys(
-        self, names: Collection[str], environment: Mapping[str, str], output: Path
-    ) -> list[Pass]:
-        return []
 
     def settings(self, numbers: Sequence[int] | None, output: Path) -> dict[str, str]:
         # One cluster, after two lines that it skips. Without any id it traces everything.
@@ -67,10 +51,9 @@ class MacSimTracer:
 
     def seen(self, output: Path) -> list[Seen]:
         table = output / "kernel_names.txt"
+        text = read_text(table, MAX_DATA_BYTES) if table.is_file() else ""
         launches = []
-        for number, name, *sizes in _ROW.findall(
-            read_text(table, MAX_DATA_BYTES) if table.is_file() else ""
-        ):
+        for number, name, *sizes in _ROW.findall(text):
             extents = tuple(map(int, sizes))
             signature = Signature(_without_spaces(name), extents[:3], extents[3:])
             launches.append(Seen(int(number), signature, output / f"Kernel{number}"))
@@ -91,7 +74,7 @@ class MacSimTracer:
         return Processed(packed, ENDING, facts["warp_instructions"], facts)
 
 
-def find_tracer(tools: "Tools") -> MacSimTracer:
+def find_tracer(tools: Tools) -> MacSimTracer:
     if tools.macsim_tracer:
         key, folder = "tools.macsim_tracer", Path(tools.macsim_tracer)
     elif tools.macsim:

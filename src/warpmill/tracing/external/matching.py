@@ -5,14 +5,10 @@ from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 import numpy as np
-from numpy.typing import NDArray
 
 from warpmill.profiling.signatures import ABSENT, Signature, find_again, signatures
 from warpmill.profiling.table import LaunchTable
-from warpmill.tracing.external.interface import ExternalTracer, Seen
-
-# None of these tracers sees the kernels of a graph as it is replayed.
-_GRAPH_CALLS = ("Graph",)
+from warpmill.tracing.external import ExternalTracer, Seen
 
 
 def among(wanted: Mapping[int, Signature], seen: Sequence[Seen]) -> dict[int, Seen]:
@@ -30,8 +26,9 @@ class Reconciler:
         distinct, places = signatures(table)
         spelled = [each._replace(name=tracer.spell(each.name)) for each in distinct]
         self._signatures = [spelled[place] for place in places.tolist()]
-        self._in_graph = self._made_by(_GRAPH_CALLS)
-        self.counted = ~(self._in_graph | self._made_by(tracer.missed_calls))
+        # None of these tracers sees the kernels of a graph as it is replayed.
+        self._in_graph = table.made_by("Graph")
+        self.counted = ~(self._in_graph | table.made_by(tracer.missed_calls))
 
     def expected_numbers(self, launches: Sequence[int]) -> dict[int, int]:
         """The tracer's ids, if it counts what its generation does and the order is as profiled."""
@@ -65,10 +62,3 @@ class Reconciler:
         if self.counted[launch] or self.table.api_function is None:
             return None
         return f"{self._tracer.title} does not see launches by {self.table.api_function[launch]}"
-
-    def _made_by(self, calls: Sequence[str]) -> NDArray[np.bool_]:
-        functions = self.table.api_function
-        if functions is None:
-            return np.zeros(len(self.table), np.bool_)
-        is_one = [any(call in name for call in calls) for name in functions.strings]
-        return np.array(is_one, np.bool_)[functions.codes]
