@@ -102,8 +102,9 @@ def caveats(results: Results) -> Iterator[str]:
         yield f"the figures cover only the region ({conditions}): {len(results.table):,} launches"
     if isinstance(plan.design, Domain):
         verdict = ""
-        if plan.prefix < LEAST_FOR_INTERVAL:
-            verdict = ", which are too few for an interval, so the figures are rough"
+        if plan.estimate(*results.simulation.counter(plan, "cycles")).low is None:
+            why = "are too few for an" if plan.prefix < LEAST_FOR_INTERVAL else "give no"
+            verdict = f", which {why} interval, so the figures are rough"
         if verdict or results.outcome != "met":
             verdict += "; a closer estimate needs a GPU, to trace a sample of the region's own"
         yield (
