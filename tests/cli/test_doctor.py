@@ -43,6 +43,7 @@ def machine(tmp_path, monkeypatch):
         calls = "nvbit_at_graph_node_launch nvbit_get_func_config nvbit_dump_cubin"
         (tmp_path / "nvbit.h").write_text(f'#define NVBIT_VERSION "1.8"\n{calls}')
         (tmp_path / "libnvbit.a").touch()
+        (tmp_path / "instr_types.h").touch()
         return dict.fromkeys(("cuda", "nsys", "nvbit"), str(tmp_path))
 
     return set_up

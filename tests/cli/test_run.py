@@ -258,6 +258,7 @@ def test_whatever_the_program_may_read_makes_it_run_again(call, project, monkeyp
     assert [*Study(STUDY).app("run").data] == ["run.sh", "train.py"]
 
 
+@pytest.mark.slow
 def test_what_the_program_writes_is_no_change_but_an_edit_during_simulation_is(call):
     write("run.sh", "mkdir -p out; date +%N | tee out/weights metrics.csv > $1")
     write("metrics.csv", "of a run by hand")
@@ -275,6 +276,7 @@ def test_what_the_program_writes_is_no_change_but_an_edit_during_simulation_is(c
     assert call(*words) and "input.txt" in call.said
 
 
+@pytest.mark.slow
 def test_after_a_failed_capture_or_an_edit_taken_back_the_earlier_capture_is_asked_for(call):
     write("run.sh", "date +%N > metrics.csv; test ! -e ../no-$(echo gpu)")
     assert call("sh", "run.sh")

@@ -163,6 +163,7 @@ def test_damage_is_named_in_one_line(saved, monkeypatch, damage, block):
 
 @settings(max_examples=300)
 @given(st.integers(0, len(CLEAN)), st.integers(0, 30), st.text('",;\n 0.-e(x', max_size=4))
+@pytest.mark.slow
 def test_no_edit_crashes_the_reader(tmp_path_factory, at, cut, insert):
     path = tmp_path_factory.getbasetemp() / "edited.csv"
     path.write_text(CLEAN[:at] + insert + CLEAN[at + cut :])

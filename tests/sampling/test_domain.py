@@ -18,6 +18,7 @@ REST = RUN.select(RUN.ids >= 1500)
     ("settings", "seeds"),
     [({}, 150), ({"method": "stem"}, 20), ({"method": "random", "fraction": 0.1}, 150)],
 )
+@pytest.mark.slow
 def test_the_estimate_is_unbiased_and_its_interval_holds_the_truth(settings, seeds):
     estimates = [plan.within(REST).estimate(VALUES) for plan in plans(RUN, seeds, **settings)]
     value, low, high = np.array(estimates, float).T / VALUES[REST.ids].sum()

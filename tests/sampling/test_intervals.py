@@ -34,6 +34,7 @@ def coverage(estimates, truth):
 
 @pytest.mark.parametrize("cycles", ["cycles", "cycles_on_4_sms"])
 @pytest.mark.parametrize("counter", [None, "thread_instructions", "l2_write_sectors"])
+@pytest.mark.slow
 def test_a_real_programs_totals_and_rates(cycles, counter):
     values, time = SIMULATED[counter or cycles], SIMULATED[cycles]
     assert coverage([plan.estimate(values) for plan in cnn_plans(cycles)], values.sum()) >= 0.93
@@ -49,6 +50,7 @@ def test_a_stall_that_few_kernels_have_gets_no_interval():
 
 @pytest.mark.parametrize("factor", [2, 0.5])
 @pytest.mark.parametrize("share", [0.01, 0.03, 0.05])
+@pytest.mark.slow
 def test_a_twofold_change_to_a_few_percent_of_the_time(factor, share):
     """The shortest kernels change, since they are the ones that share strata."""
     before, shapes = RUN.duration_ns.astype(float), RUN.grid[:, 0]

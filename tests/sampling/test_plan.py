@@ -65,6 +65,7 @@ def test_any_profile_gives_a_sound_plan(method, kinds, error):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_a_region_keeps_the_ids_of_the_whole_profile(method):
     region = RUN.select(RUN.ids % 3 == 2)
     renumbered = table_of(

@@ -122,7 +122,7 @@ def test_faults_are_named(study, name, text, complaint):
 
 def test_an_unknown_default_simulator_is_refused():
     with pytest.raises(WarpmillError, match="unknown simulator 'buildin'; did you mean builtin"):
-        load_gpu("H100", config=Config(simulator="buildin"))
+        load_gpu("H100", config=Config.read({"simulator": "buildin"}, "config"))
 
 
 def test_building_a_job_graph_does_not_load_numba():

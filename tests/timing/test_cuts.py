@@ -24,6 +24,7 @@ def as_traced(work):
     [ROWS, ROWS[::-1], np.where(RANK == BLOCKS, 400, 1), np.where(RANK == 1234, 400, 1)],
     ids=["longest first", "longest last", "the last reduces", "one in the middle"],
 )
+@pytest.mark.slow
 def test_cycles_and_traffic_are_those_of_the_whole_grid(turns):
     firsts = np.cumsum(turns) - turns
 
@@ -53,6 +54,7 @@ def test_equal_blocks_are_not_traced_again():
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.1, 1.0])
+@pytest.mark.slow
 def test_blocks_that_wait_for_the_dispatcher_are_not_taken_for_long_ones(rate):
     def steps(block, warp):
         return [store(1024 * block + 128 * line) for line in range(1 + block % 2 * 7)]

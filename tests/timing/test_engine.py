@@ -108,6 +108,7 @@ def random_steps(seed, length):
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.slow
 def test_any_trace_ends_with_its_counts_and_the_same_result_twice(seed):
     trace = make_trace(random_steps(seed, 60), blocks=6, warps=5, shared_bytes=60_000)
     gpu = H100.changed(sms=1, warp_scheduler=("gto", "lrr", "oldest")[seed % 3])

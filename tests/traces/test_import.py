@@ -107,6 +107,7 @@ SAVED = {
 
 @pytest.mark.parametrize("text", [GROUPED, RAW], ids=["grouped", "raw"])
 @pytest.mark.parametrize("way", SAVED)
+@pytest.mark.slow
 def test_text_as_people_save_it(load, text, way):
     assert load(SAVED[way](text)).digest == load(GROUPED).digest
 
@@ -225,6 +226,7 @@ def test_what_is_no_whole_trace_is_refused(load, content, complaint):
 
 
 @pytest.mark.parametrize("text", [GROUPED, RAW], ids=["grouped", "raw"])
+@pytest.mark.slow
 def test_text_cut_anywhere_is_refused(load, text):
     whole = len(text.rstrip())
     for size in [*range(0, whole, 11), *range(whole - 30, whole)]:
@@ -233,6 +235,7 @@ def test_text_cut_anywhere_is_refused(load, text):
 
 
 @pytest.mark.parametrize("text", [GROUPED, RAW], ids=["grouped", "raw"])
+@pytest.mark.slow
 def test_a_damaged_byte_is_refused_in_one_line_or_changes_no_count(load, text):
     rng, refused = random.Random(1), 0
     for _ in range(250):

@@ -31,6 +31,7 @@ def functions(path):
 
 
 @pytest.mark.parametrize("end", [min, max], ids=["oldest", "newest"])
+@pytest.mark.slow
 def test_the_injected_code_compiles_for_the_toolkits_gpus(cuda, end, tmp_path):
     """The tracer is built for all of them, and CUDA 12's oldest lacks much that Hopper has."""
     nvcc = find_cuda_program("nvcc", cuda)

@@ -33,6 +33,7 @@ def assert_unbiased(estimates, truth):
     assert np.mean(estimates) == pytest.approx(truth, abs=3 * error)
 
 
+@pytest.mark.slow
 def test_with_other_grids_the_estimate_is_that_of_the_traced_run():
     random, kernels = np.random.default_rng(0), np.arange(400) % 2
     # The first kernel's grids are drawn anew, and are larger in the traced run.
@@ -45,6 +46,7 @@ def test_with_other_grids_the_estimate_is_that_of_the_traced_run():
     assert_unbiased(estimates, 3 * traced.total_ns)
 
 
+@pytest.mark.slow
 def test_stand_ins_keep_the_estimate_that_of_the_profiled_run():
     random, kernels = np.random.default_rng(0), np.arange(600) % 2
     # One grid, with short and long launches; the later ones are mostly long, and cost more.

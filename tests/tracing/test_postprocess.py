@@ -125,6 +125,7 @@ def test_damaged_patterns_are_refused(tmp_path, patterns):
         processed(tmp_path, record(0, 7), patterns=patterns)
 
 
+@pytest.mark.slow
 def test_the_trace_does_not_depend_on_how_warps_were_interleaved(tmp_path):
     streams = [
         [record(w, 2, vector=[4, 4096 * w + 128 * i]) for i in range(2000)] + [record(w, 7)]
@@ -140,6 +141,7 @@ def test_the_trace_does_not_depend_on_how_warps_were_interleaved(tmp_path):
 
 
 @pytest.mark.parametrize(("threads", "batch_words"), [(1, 3000), (3, 3000), (3, 70_000)])
+@pytest.mark.slow
 def test_the_file_does_not_depend_on_threads_or_batches(
     tmp_path, monkeypatch, threads, batch_words
 ):

@@ -93,6 +93,7 @@ def test_overhead_is_the_mean_of_each_workloads_own_ratio():
     assert ours.to_dict() == {"pka": 60, "sieve": 60, "photon": 6, "stem": 3, "ratio": 3}
 
 
+@pytest.mark.slow
 def test_kernels_are_taken_from_each_workload_in_turn_and_rare_ones_last():
     names = np.repeat(list("abcdefg"), [25] * 6 + [1])
     bins = kernel_histograms(table_of(np.repeat(320 * np.arange(1, 8) ** 4, [25] * 6 + [1]), names))

@@ -62,6 +62,7 @@ def test_functional_counts_survive_their_32_bits(made_up):
         ("\n", "\r\n"),
     ],
 )
+@pytest.mark.slow
 def test_what_the_program_prints_changes_no_statistic(made_up, old, new):
     replay(made_up, "timing")
     plain = made_up.figures()

@@ -88,6 +88,7 @@ def test_what_cannot_be_honoured_is_refused(made_up, gpu, said):
 
 
 @pytest.mark.parametrize("default", ["builtin", "gpgpusim"])
+@pytest.mark.slow
 def test_a_name_leads_to_the_rule_of_its_simulator(made_up, default):
     made_up.configure(simulator=default)
     made_up.write("config/gpus/SM7_MINE.yaml", "kind: preset\nbase: QV100-GPGPUSIM")

@@ -94,6 +94,7 @@ def test_fewer_epochs_and_other_ranges_use_what_is_there(staged):
     assert ran(staged) == []
 
 
+@pytest.mark.slow
 def test_a_change_reruns_only_the_stages_that_it_reaches(staged):
     staged.run()
     ran(staged)
