@@ -374,6 +374,7 @@ def test_apps_keep_their_names_and_their_owners_keys():
         (["--", "python", "train.py"], "name it with --nvbit"),
         (["--nvbit", ".", "--", "python", "train.py"], "is not an unpacked NVBit release"),
         (["--nvbit", "../nvbit", "--name", "../x", "--", "python", "train.py"], "an app's name"),
+        (["--nvbit", "../nvbit", "--name", "/x", "--", "python", "train.py"], "an app's name"),
         (["--nvbit", "../nvbit", "--data", ".", "--", "python", "train.py"], "holds the study"),
     ],
 )

@@ -27,6 +27,12 @@ def test_each_trace_is_reported_in_order_and_a_failure_spares_the_rest(cli, save
     assert big.startswith("warpmill: big.wmt: on QV100, a block needs 131072 bytes")
 
 
+def test_a_name_cannot_steer_the_terminal(cli, save, tmp_path):
+    done = cli("simulate", save("a\x07.wmt"), "b\x07.wmt", "--gpu", "QV100", cwd=tmp_path)
+    assert done.stdout.startswith(r"a\x07.wmt on QV100")
+    assert done.stderr.startswith(r"warpmill: b\x07.wmt: No such file")
+
+
 def test_the_table_uses_the_studys_own_overlay(cli, save, tmp_path):
     (tmp_path / "config" / "gpus").mkdir(parents=True)
     (tmp_path / "config/gpus/SLOW.yaml").write_text(

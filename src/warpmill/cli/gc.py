@@ -41,11 +41,8 @@ def command(delete: bool, earlier: bool, each: bool, as_json: bool) -> None:
         for path in paths if delete else ():
             remove(store, path)
     if not as_json:
-        done = (
-            "Deleted."
-            if delete
-            else f"`warpmill gc{' --earlier' * earlier} --delete` deletes these."
-        )
+        advice = f"`warpmill gc{' --earlier' * earlier} --delete` deletes these."
+        done = "Deleted." if delete else advice
         click.echo(done if paths else "Nothing is unreferenced.")
 
 

@@ -4,10 +4,10 @@ from pathlib import Path
 import click
 
 from warpmill._core.errors import WarpmillError
-from warpmill.reporting.get_stats import Export
-from warpmill.reporting.get_stats.results import Grouping
+from warpmill.reporting.get_stats import write_tables
+from warpmill.reporting.get_stats.results import Grouping, read_workload
 from warpmill.reporting.get_stats.statistics import read_statistics, usual_statistics
-from warpmill.study.paths import CONFIG, WORKLOAD
+from warpmill.study.paths import CONFIG, STATS, WORKLOAD
 from warpmill.study.study import Study, split_list
 from warpmill.study.suites.definitions import NO_ARGUMENTS
 
@@ -53,11 +53,18 @@ def command(
         raise WarpmillError(f"{run_dir / CONFIG}: list workloads and gpus, or give -B and -C")
     statistics = read_statistics(stats_yml) if stats_yml else usual_statistics()
     grouping: Grouping = "launch" if kernel_instance else "kernel" if per_kernel else "run"
-    export = Export(run_dir, _labels(study, workloads), gpus, grouping, ignore_failures)
-    export.write(sys.stdout, statistics, configs_as_rows, do_averages)
+    labels = _by_label(study, workloads)
+    files = [run_dir / STATS.format(workload=name, gpu=gpu) for name in workloads for gpu in gpus]
+    if not any(map(Path.is_file, files)):
+        raise WarpmillError(f"{files[0]} is not there; run snakemake first")
+    results = {
+        label: read_workload(run_dir, name, gpus, grouping, ignore_failures)
+        for label, name in labels.items()
+    }
+    write_tables(sys.stdout, results, gpus, statistics, configs_as_rows, do_averages)
 
 
-def _labels(study: Study, workloads: list[str]) -> dict[str, str]:
+def _by_label(study: Study, workloads: list[str]) -> dict[str, str]:
     by_label: dict[str, str] = {}
     for name in workloads:
         run = study.suite_run(name)
@@ -72,4 +79,4 @@ def _labels(study: Study, workloads: list[str]) -> dict[str, str]:
                 f"{by_label[label]} and {name} would both be {label} in this layout; "
                 "export them one at a time with -B"
             )
-    return {name: label for label, name in by_label.items()}
+    return by_label

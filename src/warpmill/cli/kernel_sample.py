@@ -9,6 +9,7 @@ import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.invocations import parse_arguments
+from warpmill._core.log import logger
 from warpmill._core.processes import Command
 from warpmill.profiling import LaunchTable, describe_profile, nsys, read_profile
 from warpmill.profiling.macsim_numbers import counted_launches, write_sample_file
@@ -55,12 +56,7 @@ class _Run:
 @click.option("--trace_generate", is_flag=True, help="Trace the sample with warpmill's tracer.")
 @click.option("--trace_path", default=".", type=_FOLDER, help="Where the traces go.")
 @click.option("--nvbit", type=_FOLDER, help="An NVBit release.  [default: tools.nvbit]")
-@click.option(
-    "--time_limit",
-    default=86400.0,
-    type=click.FloatRange(1),
-    help="In seconds.",
-)
+@click.option("--time_limit", default=86400.0, type=click.FloatRange(1), help="In seconds.")
 def command(**options: Any) -> None:
     """Profile a program, and write a sample of its launches for MacSim's tracer.
 
@@ -88,7 +84,7 @@ def _nsys() -> Path:
 
 
 def _warn(text: str) -> None:
-    click.echo(f"warpmill: warning: {text}", err=True)
+    logger.warning(f"warning: {text}")
 
 
 def _check_tracing(run: _Run, nvbit: Path | str | None) -> Path:

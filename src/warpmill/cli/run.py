@@ -21,7 +21,7 @@ from warpmill._core.processes import Command, CommandFailedError
 from warpmill._core.tools import find_nvbit_core
 from warpmill.models.app import RegionKeys
 from warpmill.models.config import Config
-from warpmill.reporting.terminal import describe_results, read_result
+from warpmill.reporting.text import describe_results, read_result
 from warpmill.sources import SNAKEFILE
 from warpmill.study import paths
 from warpmill.study.apps import RECORDINGS, load_app
@@ -120,7 +120,8 @@ def command(
     if config.tools.nvbit:
         find_nvbit_core(Path(config.tools.nvbit))
     can_capture = config.has_tracer or all(gpu.is_executed for gpu in gpus)
-    is_recorded = any((study / paths.APPS).glob(f"{name or line.title + '*'}/{RECORDINGS}"))
+    apps = [study / paths.APPS / name] if name else (study / paths.APPS).glob(f"{line.title}*")
+    is_recorded = any((folder / RECORDINGS).exists() for folder in apps)
     if not (can_capture or (is_recorded and not fresh)):
         raise WarpmillError(
             "tracing a program needs an unpacked NVBit release: name it with --nvbit, "

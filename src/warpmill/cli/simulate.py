@@ -10,6 +10,7 @@ import click
 
 from warpmill import traces
 from warpmill._core.errors import WarpmillError
+from warpmill._core.log import logger, printable
 from warpmill.models.metrics import reported_metrics
 from warpmill.models.results import LaunchResult
 from warpmill.study.interface import Launcher
@@ -48,7 +49,7 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
         report = _simulate(launcher, path)
         reports.append(report)
         if report["cycles"] is None:
-            click.echo(f"warpmill: {report['message']}", err=True)
+            logger.error(report["message"])
         elif not as_json:
             click.echo(_describe(report))
     if as_json:
@@ -84,4 +85,4 @@ def _describe(report: dict[str, Any]) -> str:
         f"  assumed for {each['what']} ({each['count']:,} times): {each['assumed']}"
         for each in report["substitutions"]
     ]
-    return "\n".join(lines)
+    return printable("\n".join(lines))

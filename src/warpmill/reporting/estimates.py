@@ -31,8 +31,8 @@ def estimate_metrics(simulation: Simulation, plan: Plan) -> tuple[list[Statistic
     """warpmill's metrics, and the simulator's own counters in its order."""
     counters = dict.fromkeys(name for i in plan.launches for name in simulation.result(i).counters)
     return (
-        [estimate_metric(simulation, plan, metric) for metric in reported_metrics(counters)],
-        [estimate_metric(simulation, plan, metric) for metric in own_metrics(counters)],
+        [_estimate(simulation, plan, metric) for metric in reported_metrics(counters)],
+        [_estimate(simulation, plan, metric) for metric in own_metrics(counters)],
     )
 
 
@@ -44,19 +44,19 @@ def lacking_intervals(plan: Plan, figures: Sequence[Statistic]) -> Iterator[str]
         yield f"the sample is too small to give an interval for {listed}; lower sampling.error"
 
 
-def estimate_metric(simulation: Simulation, plan: Plan, metric: Metric) -> Statistic:
+def _estimate(simulation: Simulation, plan: Plan, metric: Metric) -> Statistic:
+    unknown = Statistic(metric.name, None, None, None, metric.unit)
     if not any(metric.counter in simulation.result(i).counters for i in plan.launches):
-        return Statistic(metric.name, None, None, None, metric.unit)
+        return unknown
     values, known = simulation.counter(plan, metric.counter)
-    if metric.denominator is None:
-        estimate = plan.estimate(values, known)
-    else:
+    if metric.denominator:
         wholes, known_whole = simulation.counter(plan, metric.denominator)
         ceiling = 1 if metric.unit == "fraction" else inf
-        rate = plan.estimate_ratio(values, wholes, known, known_whole, at_most=ceiling)
-        if rate is None:
-            return Statistic(metric.name, None, None, None, metric.unit)
-        estimate = rate
+        estimate = plan.estimate_ratio(values, wholes, known, known_whole, at_most=ceiling)
+    else:
+        estimate = plan.estimate(values, known)
+    if estimate is None:
+        return unknown
     value, low, high = (None if each is None else each * metric.scale for each in estimate)
     return Statistic(metric.name, value, low, high, metric.unit)
 

@@ -17,7 +17,7 @@ from warpmill.simulators.gpgpusim.logs import FUNCTIONAL_INSTRUCTIONS
 from warpmill.study.execution import StageRecord
 
 
-def statistics_of(stages: Sequence[StageRecord], gpu: Gpu) -> list[Statistic]:
+def _statistics(stages: Sequence[StageRecord], gpu: Gpu) -> list[Statistic]:
     results = [launch["result"] for stage in stages for launch in stage["launches"]]
     totals: dict[str, float] = defaultdict(int)
     for result in results:
@@ -55,7 +55,7 @@ def is_mixed(stages: Sequence[StageRecord]) -> bool:
 def write_tables(
     workload: str, gpu: Gpu, stages: Sequence[StageRecord], stats: Path, kernels: Path
 ) -> list[Statistic]:
-    figures = statistics_of(stages, gpu)
+    figures = _statistics(stages, gpu)
     write_statistics(stats, workload, gpu, figures)
     rows: list[KernelRow] = []
     for stage in stages:

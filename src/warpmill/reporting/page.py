@@ -16,7 +16,7 @@ from warpmill.profiling.table import Integers
 from warpmill.reporting.breakdown import by_kernel, covered_launches
 from warpmill.reporting.estimates import Statistic
 from warpmill.reporting.results import Results
-from warpmill.reporting.units import duration, number, percent
+from warpmill.reporting.text import duration, number, percent
 
 # kernels.csv and provenance.json have the rest.
 _MOST_LISTED = 20

@@ -13,7 +13,7 @@ from warpmill._core.privacy import for_sharing
 from warpmill.profiling.table import LaunchTable
 from warpmill.reporting.estimates import Statistic
 from warpmill.reporting.results import Results
-from warpmill.reporting.units import duration, percent
+from warpmill.reporting.text import duration, percent
 from warpmill.sampling.domain import LEAST_FOR_INTERVAL, Domain
 
 _VERSION = 1
@@ -141,20 +141,17 @@ def caveats(results: Results) -> Iterator[str]:
         note = gpu.kind.ignored_note.format(count=len(gpu.ignored), gpu=gpu.name)
         yield f"{note}; provenance.json lists them"
     changes = results.substitutions
-    if not gpu.kind.is_outside and any(each["kind"] == "generation" for each in changes):
+    of_generation = [each for each in changes if each["kind"] == "generation"]
+    if gpu.kind.is_outside:
+        yield from (f"{each['what']} ran on {each['assumed']}" for each in of_generation)
+        if any(each["kind"] not in ("generation", "cache start") for each in changes):
+            yield "the traces were adapted; provenance.json lists each substitution, with its count"
+    elif of_generation:
         yield (
             "the traces have code for another generation than the simulated "
             f"sm_{gpu.parameters.compute_capability}. It ran as traced; a build for this GPU "
             "could use other instructions and kernels"
         )
-    elif gpu.kind.is_outside:
-        yield from (
-            f"{each['what']} ran on {each['assumed']}"
-            for each in changes
-            if each["kind"] == "generation"
-        )
-        if any(each["kind"] not in ("generation", "cache start") for each in changes):
-            yield "the traces were adapted; provenance.json lists each substitution, with its count"
     for gap in results.profile.get("not_covered", ()):
         yield f"the profile does not cover {gap}"
     yield from results.profile.get("caveats", ())
@@ -176,12 +173,11 @@ def overlap_notes(table: LaunchTable, whole_ns: int, busy_ns: int | None) -> Ite
         return
     origin = f" of {', '.join(places)}" if places else ""
     text = f"time and cycles add up the launches{origin}, as if they took turns on one GPU"
-    if overlapped:
-        assert busy_ns is not None
+    if busy_ns is None:
+        text += "; any overlap between them is not counted"
+    elif overlapped:
         text += (
             f"; in the profile they overlap, and {whole_ns / 1e6:,.3f} ms of kernels "
             f"took {busy_ns / 1e6:,.3f} ms"
         )
-    elif busy_ns is None:
-        text += "; any overlap between them is not counted"
     yield text

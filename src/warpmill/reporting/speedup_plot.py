@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from warpmill._core.csv_files import read_rows
 from warpmill.models.parameters import NUMBERS
-from warpmill.reporting.style import STYLES, styled
+from warpmill.reporting.style import STYLES, panels, styled
 from warpmill.study.sweeps import FIGURE_COLUMNS, SCALE_SUFFIX, SUBJECT_COLUMNS
 
 _BASELINE: dict[str, Any] = {"color": "0.4", "linewidth": 0.8, "zorder": 1.9}
@@ -67,8 +67,8 @@ def draw_speedups(summary: Path) -> Figure:
             0.8 + rows * height,
         )
     figure = Figure(size, layout="constrained")
-    panels = list(figure.subplots(rows, columns, squeeze=False, sharey=True, sharex=True).flat)
-    for panel, workload in zip(panels, workloads, strict=False):
+    drawn = panels(figure, len(workloads), columns, sharey=True, sharex=True)
+    for panel, workload in zip(drawn, workloads, strict=True):
         own = table[table["workload"] == workload]
         if along:
             _draw_curves(panel, own, along, baseline)
@@ -76,16 +76,14 @@ def draw_speedups(summary: Path) -> Figure:
             _draw_rows(panel, own[own["gpu"] != baseline])
         panel.set_title("\n".join(textwrap.wrap(workload, 32)), fontsize=10)
         panel.tick_params(labelbottom=True)
-    for panel in panels[len(workloads) :]:
-        panel.remove()
 
-    for panel in panels[::columns] if along else ():
+    for panel in drawn[::columns] if along else ():
         panel.set_ylabel("Speedup (times)")
-    low, high = panels[0].get_ylim() if along else panels[0].get_xlim()
+    low, high = drawn[0].get_ylim() if along else drawn[0].get_xlim()
     limits = min(low, _LEAST_RANGE[0]), max(high, _LEAST_RANGE[1])
-    panels[0].set(**{"ylim" if along else "xlim": limits})
+    drawn[0].set(**{"ylim" if along else "xlim": limits})
     if along and named:
-        handles, texts = panels[0].get_legend_handles_labels()
+        handles, texts = drawn[0].get_legend_handles_labels()
         across = 2 if columns > 1 or labels.str.len().max() < 22 else 1
         figure.legend(handles, texts, loc="outside lower center", ncols=across)
     figure.suptitle(f"Speedup over {baseline}\nError bars: paired sampling interval", fontsize=10)

@@ -53,9 +53,9 @@ def page(title: str, inches: float, note: str = "", has_legend: bool = True) -> 
     return figure
 
 
-def panels(figure: Figure, count: int, across: int) -> list[Axes]:
+def panels(figure: Figure, count: int, across: int, **sharing: Any) -> list[Axes]:
     across = min(across, count)
-    grid = list(figure.subplots(ceil(count / across), across, squeeze=False).flat)
+    grid = list(figure.subplots(ceil(count / across), across, squeeze=False, **sharing).flat)
     for unused in grid[count:]:
         unused.remove()
     return grid[:count]
@@ -74,7 +74,3 @@ def wrapped(name: str, columns: int) -> str:
     """Names have no spaces, so they are broken after an underscore or before an @ if need be."""
     marked = name.replace(" ", "\xa0").replace("_", "_ ").replace("@", " @").replace("<", " <")
     return "\n".join(line.replace(" ", "") for line in textwrap.wrap(marked, columns))
-
-
-def brief(value: float) -> str:
-    return f"{value:,.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 
@@ -22,6 +22,7 @@ from warpmill.profiling import ncu, nsys
 from warpmill.tracing.build import build_tracer, check_api
 from warpmill.tracing.external import find_tracer
 from warpmill.tracing.external.capture import Capture
+from warpmill.tracing.injection import in_place
 from warpmill.tracing.preflight import (
     TinyProgram,
     check_external_tracer,
@@ -111,14 +112,9 @@ class CaptureChecks:
 
     def trace_kernel_with(self, name: str) -> str:
         tracer, folder = find_tracer(name, self._tools), self._scratch / name
-
-        def program() -> nullcontext[Command]:
-            return nullcontext(self._tiny.command)
-
-        cuda = self._tools.cuda
-        check_external_tracer(
-            Capture(tracer, program, folder, folder, self._log, _TIME_LIMIT, cuda)
-        )
+        program = in_place(self._tiny.command)
+        trial = Capture(tracer, program, folder, folder, self._log, _TIME_LIMIT, self._tools.cuda)
+        check_external_tracer(trial)
         return f"{tracer.title} traced the test kernel"
 
     @cached_property

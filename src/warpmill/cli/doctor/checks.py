@@ -81,18 +81,18 @@ def _checks(config: Config, scratch: Path, log: Path, stack: ExitStack) -> Itera
             after = ["test kernel", f"{name} tracer", *readers]
             yield trial(f"{name} tracing", partial(gpu.trace_kernel_with, name), True, after)
 
-    yield trial("built-in model", partial(simulate_one_warp, "builtin", config, scratch), True)
+    yield trial("built-in model", partial(_simulate_one_warp, "builtin", config, scratch), True)
     for part, name, find in (
-        ("Accel-Sim", "accelsim", partial(find_build, "accelsim", config, scratch)),
-        ("MacSim", "macsim", partial(find_build, "macsim", config, scratch)),
-        ("GPGPU-Sim", "gpgpusim", partial(find_gpgpusim, config)),
+        ("Accel-Sim", "accelsim", partial(_find_build, "accelsim", config, scratch)),
+        ("MacSim", "macsim", partial(_find_build, "macsim", config, scratch)),
+        ("GPGPU-Sim", "gpgpusim", partial(_find_gpgpusim, config)),
     ):
         if getattr(tools, name) or config.simulator == name:
             yield _Check(part, find, True)
         else:
             yield _Check(part, partial(_unset, name), False)
         if name == "accelsim" and tools.accelsim:
-            run = partial(simulate_one_warp, name, config, scratch)
+            run = partial(_simulate_one_warp, name, config, scratch)
             yield trial(f"{part} run", run, True, [part])
 
 
@@ -100,7 +100,7 @@ def _unset(tool: str) -> str:
     raise WarpmillError(f"to use it, set tools.{tool} to a checkout that you have built")
 
 
-def simulate_one_warp(name: str, config: Config, scratch: Path) -> str:
+def _simulate_one_warp(name: str, config: Config, scratch: Path) -> str:
     # Imported late, so that a broken Numba leaves the checks before this one their say.
     from warpmill.traces import Trace, TraceWriter
     from warpmill.traces.kernel import Instruction, Kernel
@@ -123,7 +123,7 @@ def simulate_one_warp(name: str, config: Config, scratch: Path) -> str:
     return f"simulated a one-warp kernel on {_GPU} in {result.counters['cycles']:,.0f} cycles"
 
 
-def find_build(name: str, config: Config, scratch: Path) -> str:
+def _find_build(name: str, config: Config, scratch: Path) -> str:
     with chdir(scratch):
         simulator = get_simulator(name, config)
         simulator.prepare(load_gpu(_GPU))
@@ -131,6 +131,6 @@ def find_build(name: str, config: Config, scratch: Path) -> str:
     return f"build {build} in {getattr(config.tools, name)}"
 
 
-def find_gpgpusim(config: Config) -> str:
+def _find_gpgpusim(config: Config) -> str:
     install = set_up(config.tools)
     return f"{install.library}, for CUDA {install.cuda_version}; `doctor BINARY` checks a program"

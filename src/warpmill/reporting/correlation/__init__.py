@@ -89,7 +89,7 @@ class Correlation:
 def correlate(request: CorrelateRequest) -> Correlation:
     gpu, files = request.gpu, request.workloads
     tables = {name: read_table(files[name].hardware) for name in files}
-    first, *others = tables.values()
+    first, *_ = tables.values()
     for name, table in tables.items():
         if _setting(table) != _setting(first):
             raise WarpmillError(
@@ -101,7 +101,7 @@ def correlate(request: CorrelateRequest) -> Correlation:
     joined = [(each, m) for each in finished if (m := tables[each.workload].means.get(each.id))]
     comparisons = [
         Comparison(quantity, pairs)
-        for quantity in quantities([first, *others], gpu.parameters.sms)
+        for quantity in quantities([*tables.values()], gpu.parameters.sms)
         if (pairs := list(_pairs(quantity, joined)))
     ]
     if not comparisons:

@@ -26,6 +26,7 @@ _BAND, _BAND_COLOUR = 0.2, "0.88"
 # In points, each to another side, as the worst are often close together.
 _LABEL_OFFSETS = ((16, -14), (-16, 14), (0, -22))
 _LEADER = {"arrowstyle": "-", "linewidth": 0.5, "shrinkA": 0, "shrinkB": 3}
+_LABEL: dict[str, Any] = {"textcoords": "offset points", "size": 8, "ha": "center", "va": "center"}
 # More points than this would make a PDF slow to open.
 _MOST_DRAWN_AS_VECTORS = 5000
 
@@ -80,32 +81,17 @@ def _draw_panel(panel: Axes, comparison: Comparison, styles: Styles) -> None:
 
     # A logarithmic axis has no zero, so zeros go on its edge.
     drawn, owners = np.maximum(points, ends[0]), np.array([p.launch.workload for p in pairs])
-    marks: dict[str, Any] = {
-        "ms": 5,
-        "clip_on": False,
-        "rasterized": len(pairs) > _MOST_DRAWN_AS_VECTORS,
-    }
+    are_many = len(pairs) > _MOST_DRAWN_AS_VECTORS
+    marks: dict[str, Any] = {"ms": 5, "clip_on": False, "rasterized": are_many}
     for name, style in styles.items():
         panel.plot(*drawn[owners == name].T, zorder=3, **marks, **style)
 
     named = []
-    for place, (pair, offset) in enumerate(
-        zip(worst_kernels(comparison), _LABEL_OFFSETS, strict=False), 1
-    ):
+    for place, pair in enumerate(worst_kernels(comparison), 1):
         at = (max(pair.measured, ends[0]), max(pair.simulated, ends[0]))
-        panel.annotate(
-            str(place),
-            at,
-            offset,
-            textcoords="offset points",
-            arrowprops=_LEADER,
-            size=8,
-            ha="center",
-            va="center",
-        )
-        named.append(
-            f"{place}  {short_name(pair.launch.name)[:_NAME_CHARACTERS]} {pair.error:+.1%}"
-        )
+        panel.annotate(str(place), at, _LABEL_OFFSETS[place - 1], arrowprops=_LEADER, **_LABEL)
+        kernel = short_name(pair.launch.name)[:_NAME_CHARACTERS]
+        named.append(f"{place}  {kernel} {pair.error:+.1%}")
     zeros = int((points <= 0).any(axis=1).sum())
     facts = ", ".join(scores(comparison)) + (f" ({zeros:,} at 0)" if zeros else "")
     note: dict[str, Any] = {"transform": panel.transAxes, "size": 8}

@@ -1,62 +1,89 @@
-"""One workload's results on one GPU, read back from its folder and grouped by kernel."""
+"""A workload's results, read back from its folder and grouped by kernel."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 from warpmill._core.csv_files import read_rows
 from warpmill._core.files import read_json
+from warpmill._core.log import logger
+from warpmill.profiling import read_profile
 from warpmill.reporting.get_stats.statistics import Figures
 from warpmill.study import paths
 
 Grouping = Literal["run", "kernel", "launch"]
-# A row of get_stats.py, and the figures of the launches behind it. Empty unless all have them.
-Groups = dict[str, list[Figures]]
 
-WHOLE_RUN = "final_kernel"
-
+_WHOLE_RUN = "final_kernel"
 _NOT_FIGURES = ("id", "name", "grid", "block", "weight", "status", "message")
 _COMPLETE = ("ok", "cut")
 
 
-@dataclass(frozen=True)
-class Job:
-    study: Path
-    workload: str
-    gpu: str
+class Result(NamedTuple):
+    """Of one workload on one GPU."""
 
-    def file(self, pattern: str) -> Path:
-        return self.study / pattern.format(workload=self.workload, gpu=self.gpu)
-
-    def totals(self) -> Figures:
-        rows = read_rows(self.file(paths.STATS), ("metric", "value"))
-        return _numbers({row["metric"]: row["value"] for _, row in rows})
-
-    def launches(self) -> dict[int, Figures]:
-        """Those that were simulated to their end."""
-        launches: dict[int, Figures] = {}
-        for _, row in read_rows(self.file(paths.KERNELS), ("id", "status")):
-            if row["status"] in _COMPLETE and row["id"].isdecimal():
-                cells = {key: cell for key, cell in row.items() if key not in _NOT_FIGURES}
-                launches[int(row["id"])] = {**_numbers(cells), "launches": 1}
-        return launches
-
-    def simulator(self) -> dict[str, Any]:
-        return dict(read_json(self.file(paths.PROVENANCE))["simulator"])
+    totals: Figures
+    simulator: Mapping[str, str]
+    # A row of get_stats.py, and the figures of the launches behind it. Empty unless all have them.
+    groups: Mapping[str, Sequence[Figures]]
 
 
-def kernel_rows(launch_table: Path, grouping: Grouping) -> dict[str, list[int]]:
+_NO_RESULT = Result({}, {}, {})
+
+
+def read_workload(
+    study: Path, workload: str, gpus: Sequence[str], grouping: Grouping, take_partial: bool
+) -> list[Result]:
+    """Its result on each GPU."""
+    rows_in = cache(_kernel_rows)
+
+    def read(gpu: str) -> Result:
+        stats, kernels, provenance, launch_table = (
+            study / pattern.format(workload=workload, gpu=gpu)
+            for pattern in (paths.STATS, paths.KERNELS, paths.PROVENANCE, paths.LAUNCHES)
+        )
+        if not stats.is_file():
+            logger.info(f"{stats} is not there; its cells are NA")
+            return _NO_RESULT
+        rows = read_rows(stats, ("metric", "value"))
+        totals = _numbers({row["metric"]: row["value"] for _, row in rows})
+        if (missing := totals.get("missing_time_share")) and not take_partial:
+            logger.info(
+                f"{stats}: {missing:.1%} of the time has no result; its cells are NA without -I"
+            )
+            return _NO_RESULT
+        simulator = read_json(provenance)["simulator"]
+        if grouping == "run":
+            return Result(totals, simulator, {_WHOLE_RUN: [totals]})
+        groups = _grouped(rows_in(launch_table, grouping), _complete_launches(kernels))
+        if gaps := sum(not group for group in groups.values()):
+            logger.info(
+                f"{workload} on {gpu}: {gaps:,} of {len(groups):,} kernels are NA, since not "
+                "all their launches were simulated; the sampling method `all` leaves none out"
+            )
+        return Result(totals, simulator, groups)
+
+    return [*map(read, gpus)]
+
+
+def _complete_launches(kernels: Path) -> dict[int, Figures]:
+    launches: dict[int, Figures] = {}
+    for _, row in read_rows(kernels, ("id", "status")):
+        if row["status"] in _COMPLETE and row["id"].isdecimal():
+            cells = {key: cell for key, cell in row.items() if key not in _NOT_FIGURES}
+            launches[int(row["id"])] = {**_numbers(cells), "launches": 1}
+    return launches
+
+
+def _kernel_rows(launch_table: Path, grouping: Grouping) -> dict[str, list[int]]:
     """Launch ids by row, in order of first launch.
 
     Every launch has its place, simulated or not, because plot-correlation.py pairs the columns
     with the hardware's launches by position.
     """
-    from warpmill.profiling import read_profile
-
     table = read_profile(launch_table)
     mangled = table.mangled_name
     names = [_plain(name) for name in table.name.strings]
@@ -69,7 +96,7 @@ def kernel_rows(launch_table: Path, grouping: Grouping) -> dict[str, list[int]]:
     return rows
 
 
-def grouped(launches: Mapping[int, Figures], rows: Mapping[str, Sequence[int]]) -> Groups:
+def _grouped(rows: dict[str, list[int]], launches: dict[int, Figures]) -> dict[str, list[Figures]]:
     """A sample is drawn for the whole run's figures, and gives none for a single kernel."""
     known = dict(_with_running_ipc(launches))
     return {

@@ -3,9 +3,6 @@
 The rows that come in name their `group` and `workload`. As in the paper, a workload's figure is
 the plain mean of its repeats, and a group's is the harmonic mean of its workloads' speedups and the
 plain mean of their errors.
-
-The published numbers are Tables 3 to 5 of the paper (doi:10.1145/3725843.3757107, CC BY 4.0). A
-method that is absent from them was not run on that suite.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from warpmill.profiling.wall_times import COUNTERS, PLAIN, PROFILE, VECTORS
-from warpmill.reporting.paper import BOUNDED, COMPARED, MEAN, METHOD_NAMES, aggregates
+from warpmill.reporting.paper import BOUNDED, COMPARED, MEAN, METHOD_NAMES
 from warpmill.reporting.paper.histograms import KERNELS_SHOWN
 
 OURS, PAPER = "warpmill", "paper"
@@ -29,6 +26,8 @@ _RUNS = {"pka": COUNTERS, "sieve": COUNTERS, "photon": VECTORS, "stem": PROFILE,
 
 Columns = dict[tuple[str, str, str], Mapping[str, float]]  # by subject, source and measure
 
+# Tables 3 to 5 of the paper (doi:10.1145/3725843.3757107, CC BY 4.0). A method that is absent from
+# them was not run on that suite.
 SPEEDUP = {
     "Rodinia": {"random": 7.09, "pka": 8.35, "sieve": 2.62, "photon": 2.84, "stem": 3.00},
     "CASIO": {"random": 984.87, "pka": 1425.01, "sieve": 391.09, "photon": 168.61, "stem": 109.60},
@@ -93,9 +92,9 @@ def speedup_and_error(trials: pd.DataFrame) -> pd.DataFrame:
     for group, rows in _group_means(trials).groupby("group", sort=False):
         for measure in _OVER_WORKLOADS:
             columns[str(group), OURS, measure] = _by_method(rows, measure)
-    for suite in aggregates.SPEEDUP:
-        columns[suite, PAPER, "speedup"] = aggregates.SPEEDUP[suite]
-        columns[suite, PAPER, "error_percent"] = aggregates.ERROR_PERCENT[suite]
+    for suite in SPEEDUP:
+        columns[suite, PAPER, "speedup"] = SPEEDUP[suite]
+        columns[suite, PAPER, "error_percent"] = ERROR_PERCENT[suite]
     return _side_by_side(columns, list(METHOD_NAMES))
 
 
@@ -103,7 +102,7 @@ def simulated_error(trials: pd.DataFrame) -> pd.DataFrame:
     """Over all workloads at once. The same sample serves every configuration."""
     pooled = _group_means(trials.assign(group=""), ["configuration", "method"])
     columns: Columns = {}
-    for name, theirs in aggregates.SIMULATED_ERROR_PERCENT.items():
+    for name, theirs in SIMULATED_ERROR_PERCENT.items():
         rows = pooled[pooled["configuration"] == name]
         columns[name, OURS, "error_percent"] = _by_method(rows, "error_percent")
         columns[name, PAPER, "error_percent"] = theirs
@@ -119,7 +118,7 @@ def overhead(seconds: pd.DataFrame) -> pd.DataFrame:
         }
         for group, rows in seconds.groupby("group", sort=False)
     }
-    columns |= {(suite, PAPER, "overhead"): each for suite, each in aggregates.OVERHEAD.items()}
+    columns |= {(suite, PAPER, "overhead"): each for suite, each in OVERHEAD.items()}
     return _side_by_side(columns, COMPARED)
 
 

@@ -1,6 +1,7 @@
-"""Figures 1 and 7 to 12, each drawn from its CSV alone."""
+"""Figures 1 and 7 to 12 and Tables 3 to 5, each drawn from its CSV alone."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from math import ceil
 from typing import Any, Literal, NamedTuple
 
@@ -13,15 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from warpmill.reporting.paper import CIRCULAR, FULL, MEAN, MEASURES, METHOD_NAMES
+from warpmill.reporting.paper.aggregates import ALL_CONFIGURATIONS, PAPER
 from warpmill.reporting.paper.histograms import CLUSTERS_SHOWN
-from warpmill.reporting.style import (
-    SMALL_POINTS,
-    add_legend,
-    brief,
-    page,
-    panels,
-    wrapped,
-)
+from warpmill.reporting.style import PAGE_INCHES, SMALL_POINTS, add_legend, page, panels, wrapped
 from warpmill.study.figure_settings import CONFIGURATION_NAMES
 
 _NAMES = {FULL: "Full simulation", **METHOD_NAMES}
@@ -35,6 +30,17 @@ _CYCLE_UNITS = (
     (1, "Cycles"),
 )
 _MEANS = "Means are harmonic for speedup and arithmetic for error."
+_CONFIGURATIONS = {**CONFIGURATION_NAMES, ALL_CONFIGURATIONS: "All five"}
+
+# Of the tables.
+_ROW_INCHES = 0.2
+_HEADING_ROWS = 4
+# In columns' widths.
+_METHOD_WIDTH = 1.4
+_MOST_ON_A_PAGE = 11
+_LETTERS_ON_A_PAGE = 100
+_POINTS = 7.5
+_ABSENT = "\N{EN DASH}"
 
 
 class Look(NamedTuple):
@@ -169,6 +175,56 @@ def draw_configurations(table: pd.DataFrame) -> Figure:
     return figure
 
 
+def draw_table(
+    table: pd.DataFrame, title: str, note: str, by_configuration: bool = False
+) -> Figure:
+    """A column's name is <subject>.<source>.<measure>."""
+    rows, count = _HEADING_ROWS + len(table), len(table.columns) - 1
+    note += (
+        " Shaded columns are the paper's published numbers, for other workloads on other hardware; "
+        "a dash means not run."
+    )
+    figure = page(title, _ROW_INCHES * rows + 0.1, note, has_legend=False)
+    figure.set_figwidth(PAGE_INCHES * max(1, count / _MOST_ON_A_PAGE))
+    panel = figure.subplots()
+    panel.set(xlim=(-_METHOD_WIDTH, count), ylim=(rows, 0))
+    panel.set_axis_off()
+    for y, width in ((0, 1), (_HEADING_ROWS, 0.5), (rows, 1)):
+        panel.axhline(y, color="black", linewidth=width, clip_on=False)
+    for row, name in enumerate(["Method", *table["method"].map(METHOD_NAMES)], _HEADING_ROWS - 1):
+        panel.text(-_METHOD_WIDTH, row + 0.5, name, va="center")
+
+    headings = [tuple(column.split(".")) for column in table.columns[1:]]
+    if by_configuration:
+        _span(panel, 0, [(_CONFIGURATIONS[subject],) for subject, _, _ in headings])
+    else:  # a group may have the name of one of the paper's suites
+        _span(panel, 0, [each[:2] for each in headings])
+    _span(panel, 1, [each[:2] for each in headings])
+    for place, (_, source, measure) in enumerate(headings):
+        if source == PAPER:
+            panel.axvspan(place, place + 1, 0, 1 - 1.05 / rows, facecolor="0.92", zorder=0)
+        label = MEASURES[measure].replace(" ", "\n")
+        panel.text(place + 0.5, 3, label, ha="center", va="center", size=_POINTS)
+        right = place + 0.5 + min(0.44, 0.04 * count)
+        for row, value in enumerate(table.iloc[:, place + 1], _HEADING_ROWS):
+            text = _ABSENT if pd.isna(value) else f"{value:,.{2 if value < 10_000 else 0}f}"
+            panel.text(right, row + 0.5, text, ha="right", va="center", size=_POINTS)
+    return figure
+
+
+def _span(panel: Axes, row: int, keys: list[tuple[str, ...]]) -> None:
+    """One heading over each run of columns with the same key."""
+    end = 0
+    for key, run in groupby(keys):
+        first, end = end, end + len(list(run))
+        letters = _LETTERS_ON_A_PAGE * (end - first) // min(len(keys), _MOST_ON_A_PAGE)
+        text = wrapped(key[row], letters)
+        font: dict[str, Any] = {"size": _POINTS, "weight": "normal" if row else "bold"}
+        panel.text((first + end) / 2, row + 0.55, text, ha="center", va="center", **font)
+        if row == 0:
+            panel.hlines(1.05, first + 0.06, end - 0.06, color="black", linewidth=0.4)
+
+
 def _gpus_note(table: pd.DataFrame) -> str:
     baseline, *others = table.drop_duplicates("configuration")["gpu"]
     overlays = ", ".join(gpu.removeprefix(f"{baseline}-") for gpu in others)
@@ -241,7 +297,7 @@ def _label_bars(
 ) -> None:
     for place, top, value in zip(places, tops, values, strict=True):
         panel.annotate(
-            brief(value) if rotation else f"{value:.{1 if value < 9.95 else 0}f}",
+            _brief(value) if rotation else f"{value:.{1 if value < 9.95 else 0}f}",
             (place, top),
             (0, 2),
             textcoords="offset points",
@@ -251,6 +307,10 @@ def _label_bars(
             size=SMALL_POINTS,
             in_layout=False,  # the axis leaves room for them, and measuring each is slow
         )
+
+
+def _brief(value: float) -> str:
+    return f"{value:,.{0 if value >= 99.95 else 1 if value >= 9.995 else 2}f}"
 
 
 def _logarithmic(panel: Axes, name: Literal["x", "y"], low: float, high: float) -> None:

@@ -1,11 +1,10 @@
-"""Results as the terminal shows them."""
+"""Figures as people read them, and results as the terminal shows them."""
 
-import json
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from warpmill._core.csv_files import read_rows
+from warpmill._core.csv_files import AS_PRINTED, cell_number, number_cell, read_rows
 from warpmill._core.files import read_json
 from warpmill._core.log import printable
 
@@ -13,6 +12,7 @@ _SHOWN = (
     *("time", "profiled_time", "model_error", "cycles", "ipc", "occupancy", "l1_hit_rate"),
     *("l2_hit_rate", "dram_read_bytes", "dram_write_bytes", "launches", "launches_simulated"),
 )
+_NUMBERS = ("value", "ci_low", "ci_high")
 _MOST_IN_FULL = 3
 _SCALES = {
     "ns": (("ns", 1), ("us", 1e3), ("ms", 1e6), ("s", 1e9)),
@@ -21,17 +21,41 @@ _SCALES = {
 }
 
 
+def duration(ns: float, digits: int = 4, space: str = "\N{NO-BREAK SPACE}") -> str:
+    rounded = float(f"{ns:.{digits}g}")
+    units = (("s", 1e9), ("ms", 1e6), ("µs", 1e3))
+    unit, size = next((each for each in units if rounded >= each[1]), ("ns", 1))
+    return f"{rounded / size:,g}{space}{unit}"
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "\N{EN DASH}"
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def number(value: float | None, unit: str = "") -> str:
+    if value is None or unit == "fraction":
+        return percent(value)
+    if unit == AS_PRINTED:
+        return number_cell(value, unit)
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
 def read_result(folder: Path) -> dict[str, Any]:
     """`folder` is a workload's on one GPU."""
     metrics = {
-        row["metric"]: {
-            **{key: json.loads(row[key] or "null") for key in ("value", "ci_low", "ci_high")},
-            "unit": row["unit"],
-        }
-        for _, row in read_rows(folder / "stats.csv")
+        row["metric"]: {**{key: _figure(row, key, place) for key in _NUMBERS}, "unit": row["unit"]}
+        for place, row in read_rows(folder / "stats.csv", ("metric", *_NUMBERS, "unit"))
     }
     caveats = read_json(folder / "provenance.json").get("caveats", [])
     return {"gpu": folder.name, "folder": str(folder), "metrics": metrics, "caveats": caveats}
+
+
+def _figure(row: Mapping[str, str], heading: str, place: str) -> float | None:
+    if row[heading].isdecimal():
+        return int(row[heading])
+    return cell_number(row, heading, place) if row[heading] else None
 
 
 def describe_results(folders: Iterable[Path]) -> str:
@@ -63,10 +87,10 @@ def describe_results(folders: Iterable[Path]) -> str:
 def _row(label: str, width: int, metric: Mapping[str, Any] | None) -> str:
     if not metric or metric["value"] is None:
         return ""
-    numbers = [metric[key] for key in ("value", "ci_low", "ci_high") if metric[key] is not None]
+    numbers = [metric[key] for key in _NUMBERS if metric[key] is not None]
     scales = _SCALES.get(metric["unit"], (("", 1),))
     unit, size = next((each for each in scales[::-1] if each[1] <= numbers[0]), scales[0])
     digits = 0 if size == 1 and (isinstance(numbers[0], int) or numbers[0] >= 1000) else 2
-    value, *ends = (f"{number / size:,.{digits}f}" for number in numbers)
+    value, *ends = (f"{each / size:,.{digits}f}" for each in numbers)
     interval = " to ".join(ends) if len(set(ends)) > 1 else ""
     return f"  {label:<{width}}{value:>16} {unit:<3} {interval}".rstrip()

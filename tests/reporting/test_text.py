@@ -1,6 +1,9 @@
 import json
 
-from warpmill.reporting.terminal import describe_results
+import pytest
+
+from warpmill._core.errors import WarpmillError
+from warpmill.reporting.text import describe_results
 
 
 def result(folder, caveats=()):
@@ -19,6 +22,13 @@ def test_a_result_has_its_interval_in_the_unit_of_its_value_then_caveats_and_rep
     assert time.split() == ["time", "2.50", "ms", "0.95", "to", "4.05"]
     assert note == r"note: cut \x1b[2Jshort"
     assert last.endswith(f"{folder}/report.html")
+
+
+def test_a_figure_that_is_no_number_is_refused_with_its_place(tmp_path):
+    folder = result(tmp_path / "app/GPU")
+    (folder / "stats.csv").write_text("metric;value;ci_low;ci_high;unit\nipc;1,5;;;\n")
+    with pytest.raises(WarpmillError, match="line 2: value is '1,5', not a number"):
+        describe_results([folder])
 
 
 def test_many_results_take_a_line_each_and_share_their_caveats(tmp_path):
