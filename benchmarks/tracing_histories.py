@@ -13,7 +13,6 @@ import click
 
 from tracing import peak_disk_use
 from warpmill import read_profile
-from warpmill._core.files import read_json
 from warpmill._core.processes import Command
 from warpmill.sampling import Plan
 from warpmill.study import paths
@@ -30,7 +29,7 @@ BLOCK_LIMIT, SECONDS = 20_000, 3600
 @click.argument("command", nargs=-1, required=True)
 def main(results, command):
     table, plan = read_profile(results / "launches.csv"), results / "plan.json"
-    ids, seconds = Plan.from_json(read_json(plan), plan).traced, []
+    ids, seconds = Plan.read(plan).traced, []
     library = results.absolute().parents[1] / paths.TRACER
     expected, program = expected_peak_bytes(table, ids, BLOCK_LIMIT), in_place(Command(command))
     for remembers in (False, True):

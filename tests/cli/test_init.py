@@ -7,7 +7,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill.cli import init
 from warpmill.sources import PROJECT
 from warpmill.study.create import OWN_STUDY, create_study, current_study, is_study
-from warpmill.study.recordings.manifest import matching_manifest
+from warpmill.study.recordings import matching_manifest
 from warpmill.study.study import Study
 
 

@@ -28,7 +28,7 @@ from warpmill.sources import PROJECT
 from warpmill.study.apps import watched_files
 from warpmill.study.apps.registration import CommandLine, register
 from warpmill.study.create import create_study
-from warpmill.study.recordings.manifest import Manifest, matching_manifest, read_manifest
+from warpmill.study.recordings import Manifest, matching_manifest, read_manifest
 from warpmill.study.study import Study
 
 STUDY = run.OWN_STUDY

@@ -18,8 +18,7 @@ from warpmill.simulators import get_simulator
 from warpmill.sources import PROJECT
 from warpmill.store import Store
 from warpmill.study.gpus import load_gpu
-from warpmill.study.recordings import unpacking
-from warpmill.study.recordings.manifest import INDEX, LAUNCHES, MANIFEST
+from warpmill.study.recordings import INDEX, LAUNCHES, MANIFEST, unpacking
 from warpmill.study.recordings.unpacking import Recording
 from warpmill.study.yaml_files import read_yaml
 from warpmill.traces import open_trace

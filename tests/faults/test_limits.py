@@ -11,8 +11,8 @@ from warpmill._core import files
 from warpmill._core.errors import WarpmillError
 from warpmill.profiling import read_profile
 from warpmill.reporting.get_stats.statistics import read_statistics
-from warpmill.study.recordings.manifest import read_manifest
-from warpmill.study.simulation import read_plan
+from warpmill.sampling import Plan
+from warpmill.study.recordings import read_manifest
 from warpmill.study.study import Study
 from warpmill.tracing.basic_blocks import read_vectors
 
@@ -28,7 +28,7 @@ OTHER_READERS = [
     ("config/gpus/G/gpgpusim.config", "4 MiB", lambda _: Study(Path()).gpu("G")),
     ("config/gpus/G/params.in", "4 MiB", lambda _: Study(Path()).gpu("G")),
     ("manifest.json", "16 MiB", lambda path: read_manifest(path.parent)),
-    ("plan.json", "1 GiB", read_plan),
+    ("plan.json", "1 GiB", Plan.read),
     ("basic_blocks.json", "1 GiB", read_vectors),
 ]
 
@@ -86,7 +86,7 @@ def test_a_small_yaml_file_cannot_stand_for_a_huge_one(place, text, cause):
 def test_endlessly_nested_json_is_refused(place):
     place("plan.json").write_text("[" * 100_000)
     with pytest.raises(WarpmillError, match="not valid JSON"):
-        read_plan(Path("plan.json"))
+        Plan.read(Path("plan.json"))
 
 
 def test_a_compressed_database_is_refused_by_its_header(place):

@@ -16,7 +16,7 @@ from warpmill._core.exits import plain_errors
 from warpmill.models.config import Site
 from warpmill.models.requests import Request
 from warpmill.study.upkeep.backups import run_or_restore
-from warpmill.study.upkeep.checksums import with_checksums
+from warpmill.study.upkeep.repair import with_checksums
 
 
 def argument(kind: Any, texts: list[str]) -> Any:

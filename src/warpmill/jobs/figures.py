@@ -63,10 +63,8 @@ def score_estimates(
         name: Simulation(SimulateRequest.load(run), plan, traces, site)
         for name, run in request.runs
     }
-    table = whole.select(whole.rows_of(Plan.from_json(read_json(plan), plan).launches))
-    truths = {
-        name: full_cycles(each, table, plan.parent.name) for name, each in simulations.items()
-    }
+    table = whole.select(whole.rows_of(Plan.read(plan).launches))
+    truths = {name: full_cycles(each, table) for name, each in simulations.items()}
     columns = {name: truth.values + truth.known / len(table) for name, truth in truths.items()}
     write_csv(cycles, pd.DataFrame({"id": table.ids, **columns}))
 
@@ -79,8 +77,8 @@ def score_estimates(
     write_csv(estimates, scores)
 
 
-def full_cycles(simulation: Simulation, table: LaunchTable, workload: str) -> Truth:
-    plan = simulation.first_plan
+def full_cycles(simulation: Simulation, table: LaunchTable) -> Truth:
+    plan, workload = simulation.first_plan, simulation.folder.name
     causes = dict(simulation.untraced)
     for launch in (*simulation.failed(plan.launches), *simulation.stopped(plan.launches)):
         result = simulation.result(launch)

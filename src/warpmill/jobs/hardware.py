@@ -110,11 +110,10 @@ class _Session:
         taken: set[tuple[int, str]] = set()
         for run in runs:
             with self._fresh_program() as (command, scratch):
+                profiling = Profiling(self._profiler, command, scratch, self._log, left)
                 start = time.monotonic()
                 try:
-                    counted = run.measure(
-                        Profiling(self._profiler, command, scratch, self._log, left)
-                    )
+                    counted = run.measure(profiling)
                 except TimeLimitError as error:
                     raise WarpmillError(
                         f"{self.settings.profiler} passed hardware.time_limit of "

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import read_json, write_json
+from warpmill._core.files import write_json
 from warpmill._core.log import progress
 from warpmill.models.requests import ImportRequest
 from warpmill.profiling import LaunchTable, read_profile
@@ -51,7 +51,7 @@ def list_traces(request: ImportRequest, launches: Path, profile: Path) -> None:
 def import_traces(request: ImportRequest, launches: Path, plan: Path, traces: Path) -> None:
     table = read_profile(launches)
     files = list_trace_folder(request.traces)
-    planned = Plan.from_json(read_json(plan), plan).traced
+    planned = Plan.read(plan).traced
     if request.profile:
         files = in_profile_order(table, files, planned)
     records = {}

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import read_json, write_json
+from warpmill._core.files import write_json
 from warpmill._core.log import logger
 from warpmill.models.requests import RecordingRequest
 from warpmill.profiling import read_profile
 from warpmill.sampling import Plan
 from warpmill.store import Store, TraceRecord
 from warpmill.store.histories import with_histories
-from warpmill.study.recordings.manifest import LAUNCHES
+from warpmill.study.recordings import LAUNCHES
 from warpmill.study.recordings.unpacking import Recording
 
 _FOR_SAMPLING = (
@@ -53,7 +53,7 @@ def restore_hardware(request: RecordingRequest, hardware: Path) -> None:
 
 def restore_traces(request: RecordingRequest, launches: Path, plan: Path, traces: Path) -> None:
     recording, store = Recording(request.folder), Store()
-    planned, tracing = Plan.from_json(read_json(plan), plan).traced, recording.manifest.tracing
+    planned, tracing = Plan.read(plan).traced, recording.manifest.tracing
     missing = {int(i): why for i, why in tracing.get("missing", {}).items() if int(i) in planned}
     planned = [launch for launch in planned if launch not in missing]
     records = recording.unpack_traces(planned, store)

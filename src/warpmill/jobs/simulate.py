@@ -12,11 +12,12 @@ from warpmill._core.log import duration, logger, progress
 from warpmill.models.config import Config, Site
 from warpmill.models.requests import ComparisonRequest, SimulateRequest, SimulatorRequest
 from warpmill.models.results import LaunchResult
+from warpmill.sampling import Plan
 from warpmill.simulators import HasOwnTracer, TraceFile, get_simulator
 from warpmill.simulators.builtin import Builtin
 from warpmill.study import paths
 from warpmill.study.gpus import load_gpu
-from warpmill.study.simulation import Comparison, Simulation, keys_under_limits, read_plan
+from warpmill.study.simulation import Comparison, Simulation, keys_under_limits
 from warpmill.study.upkeep.repair import sound_trace
 
 if TYPE_CHECKING:
@@ -79,7 +80,11 @@ def _simulate_share(
     what = f"simulating {simulation.folder.name} on {simulation.gpu.name}"
     # An outside simulator gives a sequence's results all at once, so they show no progress.
     is_opaque = simulation.in_sequence and simulation.gpu.kind.is_outside
-    _follow(_simulate(simulation, new), {} if is_opaque else _costs(simulation, new), what)
+    costs = {} if is_opaque else _costs(simulation, new)
+    with progress(what, len(costs), sum(costs.values())) as done:
+        for launch, result in _simulate(simulation, new):
+            logger.debug(f"simulated launch {launch}: {result.status} {result.message}".rstrip())
+            done(costs.get(launch, 0))
     if unsettled := [launch for launch in new if not _is_settled(simulation, launch)]:
         # So that the next run repeats this job, and a cluster retries it with more memory.
         raise _accident(simulation, unsettled)
@@ -158,13 +163,6 @@ def _accident(simulation: Simulation, launches: list[int]) -> WarpmillError:
     )
 
 
-def _follow(results: Iterator[tuple[int, LaunchResult]], costs: dict[int, int], what: str) -> None:
-    with progress(what, len(costs), sum(costs.values())) as done:
-        for launch, result in results:
-            logger.debug(f"simulated launch {launch}: {result.status} {result.message}".rstrip())
-            done(costs.get(launch, 0))
-
-
 def _costs(simulation: Simulation, launches: list[int]) -> dict[int, int]:
     return {i: simulation.traces[i]["warp_instructions"] + _LAUNCH_COST for i in launches}
 
@@ -204,5 +202,5 @@ def extend_sample(
 ) -> None:
     simulation = Simulation(request, plan, traces, site)
     own = set(simulation.final_plan().launches)
-    added = [launch for launch in read_plan(shared).launches if launch not in own]
+    added = [launch for launch in Plan.read(shared).launches if launch not in own]
     write_json(record, _simulate_share(simulation, added, shard, record))

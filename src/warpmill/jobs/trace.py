@@ -113,7 +113,7 @@ class _Tracing:
 
     def __init__(self, request: TraceRequest, profile: Path, plan: Path) -> None:
         store = Store()
-        self._request, self._plan = request, Plan.from_json(read_json(plan), plan)
+        self._request, self._plan = request, Plan.read(plan)
         self._report_hash = read_json(profile)["report_hash"]
         self._key = request.capture_key(self._report_hash)
         self.spool = store.spool_folder(self._key)

@@ -1,15 +1,27 @@
-"""The keys of apps/<app>/app.yaml, as they are typed. `study.apps` finds what they name."""
+"""The keys of apps/<app>/app.yaml, as they are typed, and an app's stages as they then run."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator, model_validator
 
 from warpmill._core.errors import WarpmillError
+from warpmill._core.invocations import Invocation
 from warpmill.models.base import Integer, Model, Several, is_null
 from warpmill.models.config import PrintedName, PrintedPattern, compiled
 from warpmill.models.sampling import Sampling
+
+# The output of an app's plain `build`.
+EVERYTHING = "."
+# Snakemake leaves this in a folder that a rule declares.
+SNAKEMAKE_MARK = ".snakemake_timestamp"
+
+BUILD, RUN = "build", "run"
+HOST, FUNCTIONAL, TIMING = "host", "functional", "timing"
+# Where a range of epochs finds the outputs of the range before it.
+PREVIOUS = "previous"
 
 _KINDS = ("command", "traces", "stages")
 # The kinds of app that can have a key, where that is not all of them.
@@ -158,3 +170,31 @@ class AppFile(Model):
                 needs = " or ".join(map(repr, allowed))
                 raise WarpmillError(f"{key}: only an app with {needs} can have this")
         return self
+
+
+@dataclass(frozen=True)
+class Epochs:
+    last: int
+    # For the ranges after the first. It has no default, which might train from scratch each time.
+    resume: Invocation
+    first: int
+    per_run: int
+
+
+@dataclass(frozen=True)
+class Stage:
+    """Such as build, train or test. They run one after another, on GPGPU-Sim."""
+
+    name: str
+    command: Invocation
+    mode: str = TIMING
+    environment: Mapping[str, str] = field(default_factory=dict)
+    inputs: tuple[str, ...] | None = None  # None: the sources, the data and all earlier outputs
+    outputs: tuple[str, ...] = ()
+    epochs: Epochs | None = None
+    metrics: Mapping[str, str] = field(default_factory=dict)
+    supplied: Mapping[str, str] = field(default_factory=dict)  # paths as typed, by output
+
+    def command_from(self, first: int) -> Invocation:
+        """With its placeholders, for the range of epochs that starts at `first`."""
+        return self.epochs.resume if self.epochs and first > self.epochs.first else self.command

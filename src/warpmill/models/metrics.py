@@ -26,10 +26,6 @@ def with_time(counters: Mapping[str, float], gpu: "Gpu") -> dict[str, float]:
     return {**counters, "time": counters["cycles"] * 1000 / gpu.parameters.clock_mhz}
 
 
-def _share_of_slots(name: str, counter: str) -> Metric:
-    return Metric(name, "fraction", counter, "issue_slots")
-
-
 METRICS = (
     Metric("cycles", "cycles", "cycles"),
     Metric("launch_cycles", "cycles", "launch_cycles"),
@@ -48,13 +44,13 @@ METRICS = (
     Metric("l2_write_sectors", "sectors", "l2_write_sectors"),
     Metric("shared_bank_conflicts", "cycles", "shared_bank_conflicts"),
     # Where the warp schedulers' cycles went; these seven add up to 1.
-    _share_of_slots("slots_issued", "issued"),
-    _share_of_slots("slots_memory", "stall_memory"),
-    _share_of_slots("slots_dependence", "stall_dependence"),
-    _share_of_slots("slots_pipe", "stall_pipe"),
-    _share_of_slots("slots_barrier", "stall_barrier"),
-    _share_of_slots("slots_fetch", "stall_fetch"),
-    _share_of_slots("slots_idle", "stall_idle"),
+    Metric("slots_issued", "fraction", "issued", "issue_slots"),
+    Metric("slots_memory", "fraction", "stall_memory", "issue_slots"),
+    Metric("slots_dependence", "fraction", "stall_dependence", "issue_slots"),
+    Metric("slots_pipe", "fraction", "stall_pipe", "issue_slots"),
+    Metric("slots_barrier", "fraction", "stall_barrier", "issue_slots"),
+    Metric("slots_fetch", "fraction", "stall_fetch", "issue_slots"),
+    Metric("slots_idle", "fraction", "stall_idle", "issue_slots"),
 )
 
 

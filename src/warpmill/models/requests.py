@@ -19,11 +19,11 @@ from pydantic import Field
 from warpmill._core.files import read_json
 from warpmill._core.hashes import hash_value
 from warpmill._core.invocations import Invocation
+from warpmill.models.app import Stage
 from warpmill.models.base import Model
 from warpmill.models.config import Config, Measurement, PrintedStatistic, Site, Trials
 from warpmill.models.gpu import Gpu
 from warpmill.models.sampling import Sampling
-from warpmill.models.stages import Stage
 
 
 class Request(Model):

@@ -15,7 +15,7 @@ from warpmill.reporting.estimates import estimate_metrics
 from warpmill.reporting.results import refusal
 from warpmill.sampling import Plan
 from warpmill.sampling.plan import Estimate
-from warpmill.study.simulation import Comparison, Simulation, read_plan
+from warpmill.study.simulation import Comparison, Simulation
 from warpmill.study.sweeps import FIGURE_COLUMNS, SUBJECT_COLUMNS
 
 # In the place of a workload's name, which can have no parentheses.
@@ -77,7 +77,7 @@ def mean_speedup(speedups: Sequence[Estimate | None]) -> Estimate | None:
 
 def _common_plan(comparison: Comparison) -> Plan:
     """The shared plan, less the added launches that gave no result on some GPU."""
-    plan = read_plan(comparison.shared_file)
+    plan = Plan.read(comparison.shared_file)
     for simulation in comparison.simulations.values():
         failed = simulation.failed(plan.launches)
         if failed and not simulation.allow_partial:

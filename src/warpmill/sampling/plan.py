@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Real
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
+from warpmill._core.files import read_json
 from warpmill._core.hashes import hash_value
 from warpmill.models.sampling import Sampling
 from warpmill.profiling.table import LaunchTable
@@ -207,6 +209,10 @@ class Plan:
             **self.design.to_json(),
         }
         return {**document, "checksum": hash_value(document)}
+
+    @classmethod
+    def read(cls, path: Path) -> "Plan":
+        return cls.from_json(read_json(path), path)
 
     @classmethod
     def from_json(cls, document: Any, source: object = "plan") -> "Plan":

@@ -20,9 +20,9 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import is_whole_gzip, log_lines, open_bytes, read_json, write_json
 from warpmill._core.hashes import FileHashes, hash_value
 from warpmill._core.log import logger
+from warpmill.models.app import PREVIOUS
 from warpmill.models.config import Site
 from warpmill.models.requests import StageRequest
-from warpmill.models.stages import PREVIOUS
 from warpmill.simulators.accelsim.runs import with_power
 from warpmill.simulators.gpgpusim.install import set_up
 from warpmill.simulators.gpgpusim.logs import LaunchRecord, Output, launch_records, read_output
@@ -145,9 +145,8 @@ class StageJob:
                 return run
 
             self._check_build()
-            (logger.info if epochs else logger.debug)(
-                f"{self._request.workload}: running {run.label}"
-            )
+            say = logger.info if epochs else logger.debug
+            say(f"{self._request.workload}: running {run.label}")
             shutil.rmtree(run.folder, ignore_errors=True)
             copied = dict(self._copied)
             if previous:

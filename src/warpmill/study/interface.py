@@ -141,6 +141,5 @@ def _folder(study: AnyPath) -> Path:
 def _runs_programs(name: str, folder: Path, config: Config) -> bool:
     if not isinstance(name, str):
         raise WarpmillError(f"a GPU's name is text, such as 'SM90_H100', and not {name!r:.60}")
-    files = GpuFiles([folder / paths.GPUS], config.tools.accelsim, config.tools.gpgpusim)
-    kind = SIMULATORS.get(gpus.chosen_simulator(files.layers(name, for_accelsim=False), config))
-    return bool(kind and kind.runs_programs)
+    layers = GpuFiles([folder / paths.GPUS], config.tools).layers(name, for_accelsim=False)
+    return SIMULATORS[gpus.chosen_simulator(layers, config)].runs_programs

@@ -64,7 +64,7 @@ class Simulation:
         self.listing = traces
         self.traces: dict[int, TraceRecord] = {int(i): t for i, t in listed["launches"].items()}
         self.untraced: dict[int, str] = {int(i): why for i, why in listed["missing"].items()}
-        self.first_plan = Plan.from_json(read_json(plan), plan).without(self.untraced)
+        self.first_plan = Plan.read(plan).without(self.untraced)
         self.result = cache(self._result)
 
     def key(self, launch: int) -> str:
@@ -167,7 +167,3 @@ class Comparison:
             plans.append(plan)
             failed |= {*plan.failed, *simulation.failed(plan.launches)}
         return plans[0].extended(len(plans[0].traced)).without(failed)
-
-
-def read_plan(path: Path) -> Plan:
-    return Plan.from_json(read_json(path), path)

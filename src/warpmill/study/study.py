@@ -111,13 +111,13 @@ class Study:
             return self._programs.build_parts(self.suites.runs_of(app)[0])
         if not self.app(app).command:
             return {}
-        parts = build_parts(self.app(app), self.file_hashes)
+        parts = build_parts(self.app(app))
         requests = (self.folder / paths.BUILD.format(app=app)).parent.glob("requests/*/[!.]*")
         known = [BuildRequest.load(request).parts for request in requests]
         if not known or parts in known:
             return parts
         # A capture whose hash took in junk stands for as long as nothing at all has changed.
-        with_junk = build_parts(self.app(app), self.file_hashes, LITTER_OF_TOOLS)
+        with_junk = build_parts(self.app(app), LITTER_OF_TOOLS)
         return with_junk if with_junk in known else parts
 
     def _workload(self, name: str) -> Workload:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import product
-from math import prod
+from math import isfinite, prod
 from typing import NamedTuple
 
 from warpmill._core.errors import WarpmillError, unknown
@@ -13,7 +14,7 @@ from warpmill.models.base import as_number
 from warpmill.models.gpu import Gpu
 from warpmill.models.gpu_file import ParameterChanges
 from warpmill.models.parameters import Parameters
-from warpmill.study.gpus.inline_overlays import overlay_name, spell_value
+from warpmill.study.gpus.files import inline_overlay
 from warpmill.study.paths import CONFIG
 from warpmill.study.study import Study, refuse_path, split_list
 
@@ -92,16 +93,24 @@ def _axes(entry: config.Sweep, baseline: Gpu) -> Iterator[_Axis]:
         yield _Axis(column, {n: "" if n == _NO_OVERLAY else n for n in names}, _NO_OVERLAY)
     for parameter, values in entry.parameters.items():
         parts = {}
-        for value in (spell_value(as_number(text)) for text in values):
+        for value in (_spelled(as_number(text)) for text in values):
             ParameterChanges.read({parameter: value}, "parameters")
-            parts[value] = overlay_name(parameter, value, is_factor=False)
+            parts[value] = inline_overlay(parameter, value, is_factor=False)
         own = baseline.parameters.model_dump().get(parameter, "")
-        yield _Axis(parameter, parts, spell_value(own if type(own) in (int, float) else str(own)))
+        yield _Axis(parameter, parts, _spelled(own if type(own) in (int, float) else str(own)))
     for parameter, factors in entry.scale.items():
-        _check_parameter(parameter)
-        spelt = (spell_value(as_number(factor)) for factor in factors)
-        parts = {f: overlay_name(parameter, f, is_factor=True) for f in spelt}
+        if parameter not in (known := Parameters.model_fields):
+            raise WarpmillError(f"scale: {unknown('parameter', parameter, known)}")
+        spelt = (_spelled(as_number(factor)) for factor in factors)
+        parts = {f: inline_overlay(parameter, f, is_factor=True) for f in spelt}
         yield _Axis(parameter + SCALE_SUFFIX, parts, "1")
+
+
+def _spelled(value: float | str) -> str:
+    """One spelling for 2, 2.0 and 2e0, and one for `true` and `True`."""
+    if isinstance(value, str) or not isfinite(value):
+        return str(value).casefold()
+    return format(Decimal(str(value)).normalize(), "f")
 
 
 def _names(entries: Sequence[str], key: str) -> list[str]:
@@ -110,13 +119,8 @@ def _names(entries: Sequence[str], key: str) -> list[str]:
     return names
 
 
-def _check_parameter(name: str) -> None:
-    if name not in (known := Parameters.model_fields):
-        raise WarpmillError(f"scale: {unknown('parameter', str(name), known)}")
-
-
 def _check_name(name: str) -> None:
-    if not _NAME.fullmatch(str(name)):
+    if not _NAME.fullmatch(name):
         raise WarpmillError(
             f"{name!r}: a name is a letter or digit, then up to 99 letters, digits, _, . and -"
         )

@@ -118,7 +118,7 @@ def test_a_launch_without_a_result_is_refused_by_name(built, monkeypatch):
     stored = simulation.result
     simulation.result = lambda i: LaunchResult("unsupported", "too big") if i == 5 else stored(i)
     with pytest.raises(WarpmillError, match=r"1 of 11 launches .* Launch 5: unsupported: too big"):
-        full_cycles(simulation, read_profile(results / "launches.csv"), "heat")
+        full_cycles(simulation, read_profile(results / "launches.csv"))
 
 
 def test_the_shipped_recordings_serve_the_shipped_list(tmp_path, monkeypatch):

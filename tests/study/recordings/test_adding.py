@@ -6,7 +6,7 @@ import pytest
 
 from studies import ScratchStudy
 from warpmill._core.errors import WarpmillError
-from warpmill.study.recordings.manifest import LAUNCHES, read_manifest
+from warpmill.study.recordings import LAUNCHES, read_manifest
 from warpmill.study.recordings.packing import add_measurements, pack
 from warpmill.study.recordings.unpacking import Recording
 from warpmill.study.study import Study

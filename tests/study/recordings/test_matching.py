@@ -10,7 +10,7 @@ from warpmill._core.files import write_json
 from warpmill._core.hashes import hash_file, hash_value
 from warpmill.study.apps import LITTER_OF_TOOLS
 from warpmill.study.apps.workloads import build_parts
-from warpmill.study.recordings.manifest import matching_manifest, read_manifest
+from warpmill.study.recordings import matching_manifest, read_manifest
 from warpmill.study.study import Study
 
 SOURCE = "apps/heat/heat.cu"
@@ -84,7 +84,7 @@ def test_a_recording_whose_hash_took_in_junk_and_a_secret_still_serves(study):
 def test_a_live_capture_whose_hash_took_in_junk_stands_until_something_changes(study):
     study.write("apps/heat/.gitignore", "heat")
     known = Study(study.folder)
-    parts = build_parts(known.app("heat"), known.file_hashes, LITTER_OF_TOOLS)
+    parts = build_parts(known.app("heat"), LITTER_OF_TOOLS)
     assert parts != known.build_parts("heat")
     request = {"folder": ".", "sources": [], "data": {}, "environment": {}, "parts": parts}
     write_json(study.folder / "results/_builds/heat/requests/build/a.json", request)

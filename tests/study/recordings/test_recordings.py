@@ -18,7 +18,7 @@ from warpmill.sources import PROJECT
 from warpmill.store import Store
 from warpmill.study.apps import list_apps
 from warpmill.study.apps.regions import select_region
-from warpmill.study.recordings.manifest import LAUNCHES, matching_manifest, read_manifest
+from warpmill.study.recordings import LAUNCHES, matching_manifest, read_manifest
 from warpmill.study.recordings.packing import pack
 from warpmill.study.recordings.unpacking import Recording
 from warpmill.study.study import Study

@@ -21,7 +21,7 @@ from warpmill.sampling import BASIC_BLOCKS, features_needed
 from warpmill.study import paths
 from warpmill.study.apps import files_below
 from warpmill.study.apps.workloads import Workload
-from warpmill.study.recordings.manifest import Manifest, matching_manifest
+from warpmill.study.recordings import Manifest, matching_manifest
 from warpmill.study.upkeep.backups import tell_what_is_forced
 from warpmill.tracing.external import find_tracer
 

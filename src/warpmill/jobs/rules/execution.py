@@ -7,8 +7,8 @@ from warpmill._core.errors import WarpmillError, unknown
 from warpmill._core.hashes import source_hash
 from warpmill.jobs.rules import Wildcards, input_functions
 from warpmill.jobs.rules.workflow import Workflow
+from warpmill.models.app import HOST, Stage
 from warpmill.models.requests import ExecutionRequest, Request, StageRequest, StageTablesRequest
-from warpmill.models.stages import HOST, Stage
 from warpmill.simulators.gpgpusim.install import set_up
 from warpmill.study import paths
 from warpmill.study.apps.stage_inputs import content_hash, inputs_of, stages_of

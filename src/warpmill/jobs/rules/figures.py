@@ -23,7 +23,7 @@ from warpmill.models.requests import (
 from warpmill.models.sampling import Sampling
 from warpmill.study import paths
 from warpmill.study.figure_settings import CONFIGURATION_NAMES, FigureSettings, load_figure_settings
-from warpmill.study.recordings.manifest import matching_manifest
+from warpmill.study.recordings import matching_manifest
 
 FOLDER = "results/figures"
 EXHIBIT = FOLDER + "/{name}.{ending}"

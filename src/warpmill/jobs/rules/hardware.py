@@ -12,7 +12,7 @@ from warpmill.jobs.rules.workflow import Workflow
 from warpmill.models.requests import CorrelatedFiles, CorrelateRequest, HardwareRequest
 from warpmill.study import paths
 from warpmill.study.apps.workloads import Workload
-from warpmill.study.recordings.manifest import matching_manifest
+from warpmill.study.recordings import matching_manifest
 
 # Each is followed by .csv, .png, .pdf or _launches.csv.
 CORRELATION = "results/{workload}/{gpu}/correlation"

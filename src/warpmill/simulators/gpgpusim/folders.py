@@ -11,8 +11,8 @@ from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_text
 from warpmill._core.hashes import hash_file
+from warpmill.models.app import EVERYTHING, SNAKEMAKE_MARK
 from warpmill.models.gpu import Gpu
-from warpmill.models.stages import EVERYTHING, SNAKEMAKE_MARK
 from warpmill.simulators.accelsim.install import CONFIG
 from warpmill.simulators.accelsim.options import format_options
 

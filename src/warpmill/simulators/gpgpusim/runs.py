@@ -18,10 +18,10 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import GrowingFile, log_lines
 from warpmill._core.invocations import Invocation
 from warpmill._core.processes import Command, CommandFailedError
+from warpmill.models.app import FUNCTIONAL, Stage
 from warpmill.models.config import TimeLimits
 from warpmill.models.gpu import Gpu
 from warpmill.models.results import Status
-from warpmill.models.stages import FUNCTIONAL, Stage
 from warpmill.simulators.accelsim.runs import LaunchClock, diagnosis
 from warpmill.simulators.gpgpusim.bypass import (
     PTX_SOURCE,

@@ -9,10 +9,11 @@ from math import ceil
 from pathlib import Path
 
 from warpmill._core.errors import WarpmillError, unknown
+from warpmill._core.hashes import FileHashes
 from warpmill._core.invocations import Invocation, parse_arguments, parse_command
-from warpmill.models.app import AppFile
+from warpmill.models.app import AppFile, Stage
 from warpmill.models.sampling import Sampling
-from warpmill.models.stages import Stage
+from warpmill.store import Store
 from warpmill.study.apps.regions import Region
 from warpmill.study.apps.stages import parse_stages
 from warpmill.study.paths import APPS
@@ -73,6 +74,10 @@ class App:
     @property
     def study(self) -> Path:
         return self.folder.parents[1]
+
+    @property
+    def file_hashes(self) -> FileHashes:
+        return FileHashes(Store(self.study).hashes_folder)
 
     def sources(self, litter: Sequence[str] = LITTER) -> list[Path]:
         """The files that are copied for a build or a run."""

@@ -6,8 +6,7 @@ Line ends and byte-order marks do not count, since checkouts and editors change 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from warpmill._core.hashes import FileHashes, hash_value
-from warpmill.store import Store
+from warpmill._core.hashes import hash_value
 from warpmill.study.apps import APP_FILE, LITTER_OF_TOOLS, App, files_below
 
 # The parts of a workload's hash that are made of files.
@@ -21,7 +20,7 @@ def file_parts(app: App) -> dict[str, str]:
     """For a manifest: a hash of each source, and of each entry of `data` that is here."""
     if app.file.name != APP_FILE:  # a suite's data_dirs hold every other program's data too
         return {}
-    hashes = _hashes(app)
+    hashes = app.file_hashes
     parts = {f"sources/{name}": hashes.of_text(path) for name, path in app.files("sources").items()}
     for key, root in _entries(app):
         files = files_below(root)
@@ -52,7 +51,7 @@ def _by_one_hash(app: App, part: str, recorded: str | None) -> list[str]:
     """For a recording with no hash of each file. Its one hash may have taken in junk."""
     if app.file.name != APP_FILE:
         return [f"see {app.file}"]
-    hashes = _hashes(app)
+    hashes = app.file_hashes
     as_text = {name: hashes.of_text(path) for name, path in app.files(part).items()}
     with_junk = {name: hashes.of(path) for name, path in app.files(part, LITTER_OF_TOOLS).items()}
     if recorded in (hash_value(as_text), hash_value(with_junk)):
@@ -75,7 +74,3 @@ def _entries(app: App) -> Iterator[tuple[str, Path]]:
 def _first_few(texts: list[str]) -> list[str]:
     more = len(texts) - _MOST_NAMED
     return [*texts[:_MOST_NAMED], f"and {more:,} more"] if more > 0 else texts
-
-
-def _hashes(app: App) -> FileHashes:
-    return FileHashes(Store(app.study).hashes_folder)

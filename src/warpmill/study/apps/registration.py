@@ -172,12 +172,9 @@ def note_outputs(folder: Path, line: CommandLine, written: set[Path]) -> None:
 
 def _outputs(folder: Path, line: CommandLine) -> set[str]:
     noted = read_json(folder / _OUTPUTS) if (folder / _OUTPUTS).exists() else {}
-    is_ours = _label(noted.get("command", ())) == _label(line.arguments)
-    return (
-        {name if name.startswith("~/") else entry_name(name) for name in noted["files"]}
-        if is_ours
-        else set()
-    )
+    if _label(noted.get("command", ())) != _label(line.arguments):
+        return set()
+    return {name if name.startswith("~/") else entry_name(name) for name in noted["files"]}
 
 
 def _label(arguments: Sequence[str]) -> list[str]:
@@ -225,7 +222,7 @@ def _essence(keys: Mapping[str, Any]) -> list[Any]:
     """What makes two commands one app. Their secrets do not, nor whose home they are in."""
     command, environment = keys.get("command", ()), keys.get("environment", {})
     settings = (f"{name}={each}" for name, each in without_secret_variables(environment).items())
-    return [shown(without_secrets(command)), keys.get("directory"), sorted(shown(settings))]
+    return [_label(command), keys.get("directory"), sorted(shown(settings))]
 
 
 def _registered(folder: Path) -> dict[str, Any] | None:

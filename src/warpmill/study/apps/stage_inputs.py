@@ -6,7 +6,7 @@ from pathlib import Path
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import FileHashes, hash_value
-from warpmill.models.stages import BUILD, EVERYTHING, HOST, RUN, SNAKEMAKE_MARK, Stage
+from warpmill.models.app import BUILD, EVERYTHING, HOST, RUN, SNAKEMAKE_MARK, Stage
 from warpmill.study.apps import App, existing, files_below
 from warpmill.study.apps.workloads import Workload
 
@@ -49,8 +49,7 @@ def _with_supplies_found(stage: Stage, app: App) -> Stage:
 def inputs_of(stage: Stage, stages: Sequence[Stage], app: App) -> Inputs:
     earlier = stages[: stages.index(stage)]
     made = {output: maker for maker in earlier for output in maker.outputs}
-    sources = {path.relative_to(app.folder).as_posix(): path for path in app.sources()}
-    inputs = Inputs()
+    sources, inputs = app.files("sources"), Inputs()
     if stage.inputs is None:
         # A leftover of a run by hand must not pass for an output.
         outputs = {*made, *stage.outputs} - ({EVERYTHING} & set(stage.outputs))

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill._core.invocations import Invocation, parse_command
-from warpmill.models.app import EpochKeys, StageKeys
-from warpmill.models.stages import BUILD, HOST, PREVIOUS, TIMING, Epochs, Stage
+from warpmill.models.app import BUILD, HOST, PREVIOUS, TIMING, EpochKeys, Epochs, Stage, StageKeys
 from warpmill.study.config import overlaid
 
 _PLACEHOLDER = re.compile(r"\{(first|last|count)\}")

@@ -18,10 +18,10 @@ from itertools import islice
 from pathlib import Path
 
 from warpmill._core.files import read_json, write_json
-from warpmill._core.hashes import FileHashes, hash_file, hash_value
+from warpmill._core.hashes import hash_file, hash_value
 from warpmill._core.local_modules import is_shell_script, local_modules, places_named, words_of
 from warpmill.sources import PACKAGE
-from warpmill.store import STORE, Store
+from warpmill.store import STORE
 from warpmill.study import paths
 from warpmill.study.apps import LITTER, App
 from warpmill.study.apps.registration import CommandLine, entry_name, note_outputs
@@ -127,9 +127,7 @@ def _written_at(path: Path) -> int:
 def _is_output(name: str, ended: int) -> bool:
     """A script is the user's edit, and so is a file that changed once the program had ended."""
     path = Path(name).expanduser()
-    return path.suffix not in (".py", ".sh") and (
-        not path.exists() or path.stat().st_mtime_ns <= ended
-    )
+    return path.suffix not in (".py", ".sh") and _written_at(path) <= ended
 
 
 def _differing(one: Mapping[str, str], other: Mapping[str, str]) -> list[str]:
@@ -142,7 +140,6 @@ class _Survey:
         self.printed_to = list(printed_to)  # where the shell has sent warpmill's own output
         self._app, self._line = app, line
         self._environment = {**os.environ, **line.environment, **line.concealed()[1]}
-        self._hashes = FileHashes(Store(app.study).hashes_folder)
         study = app.study.resolve()
         self._skipped = {PACKAGE, *(study / name for name in _OF_A_STUDY)}
         self._skipped |= {study} - {Path.cwd()}
@@ -171,17 +168,14 @@ class _Survey:
         self.is_cut_short = next(below, None) is not None
         for path in (*others, *files):
             with suppress(OSError):  # a file that cannot be read is no input
-                status = path.stat()
-                if (
-                    stat.S_ISREG(status.st_mode)
-                    and (name := entry_name(path)) not in self.printed_to
-                ):
+                status, name = path.stat(), entry_name(path)
+                if stat.S_ISREG(status.st_mode) and name not in self.printed_to:
                     state[name] = self._signature(path, status, path in files)
         return state
 
     def _signature(self, path: Path, status: os.stat_result, is_named: bool) -> str:
         if is_named:
-            return self._hashes.of(path)[:16]
+            return self._app.file_hashes.of(path)[:16]
         is_small = status.st_size < _HASHED_BYTES
         return hash_file(path)[:16] if is_small else f"{status.st_size} {status.st_mtime_ns}"
 

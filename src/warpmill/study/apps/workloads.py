@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from warpmill._core.errors import WarpmillError, unknown
-from warpmill._core.hashes import FileHashes, hash_value
+from warpmill._core.hashes import hash_value
 from warpmill._core.invocations import Invocation
 from warpmill._core.privacy import shown, with_home, without_secret_variables, without_secrets
+from warpmill.models.app import Stage
 from warpmill.models.config import Config
 from warpmill.models.requests import Program
 from warpmill.models.sampling import Sampling
-from warpmill.models.stages import Stage
 from warpmill.study.apps import DEFAULT_VARIANT, LITTER, RECORDINGS, App, Variant
 from warpmill.study.apps.changed_files import FILE_PARTS, file_parts
 from warpmill.study.apps.regions import Region
@@ -57,8 +57,9 @@ class Workload:
         return self.app.folder / RECORDINGS / (self.name.partition("@")[2] or DEFAULT_VARIANT)
 
 
-def build_parts(app: App, hashes: FileHashes, litter: Sequence[str] = LITTER) -> dict[str, str]:
+def build_parts(app: App, litter: Sequence[str] = LITTER) -> dict[str, str]:
     """Hashes of what all the app's variants share."""
+    hashes = app.file_hashes
     files = {
         part: hash_value({name: hashes.of(path) for name, path in app.files(part, litter).items()})
         for part in FILE_PARTS

@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from warpmill._core.errors import WarpmillError, unknown
-from warpmill._core.hashes import hash_file
-from warpmill.models.config import Config
+from warpmill._core.errors import WarpmillError
+from warpmill.models.config import Config, Tools
 from warpmill.models.gpu import Gpu, OutsideParameters
 from warpmill.models.gpu_file import ParameterChanges
 from warpmill.models.parameters import Parameters
@@ -21,11 +20,11 @@ from warpmill.simulators.gpgpusim.install import tested_configs
 from warpmill.simulators.macsim.hardware import PREFIX
 from warpmill.simulators.macsim.install import find_install as find_macsim
 from warpmill.study.gpus.files import SHIPPED as SHIPPED
-from warpmill.study.gpus.files import GpuFiles, Layer
+from warpmill.study.gpus.files import GpuFiles, Layer, described
 from warpmill.study.gpus.outside_simulators import (
     execution_settings,
+    for_macsim,
     refuse_execution_settings,
-    resolve_for_macsim,
 )
 from warpmill.traces.kernel import HISTORY_BYTES
 
@@ -41,11 +40,9 @@ _FOLLOWS = {"l2_clock_mhz": "clock_mhz", "fp64_tensor_fma_per_cycle": "tensor_fm
 def load_gpu(name: str, folders: Sequence[Path] = (), config: Config | None = None) -> Gpu:
     """Resolve `name` from the files in `folders`, the shipped ones and those of Accel-Sim."""
     config = config or Config(cache_start="cold")  # outside a study
-    files = GpuFiles(folders, config.tools.accelsim, config.tools.gpgpusim)
+    files = GpuFiles(folders, config.tools)
     layers = files.layers(name, for_accelsim=False)
     simulator = chosen_simulator(layers, config)
-    if simulator not in SIMULATORS:
-        raise WarpmillError(unknown("simulator", simulator, SIMULATORS))
     for layer in layers if simulator != "macsim" else ():
         if knob := next((option for option in layer.options if option.startswith(PREFIX)), None):
             raise WarpmillError(f"{layer.source}: {knob} is MacSim's; ask for {name}-MACSIM")
@@ -58,14 +55,12 @@ def load_gpu(name: str, folders: Sequence[Path] = (), config: Config | None = No
         )
     gpu = Gpu(name, simulator, OutsideParameters(), start)
     if gpu.is_executed:
-        return _for_gpgpusim(gpu, folders, config)
+        return _for_gpgpusim(gpu, folders, config.tools)
     refuse_execution_settings(name, layers)
     if simulator == "accelsim":
         return _for_accelsim(gpu, files.layers(name, for_accelsim=True), config)
     if simulator == "macsim":
-        install = find_macsim(config.tools.macsim)
-        options, parameters, ignored = resolve_for_macsim(name, layers, install)
-        return replace(gpu, parameters=parameters, options=options, ignored=ignored)
+        return for_macsim(gpu, layers, find_macsim(config.tools.macsim))
     return _for_builtin(gpu, layers)
 
 
@@ -107,10 +102,9 @@ def _for_builtin(gpu: Gpu, layers: Sequence[Layer]) -> Gpu:
         values |= read
         values = _complete(values | layer.keys.changes(values, layer.source), layer).model_dump()
     parameters = Parameters(**values)
-    if max(parameters.shared_carveouts_kb) > parameters.l1_and_shared_kb:
+    if (largest := max(parameters.shared_carveouts_kb)) > parameters.l1_and_shared_kb:
         raise WarpmillError(
-            f"GPU {gpu.name}: shared_carveouts_kb goes up to "
-            f"{max(parameters.shared_carveouts_kb)}, "
+            f"GPU {gpu.name}: shared_carveouts_kb goes up to {largest}, "
             f"but l1_and_shared_kb is {parameters.l1_and_shared_kb}"
         )
     if gpu.cache_start == "history" and parameters.l2_kb > _HISTORY_KB:
@@ -148,10 +142,8 @@ def _for_accelsim(gpu: Gpu, layers: Sequence[Layer], config: Config) -> Gpu:
     return _with_options(gpu, whole, rest)
 
 
-def _for_gpgpusim(gpu: Gpu, folders: Sequence[Path], config: Config) -> Gpu:
-    tools = config.tools
-    files = GpuFiles(folders, tools.accelsim, tools.gpgpusim, is_executed=True)
-    layers = files.layers(gpu.name, for_accelsim=True)
+def _for_gpgpusim(gpu: Gpu, folders: Sequence[Path], tools: Tools) -> Gpu:
+    layers = GpuFiles(folders, tools, is_executed=True).layers(gpu.name, for_accelsim=True)
     whole, *rest = _from_whole_config(gpu, layers, "GPGPU-Sim", tested_configs(tools.gpgpusim))
     return replace(_with_options(gpu, whole, rest), **execution_settings(layers))
 
@@ -202,6 +194,4 @@ def _side_files(
         places = (folder / value for folder in folders if "file" in name)
         if path := next(filter(Path.is_file, places), None):
             renamed[name], found[path.name] = path.name, path
-    return renamed, {
-        name: {"path": str(path), "sha256": hash_file(path)} for name, path in sorted(found.items())
-    }
+    return renamed, {name: described(path) for name, path in sorted(found.items())}

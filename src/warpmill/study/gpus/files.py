@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from warpmill._core.errors import WarpmillError, unknown
+from warpmill._core.hashes import hash_file
+from warpmill.models.config import Tools
 from warpmill.models.gpu_file import GpuFile
+from warpmill.models.parameters import Parameters
 from warpmill.models.simulators import SIMULATORS
 from warpmill.simulators.accelsim.install import (
     CONFIG,
@@ -22,12 +25,12 @@ from warpmill.simulators.gpgpusim.install import tested_configs
 from warpmill.simulators.macsim.hardware import are_knobs, parse_knobs, read_params
 from warpmill.simulators.macsim.install import PARAMS
 from warpmill.sources import PROJECT
-from warpmill.study.gpus.inline_overlays import read_overlay
 from warpmill.study.yaml_files import read_yaml
 
 SHIPPED = PROJECT / "config" / "gpus"
 
 _PART = re.compile(r"[A-Za-z0-9_]+")
+_NUMBER = re.compile(r"(x?)([0-9]{1,20}(?:p[0-9]{1,20})?)")
 _GENERATION = re.compile(r"^SM\d+_")
 
 
@@ -50,24 +53,16 @@ _Shelf = dict[str, Callable[[], Layer]]
 class GpuFiles:
     """Only the files that a name needs are read, so a fault in another one does no harm."""
 
-    def __init__(
-        self,
-        folders: Sequence[Path],
-        accelsim: str | None,
-        gpgpusim: str | None = None,
-        is_executed: bool = False,
-    ) -> None:
-        self._folders = [folder for folder in folders if folder.resolve() != SHIPPED]
-        self._all_folders = folders
-        self._accelsim = accelsim
-        self._gpgpusim = gpgpusim
+    def __init__(self, folders: Sequence[Path], tools: Tools, is_executed: bool = False) -> None:
+        self._folders = folders
+        self._accelsim, self._gpgpusim = tools.accelsim, tools.gpgpusim
         self._is_executed = is_executed  # GPGPU-Sim alone knows no option of a trace.config
 
     def layers(self, name: str, for_accelsim: bool, derived: Sequence[str] = ()) -> list[Layer]:
         """From the first preset on. `derived` are the files of presets that build on `name`."""
         asker = f"{derived[-1]}: base: " if derived else ""
         layers: list[Layer] = []
-        for position, part in enumerate(split_name(name)):
+        for position, part in enumerate(_split_name(name)):
             layer = self._find(part, for_accelsim, "GPU overlay" if position else "GPU", asker)
             if layer.source in derived:
                 raise WarpmillError(f"{asker}{part} is built on itself")
@@ -83,7 +78,7 @@ class GpuFiles:
 
     def simulators(self) -> dict[str, str]:
         """By each part that chooses one. A broken file is reported when it is asked for."""
-        own, shipped = self._listed(self._folders), self._listed([SHIPPED])
+        own, shipped = self._own_and_shipped()
         chosen: dict[str, str] = {}
         for name, make in (_aliases(shipped) | _aliases(own) | shipped | own).items():
             with suppress(WarpmillError):
@@ -103,39 +98,39 @@ class GpuFiles:
             if part in shelf:
                 return shelf[part]()
             known += shelf
-        if keys := read_overlay(part):
+        if keys := _read_inline_overlay(part):
             return Layer(part, f"overlay {part}", Path(), keys)
         hint = "" if self._accelsim else " (for Accel-Sim's own names, set tools.accelsim)"
         raise WarpmillError(asker + unknown(kind, part, known) + hint)
 
     def _shelves(self, for_accelsim: bool) -> Iterator[_Shelf]:
         """In order of precedence. Each simulator's own description of a GPU comes first."""
-        own, shipped = self._listed(self._folders), self._listed([SHIPPED])
+        own, shipped = self._own_and_shipped()
         yield own
         if not for_accelsim:
             yield from (shipped, _aliases(own), _aliases(shipped))
-        for folder in self._all_folders:
+        for folder in self._folders:
             yield from map(self._defined, sorted(folder.glob("define-*.yml")))
         if for_accelsim:
             yield _aliases(own)
         if self._is_executed:
-            yield from self._gpgpusim_shelves()
+            yield from self._tested(tested_configs(self._gpgpusim))
         if self._accelsim:
             install = find_install(self._accelsim)
             yield from map(self._defined, install.definitions())
-            tested: _Shelf = {
-                name: partial(self._config_layer, name, path)
-                for name, path in install.tested_configs().items()
-            }
-            yield from (tested, _aliases(tested))
+            yield from self._tested(install.tested_configs())
         yield from (shipped, _aliases(shipped))
         if self._gpgpusim:
-            yield from self._gpgpusim_shelves()
+            yield from self._tested(tested_configs(self._gpgpusim))
 
-    def _gpgpusim_shelves(self) -> tuple[_Shelf, _Shelf]:
-        configs = tested_configs(self._gpgpusim).items()
-        tested: _Shelf = {name: partial(self._config_layer, name, path) for name, path in configs}
-        return tested, _aliases(tested)
+    def _tested(self, configs: Mapping[str, Path]) -> tuple[_Shelf, _Shelf]:
+        """Those that come with a simulator."""
+        shelf: _Shelf = {name: partial(self._config_layer, name, configs[name]) for name in configs}
+        return shelf, _aliases(shelf)
+
+    def _own_and_shipped(self) -> tuple[_Shelf, _Shelf]:
+        own = [folder for folder in self._folders if folder.resolve() != SHIPPED]
+        return self._listed(own), self._listed([SHIPPED])
 
     def _listed(self, folders: Sequence[Path]) -> _Shelf:
         shelf: _Shelf = {}
@@ -198,15 +193,8 @@ class GpuFiles:
             options |= parse_knobs(text, f"{path}: options")
         else:
             options |= parse_options(text, f"{path}: options", path.parent)
-        return Layer(
-            path.stem,
-            str(path),
-            folder,
-            document,
-            is_config=bool(files),
-            options=options,
-            ptx=tuple(self._named_file(text, path, f"{path}: ptx") for text in document.ptx),
-        )
+        ptx = tuple(self._named_file(text, path, f"{path}: ptx") for text in document.ptx)
+        return Layer(path.stem, str(path), folder, document, bool(files), options, ptx)
 
     def _named_file(self, text: str, within: Path, source: str) -> Path:
         path = within.parent / expand_variables(text, self._accelsim, source)
@@ -215,7 +203,7 @@ class GpuFiles:
         return path
 
 
-def split_name(name: str) -> list[str]:
+def _split_name(name: str) -> list[str]:
     """The preset, which may be the path of a gpgpusim.config or its folder, and the overlays."""
     parts = name.split("-")
     for count in range(len(parts), 1, -1):
@@ -223,6 +211,11 @@ def split_name(name: str) -> list[str]:
         if ("/" in path or "." in path) and _config_at(Path(path)):
             return [path, *parts[count:]]
     return [name] if any("/" in part for part in parts[1:]) else parts
+
+
+def described(path: Path) -> dict[str, str]:
+    """A file that a simulator opens, as a `Gpu` lists it."""
+    return {"path": str(path), "sha256": hash_file(path)}
 
 
 def _params_layer(path: Path) -> Layer:
@@ -243,3 +236,19 @@ def _aliases(shelf: _Shelf) -> _Shelf:
 def _is_copy_of_shipped(path: Path) -> bool:
     original = SHIPPED / path.name
     return original.is_file() and path.is_file() and path.read_bytes() == original.read_bytes()
+
+
+def inline_overlay(parameter: str, value: str, is_factor: bool) -> str:
+    """One that needs no file, such as `sms_66` or `l2_kb_x0p5`. `p` is the decimal point."""
+    return f"{parameter}_{'x' if is_factor else ''}{value.replace('.', 'p')}"
+
+
+def _read_inline_overlay(name: str) -> GpuFile | None:
+    """What an overlay's file would hold; None if the name does not begin with a parameter."""
+    parameter, _, text = name.rpartition("_")
+    if parameter not in Parameters.model_fields:
+        return None
+    number = _NUMBER.fullmatch(text)
+    section = "scale" if number and number[1] else "parameters"
+    changes = {parameter: number[2].replace("p", ".") if number else text}
+    return GpuFile.read({"kind": "overlay", section: changes}, f"overlay {name}")

@@ -1,14 +1,14 @@
 """What MacSim and GPGPU-Sim take from a GPU's layers: knobs, variables and replacement PTX."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os.path import isfile
 from pathlib import Path
 from typing import Any
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.hashes import hash_file
 from warpmill.models.config import Config
-from warpmill.models.gpu import OutsideParameters
+from warpmill.models.gpu import Gpu, OutsideParameters
 from warpmill.models.simulators import SIMULATORS
 from warpmill.simulators.macsim.hardware import (
     FIXED,
@@ -16,27 +16,24 @@ from warpmill.simulators.macsim.hardware import (
     QUIET,
     READ,
     TRANSLATED,
-    Knobs,
     Machine,
     check_knobs,
     read_params,
 )
 from warpmill.simulators.macsim.install import PARAMS, Install
-from warpmill.study.gpus.files import GpuFiles, Layer
+from warpmill.study.gpus.files import GpuFiles, Layer, described
 
 _NOTHING = "(?!)"
 
 
-def resolve_for_macsim(
-    name: str, layers: Sequence[Layer], install: Install
-) -> tuple[Knobs, OutsideParameters, list[str]]:
-    """The knobs, what they say as parameters, and the preset's untranslated parameters."""
+def for_macsim(gpu: Gpu, layers: Sequence[Layer], install: Install) -> Gpu:
+    """With the knobs, what they say as parameters, and the preset's untranslated parameters."""
     known, root = install.knobs(), layers[0]
     is_own = root.source.endswith(PARAMS)
     if root.is_config and not is_own:
         raise WarpmillError(
-            f"GPU {name}: {root.source} describes {root.name} for Accel-Sim; for MacSim, start "
-            f"from one of warpmill's presets or from a {PARAMS}"
+            f"GPU {gpu.name}: {root.source} describes {root.name} for Accel-Sim; for MacSim, "
+            f"start from one of warpmill's presets or from a {PARAMS}"
         )
     given = root.options if is_own else read_params(install.params)
     source = root.source if is_own else str(install.params)
@@ -60,11 +57,12 @@ def resolve_for_macsim(
 
     if before["sms"] > (most := install.most_cores() or before["sms"]):
         raise WarpmillError(
-            f"GPU {name}: it has {before['sms']} SMs, and this MacSim at most {most}; add an "
+            f"GPU {gpu.name}: it has {before['sms']} SMs, and this MacSim at most {most}; add an "
             f"overlay with parameters: {{sms: {most}}}, or raise MAX_NUM_CORES in its source"
         )
     is_stated = is_own or any("--max_block_per_core" in layer.options for layer in layers)
-    return knobs, OutsideParameters(**before, traced_occupancy=not is_stated), ignored
+    parameters = OutsideParameters(**before, traced_occupancy=not is_stated)
+    return replace(gpu, parameters=parameters, options=knobs, ignored=ignored)
 
 
 def executed_pattern(folders: Sequence[Path], config: Config) -> str:
@@ -74,7 +72,7 @@ def executed_pattern(folders: Sequence[Path], config: Config) -> str:
     """
     if config.tools.gpgpusim is None:
         return _NOTHING
-    chosen = GpuFiles(folders, config.tools.accelsim, config.tools.gpgpusim).simulators()
+    chosen = GpuFiles(folders, config.tools).simulators()
     executing = [name for name, kind in SIMULATORS.items() if kind.runs_programs]
     ours = "|".join(name for name in chosen if chosen[name] in executing) or _NOTHING
     others = "|".join(name for name in chosen if chosen[name] not in executing) or _NOTHING
@@ -104,10 +102,6 @@ def execution_settings(layers: Sequence[Layer]) -> dict[str, Any]:
             path = Path(layer.source).parent / value
             # Unlike Path.is_file, this says no to a value that is too long for a name.
             if isfile(path):  # noqa: PTH113
-                named[variable] = _described(path)
+                named[variable] = described(path)
         ptx = layer.ptx or ptx
-    return {"environment": environment, "environment_files": named, "ptx": [*map(_described, ptx)]}
-
-
-def _described(path: Path) -> dict[str, str]:
-    return {"path": str(path), "sha256": hash_file(path)}
+    return {"environment": environment, "environment_files": named, "ptx": [*map(described, ptx)]}

@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import read_json
 from warpmill.models.config import Hardware
 from warpmill.profiling.assembly import ordinals
 from warpmill.profiling.signatures import ABSENT, count_earlier, find_again, launch_keys
@@ -31,7 +30,7 @@ def chosen_launches(
     """With a plan, its reserve too: how much of that a simulation uses depends on the GPU."""
     if plan is None:
         return select_region(table, region).ids[: settings.limit]
-    sample = Plan.from_json(read_json(plan), plan)
+    sample = Plan.read(plan)
     # Under a limit, those that every simulation has come first.
     ordered = list(dict.fromkeys([*sample.launches, *sample.traced]))
     return np.sort(ordered[: settings.limit])

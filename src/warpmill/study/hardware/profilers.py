@@ -31,14 +31,10 @@ class ProfilerRun(NamedTuple):
     rows: Integers | None = None  # the launches that the profiler will see, if not all
 
 
-def program_name(settings: Hardware, tools: Tools) -> str:
-    return getattr(tools, settings.profiler) or settings.profiler
-
-
 def find_program(settings: Hardware, tools: Tools) -> Path:
     if settings.profiler != "nvprof":
         return find_profiler(settings.profiler, getattr(tools, settings.profiler))
-    name = program_name(settings, tools)
+    name = tools.nvprof or "nvprof"
     if found := shutil.which(name):
         return Path(found).absolute()
     raise WarpmillError(
@@ -57,7 +53,7 @@ def asked_for(settings: Hardware) -> list[str]:
     return [name for name in (DURATION, *_events(settings), *metrics) if name != "all"]
 
 
-def whole_runs(settings: Hardware) -> list[ProfilerRun]:
+def _whole_runs(settings: Hardware) -> list[ProfilerRun]:
     """nsys and nvprof see every launch."""
     if settings.profiler == "nsys":
         return [ProfilerRun(["profile", *nsys.PROFILE_OPTIONS], _by_nsys)]
@@ -67,7 +63,7 @@ def whole_runs(settings: Hardware) -> list[ProfilerRun]:
     # Counting slows kernels down, so their times take a run of their own.
     return [
         ProfilerRun([*nvprof.OPTIONS, *options], partial(_by_nvprof, options))
-        for options in (counters[:0], counters)
+        for options in ([], counters)
     ]
 
 
@@ -75,19 +71,18 @@ def plan_runs(
     settings: Hardware, metrics: Sequence[str], table: LaunchTable, wanted: Integers
 ) -> list[ProfilerRun]:
     if settings.profiler != "ncu":
-        return whole_runs(settings)
+        return _whole_runs(settings)
     runs = []
     for each in filters_for(table, wanted, settings.spare_launches):
-        options = [*ncu_options(settings, metrics), *each.options()]
+        options = [*_ncu_options(settings, metrics), *each.options()]
         if each.rows[-1] < len(table) - 1 and not table.process.any():
             options += ["--launch-count", str(len(each.rows)), "--kill", "yes"]
-        runs.append(
-            ProfilerRun([*ncu.OPTIONS, *options], partial(_by_ncu, options, metrics), each.rows)
-        )
+        measure = partial(_by_ncu, options, metrics)
+        runs.append(ProfilerRun([*ncu.OPTIONS, *options], measure, each.rows))
     return runs
 
 
-def ncu_options(settings: Hardware, metrics: Sequence[str]) -> list[str]:
+def _ncu_options(settings: Hardware, metrics: Sequence[str]) -> list[str]:
     flushed = "all" if settings.caches == "cold" else "none"
     return ["--cache-control", flushed, "--metrics", ",".join(metrics)]
 
@@ -128,7 +123,7 @@ def commands(settings: Hardware, tools: Tools, workload: Workload) -> Iterator[s
     command = workload.program.invocation.command(Path(), workload.program.environment)
     environment = {**({VISIBLE: settings.device} if settings.device else {}), **command.environment}
     start = [f"{name}={shlex.quote(value)}" for name, value in environment.items()]
-    start.append(shlex.quote(program_name(settings, tools)))
+    start.append(shlex.quote(getattr(tools, settings.profiler) or settings.profiler))
     end = [str(command), *([f"< {shlex.quote(str(command.stdin))}"] if command.stdin else [])]
 
     options, remark = _options(settings, workload)
@@ -143,9 +138,9 @@ def _options(settings: Hardware, workload: Workload) -> tuple[list[list[str]], s
     launches, plan = (Path(p.format(workload=workload.name)) for p in (paths.LAUNCHES, paths.PLAN))
     is_sampled, metrics = settings.launches == "sampled", asked_for(settings)
     if settings.profiler != "ncu":
-        return [list(run.options) for run in whole_runs(settings)], ""
+        return [list(run.options) for run in _whole_runs(settings)], ""
     if not launches.exists() or (is_sampled and not plan.exists()):
-        options = [*ncu.OPTIONS, *ncu_options(settings, metrics), "--kernel-id", "FILTER"]
+        options = [*ncu.OPTIONS, *_ncu_options(settings, metrics), "--kernel-id", "FILTER"]
         return [options], "; a run for each FILTER, which `snakemake sample` determines"
     table = read_profile(launches)
     wanted = chosen_launches(settings, table, workload.region, plan if is_sampled else None)

@@ -27,10 +27,18 @@ from warpmill.store import Store, TraceRecord
 from warpmill.study import paths
 from warpmill.study.apps.regions import select_region, without_paths
 from warpmill.study.apps.workloads import Workload
-from warpmill.study.recordings import manifest as names
-from warpmill.study.recordings.manifest import MANIFEST, Manifest, change_since, read_manifest
+from warpmill.study.recordings import (
+    HISTORIES,
+    INDEX,
+    LAUNCHES,
+    MANIFEST,
+    PLAN,
+    Manifest,
+    change_since,
+    read_manifest,
+)
 from warpmill.study.recordings.unpacking import Recording
-from warpmill.study.upkeep.checksums import check_unedited
+from warpmill.study.upkeep.repair import check_unedited
 from warpmill.traces import transcode
 
 # What a recording carries if it was collected, under its own name and `.xz`.
@@ -69,8 +77,8 @@ def pack(study: Path, workload: Workload, folder: Path, force: bool = False) -> 
     if old and not force:
         _refuse_losses(old, workload, len(digests), complete, {*copies, *inherited})
     if not complete:
-        copies[names.PLAN] = result(paths.PLAN)
-    with replacing_recording(folder, old.manifest.files if old else (), force) as draft:
+        copies[PLAN] = result(paths.PLAN)
+    with _replacing_recording(folder, old.manifest.files if old else (), force) as draft:
         for path in inherited.values():
             shutil.copy(path, draft)
         _compress(copies, draft)
@@ -111,7 +119,7 @@ def add_measurements(study: Path, workload: Workload) -> list[str]:
             "pack the workload anew"
         )
     kept = {name: digest for name, digest in manifest.files.items() if name not in copies}
-    with replacing_recording(folder, manifest.files) as draft:
+    with _replacing_recording(folder, manifest.files) as draft:
         for name in kept:
             shutil.copy(manifest.checked_file(folder, name), draft)
         _compress(copies, draft)
@@ -163,7 +171,7 @@ def _refuse_losses(
 
 
 def _has_launches(recording: Recording, table: LaunchTable) -> bool:
-    recorded = read_profile(recording.manifest.checked_file(recording.folder, names.LAUNCHES))
+    recorded = read_profile(recording.manifest.checked_file(recording.folder, LAUNCHES))
     return launch_keys(table) == launch_keys(recorded)
 
 
@@ -211,7 +219,7 @@ def _measurements(study: Path, workload: Workload) -> dict[str, Path]:
 def _write_launches(table: LaunchTable, folder: Path) -> None:
     plain = folder / Path(paths.LAUNCHES).name
     write_launch_table(table, plain)
-    _compress({names.LAUNCHES: plain}, folder)
+    _compress({LAUNCHES: plain}, folder)
     plain.unlink()
 
 
@@ -230,7 +238,7 @@ def _write_traces(
         "launches": {launch: numbers[digests[launch]] for launch in sorted(digests)},
         **({"region": region} if region else {}),
     }
-    (folder / names.INDEX).write_bytes(lzma.compress(json.dumps(index).encode()))
+    (folder / INDEX).write_bytes(lzma.compress(json.dumps(index).encode()))
 
 
 def _write_histories(store: Store, records: Mapping[int, TraceRecord], folder: Path) -> None:
@@ -241,7 +249,7 @@ def _write_histories(store: Store, records: Mapping[int, TraceRecord], folder: P
             launches[record["history"]].append(launch)
     if not launches:
         return
-    with lzma.open(folder / names.HISTORIES, "wb", preset=_PRESET) as packed:
+    with lzma.open(folder / HISTORIES, "wb", preset=_PRESET) as packed:
         for digest, ids in launches.items():
             stored = store.history(digest).to_bytes()
             packed.write(" ".join(map(str, (len(stored), *ids))).encode() + b"\n" + stored)
@@ -261,7 +269,7 @@ def _write_packs(store: Store, digests: list[str], folder: Path) -> Iterator[tup
 
 
 @contextmanager
-def replacing_recording(folder: Path, old: Collection[str], force: bool = False) -> Iterator[Path]:
+def _replacing_recording(folder: Path, old: Collection[str], force: bool = False) -> Iterator[Path]:
     """Yield an empty folder, whose files take the place of the `old` recording's. Others stay."""
     place = folder.resolve()  # a link stays one
     draft, aside = (place.with_name(f".{secrets.token_hex(6)}.{end}") for end in ("new", "old"))

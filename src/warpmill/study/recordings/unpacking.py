@@ -22,7 +22,7 @@ from warpmill.profiling import LaunchTable
 from warpmill.sampling import Plan
 from warpmill.store import Store, TraceRecord
 from warpmill.study.apps.regions import Region, select_region
-from warpmill.study.recordings.manifest import HISTORIES, INDEX, PLAN, read_manifest
+from warpmill.study.recordings import HISTORIES, INDEX, PLAN, read_manifest
 from warpmill.traces import transcode
 
 # Of each file, unpacked.

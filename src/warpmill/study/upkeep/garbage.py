@@ -40,7 +40,7 @@ def unreferenced(
         for path in _below(results):
             if _DRAFTS.fullmatch(path.name):
                 leftovers.append(path)
-            elif _matches(path, _RECORDS) and path.is_file():
+            elif any(fnmatch(path.name, each) for each in _RECORDS) and path.is_file():
                 kept |= hashes_in(path)
         for requests in results.glob("[!_]*/requests"):
             kept.update(_begun(requests.parent, earlier))
@@ -89,7 +89,3 @@ def _below(results: Path) -> Iterator[Path]:
         for folder, folders, files in os.walk(top):
             yield from (Path(folder, name) for name in (*folders, *files))
             folders[:] = [name for name in folders if name not in _NO_RECORDS and name[0] != "."]
-
-
-def _matches(path: Path, patterns: Iterable[str]) -> bool:
-    return any(fnmatch(path.name, pattern) for pattern in patterns)

@@ -1,13 +1,14 @@
-"""Making again the traces and results that the store has lost."""
+"""Noticing damage, so that it is made again: edited outputs, and what the store has lost."""
 
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import read_json
+from warpmill._core.files import read_json, replacing
+from warpmill._core.hashes import hash_file
 from warpmill._core.log import logger
 from warpmill.models.requests import ImportRequest, RecordingRequest
 from warpmill.store import LostTraceError, Store, TraceRecord, ending_of
@@ -16,6 +17,37 @@ from warpmill.study import paths
 # Of a list of traces that is no longer true. It still keeps its other traces from `warpmill gc`.
 WITHDRAWN = ".withdrawn"
 _STATS = Path(paths.STATS).name
+
+
+@contextmanager
+def with_checksums(files: Iterable[Path]) -> Iterator[None]:
+    """Around a job, given its files. The absent ones are its outputs: Snakemake deletes those."""
+    files = [path for path in files if path.suffix != ".log"]
+    outputs = [path for path in files if not path.exists()]
+    for path in outputs:
+        _checksum_file(path).unlink(missing_ok=True)
+    check_unedited(files)
+    yield
+    for path in filter(Path.is_file, outputs):
+        with replacing(_checksum_file(path)) as draft:
+            draft.write_text(hash_file(path))
+
+
+def check_unedited(files: Iterable[Path]) -> None:
+    """Snakemake takes an edited output for a newer input, and would build figures from it.
+
+    A file that no job made, such as one that the user put in its place, has no checksum.
+    """
+    for path in files:
+        stored = _checksum_file(path)
+        if stored.exists() and path.is_file() and stored.read_bytes() != hash_file(path).encode():
+            raise WarpmillError(
+                f"{path} was changed after warpmill made it; delete it, and it is made again"
+            )
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.parent / ".seals" / path.name
 
 
 def withdraw_broken_lists(store: Store) -> None:
