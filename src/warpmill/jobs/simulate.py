@@ -13,8 +13,9 @@ from warpmill.models.config import Config, Site
 from warpmill.models.requests import ComparisonRequest, SimulateRequest, SimulatorRequest
 from warpmill.models.results import LaunchResult
 from warpmill.sampling import Plan
-from warpmill.simulators import HasOwnTracer, TraceFile, get_simulator
+from warpmill.simulators import TraceFile, get_simulator
 from warpmill.simulators.builtin import Builtin
+from warpmill.simulators.outside import OutsideSimulator
 from warpmill.study import paths
 from warpmill.study.gpus import load_gpu
 from warpmill.study.simulation import Comparison, Simulation, keys_under_limits
@@ -127,9 +128,9 @@ def _results(simulation: Simulation, launches: list[int]) -> Iterator[LaunchResu
                 yield trace
 
     if "ending" in records[launches[0]]:
-        assert isinstance(simulator, HasOwnTracer)
+        assert isinstance(simulator, OutsideSimulator)
         files = (TraceFile(path(i), records[i]["ending"], records[i]["facts"]) for i in launches)
-        return simulator.simulate_files(files, gpu)
+        return simulator.simulate_sequence(files, gpu)
     if gpu.cache_start == "history":
         assert isinstance(simulator, Builtin)
         history = simulation.store.history(records[launches[0]].get("history"))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill.models.results import LaunchResult
@@ -41,12 +41,6 @@ class TraceFile(NamedTuple):
     path: Path
     ending: str
     facts: Mapping[str, Any]  # what post-processing found in it, which depends on the tracer
-
-
-@runtime_checkable
-class HasOwnTracer(Protocol):
-    def simulate_files(self, files: Iterable[TraceFile], gpu: "Gpu") -> Iterator[LaunchResult]:
-        """As `Simulator.simulate_sequence`."""
 
 
 def get_simulator(

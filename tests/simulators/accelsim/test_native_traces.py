@@ -27,7 +27,7 @@ def simulate(site, opcodes=None, **header):
         "opcodes": opcodes or {"EXIT": 4},
     }
     file = TraceFile(write(Path("stored"), "no text that warpmill could read"), ".tracez", facts)
-    (result,) = site.simulator().simulate_files([file], site.gpu("QV100"))
+    (result,) = site.simulator().simulate_sequence([file], site.gpu("QV100"))
     return result
 
 

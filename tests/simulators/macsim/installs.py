@@ -86,5 +86,5 @@ class Site:
 
     def simulate(self, file, name="QV100-SMALL", overlay=None, **settings):
         simulator = get_simulator("macsim", self.config.model_copy(update=settings))
-        (result,) = simulator.simulate_files([file], self.gpu(name, overlay))
+        (result,) = simulator.simulate_sequence([file], self.gpu(name, overlay))
         return result

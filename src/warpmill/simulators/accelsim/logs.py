@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from math import isfinite
 from statistics import fmean
 
+from warpmill.simulators.outside import LogSigns
+
 LAUNCHING = "launching kernel"
 
 # An integer where Accel-Sim printed one, which tells counts from rates.
@@ -37,15 +39,11 @@ class Block:
 
 
 @dataclass
-class Log:
+class Log(LogSigns):
     blocks: list[Block] = field(default_factory=list)
     launched: list[int] = field(default_factory=list)  # places in the list, from 0
     started: bool = False  # whether it accepted its config
-    ended: bool = False
     at_limit: bool = False
-    deadlocked: bool = False
-    out_of_memory: bool = False
-    complaint: str = ""  # the likeliest cause of a failure
 
 
 def read_log(lines: Iterable[str], patterns: Mapping[str, str]) -> Log:

@@ -7,26 +7,23 @@ read, so that new patterns or a new parser need no new simulation.
 import os
 import shlex
 import shutil
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
-from warpmill._core.files import GrowingFile, compress, is_whole_gzip, log_lines, move_folder
+from warpmill._core.files import compress, is_whole_gzip, log_lines, move_folder
 from warpmill._core.hashes import hash_file, hash_value
-from warpmill.models.results import Status
+from warpmill.models.config import Config
+from warpmill.models.gpu import Gpu
+from warpmill.models.results import LaunchResult
 from warpmill.simulators.accelsim.install import CONFIG, PROGRAM
 from warpmill.simulators.accelsim.logs import LAUNCHING, Log, read_log, read_power_report
 from warpmill.simulators.accelsim.options import format_options
-from warpmill.simulators.outside import describe_failure, is_retryable
-
-if TYPE_CHECKING:
-    from warpmill.models.gpu import Gpu
+from warpmill.simulators.outside import LaunchClock, diagnose
 
 _LIST = "kernelslist.g"
 _LOG, _KEPT_LOG = "output.log", "output.log.gz"
@@ -39,19 +36,15 @@ _ARGUMENTS = ("-config", CONFIG, "-trace", f"./{_LIST}")
 class AccelSimRun:
     log: Log
     log_file: Path
-    failure: Status | None = None
-    cause: str = ""
-    retryable: bool = False
+    failure: LaunchResult | None = None
 
 
 @dataclass(frozen=True)
 class Runner:
     home: Path  # holds runs/ and failures/
     build: Path
-    gpu: "Gpu"
-    patterns: Mapping[str, str]
-    seconds: float  # for each launch
-    memory_mb: int
+    gpu: Gpu
+    config: Config
 
     def run(self, kernels: Sequence[Path], options: Mapping[str, str]) -> AccelSimRun:
         hashes = {name: file["sha256"] for name, file in self.gpu.files.items()}
@@ -62,31 +55,33 @@ class Runner:
                 # As deep as the kept folders, so that one relative path leads to the build.
                 folder = Path(scratch, key)
                 self._fill(folder, kernels, options)
-                run = self._start(folder)
-                if run.failure:
+                log, failure = self._start(folder)
+                if failure:
                     failed = self.home / "failures" / key
                     move_folder(folder, failed)
-                    if not run.log.started and run.failure == "crashed":
+                    if not log.started and failure.status == "crashed":
                         raise WarpmillError(
-                            f"Accel-Sim does not start as GPU {self.gpu.name}: {run.cause}; "
+                            f"Accel-Sim does not start as GPU {self.gpu.name}: {failure.message}; "
                             f"see {failed / _LOG}"
                         )
-                    return replace(run, log_file=failed / _LOG)
-                _tidy(folder, [_LIST, *self.gpu.files, *(path.name for path in kernels)])
+                    return AccelSimRun(log, failed / _LOG, failure)
+                # What is kept is the config and whatever the simulator wrote.
+                compress(folder / _LOG)
+                for name in (_LIST, *self.gpu.files, *(path.name for path in kernels)):
+                    (folder / name).unlink(missing_ok=True)
                 if not is_whole_gzip(kept / _KEPT_LOG):
                     move_folder(folder, kept)
-        log = read_log(log_lines(kept / _KEPT_LOG), self.patterns)
-        return AccelSimRun(with_power(log, kept), kept / _KEPT_LOG)
+        return AccelSimRun(self._read(kept / _KEPT_LOG), kept / _KEPT_LOG)
 
-    def keep_for_repeating(self, run: AccelSimRun, kernel: Path, options: Mapping[str, str]) -> str:
+    def keep_for_repeating(self, log_file: Path, kernel: Path) -> str:
         """Leave what it takes to run this one kernel again, and give the command."""
-        failed = self.home / "failures" / run.log_file.parent.name
+        failed = self.home / "failures" / log_file.parent.name
         with TemporaryDirectory(prefix="running-", dir=self.home) as scratch:
             folder = Path(scratch, failed.name)
-            self._fill(folder, [kernel], options)
+            self._fill(folder, [kernel], self.gpu.options)
             (folder / kernel.name).unlink()
             shutil.copyfile(kernel, folder / kernel.name)
-            shutil.copyfile(run.log_file, folder / run.log_file.name)
+            shutil.copyfile(log_file, folder / log_file.name)
             move_folder(folder, failed)
         build = self._build_from(failed)
         return (
@@ -96,58 +91,49 @@ class Runner:
 
     def _fill(self, folder: Path, kernels: Sequence[Path], options: Mapping[str, str]) -> None:
         folder.mkdir()
-        (folder / CONFIG).write_text(format_options(options), encoding="utf-8")
+        write_config(folder, options, self.gpu)
         # Accel-Sim gives these names to a shell unquoted, so they are links beside the list.
         (folder / _LIST).write_text("".join(f"{path.name}\n" for path in kernels))
         for path in kernels:
             (folder / path.name).symlink_to(path.resolve())
-        for name, file in self.gpu.files.items():
-            if hash_file(Path(shutil.copyfile(file["path"], folder / name))) != file["sha256"]:
-                raise WarpmillError(f"{file['path']} changed during this run; run it again")
 
     def _build_from(self, folder: Path) -> str:
         """Relative, because LD_LIBRARY_PATH has no way to quote a colon in the study's path."""
         return os.path.relpath(self.build, folder)
 
-    def _start(self, folder: Path) -> AccelSimRun:
+    def _start(self, folder: Path) -> tuple[Log, LaunchResult | None]:
         build = self._build_from(folder)
         search = os.pathsep.join(filter(None, [build, os.environ.get("LD_LIBRARY_PATH")]))
         command = processes.Command(
             [f"{build}/{PROGRAM}", *_ARGUMENTS], folder, {"LD_LIBRARY_PATH": search}
         )
-        clock, error = LaunchClock(folder / _LOG, self.seconds), None
+        clock = LaunchClock(folder / _LOG, self.config.time_limits.simulate, LAUNCHING)
+        memory_mb, error = self.config.simulation.memory_mb, None
         try:
-            processes.run(command, PROGRAM, folder / _LOG, inf, clock.is_overdue, self.memory_mb)
+            processes.run(command, PROGRAM, folder / _LOG, inf, clock.is_overdue, memory_mb)
         except processes.CommandFailedError as failed:
             error = failed
-        log = with_power(read_log(log_lines(folder / _LOG), self.patterns), folder)
+        log = self._read(folder / _LOG)
         if log.ended and log.blocks:
-            return AccelSimRun(log, folder / _LOG)
-        failure, cause = diagnosis(log, error, clock, self.memory_mb)
-        return AccelSimRun(log, folder / _LOG, failure, cause, is_retryable(log, error))
+            return log, None
+        return log, diagnose(log, error, memory_mb, clock.overdue_after)
+
+    def _read(self, log_file: Path) -> Log:
+        patterns = {name: each.pattern for name, each in self.config.statistics.items()}
+        return with_power(read_log(log_lines(log_file), patterns), log_file.parent)
 
 
-class LaunchClock:
-    """The time limit, which starts again with each launch that the log announces."""
-
-    def __init__(self, log: Path, seconds: float, announcement: str = LAUNCHING) -> None:
-        self._log = GrowingFile(log)
-        self.seconds, self._announcement = seconds, announcement.encode()
-        self._since = time.monotonic()
-        self.ran_out = False
-
-    def is_overdue(self) -> bool:
-        for lines in self._log.new_lines():
-            if self._announcement in lines:
-                self._since = time.monotonic()
-        self.ran_out = time.monotonic() - self._since > self.seconds
-        return self.ran_out
+def write_config(folder: Path, options: Mapping[str, str], gpu: Gpu) -> None:
+    """GPGPU-Sim, alone or within Accel-Sim, opens these files in its working folder."""
+    (folder / CONFIG).write_text(format_options(options), encoding="utf-8")
+    for name, file in gpu.files.items():
+        check_unchanged(file, Path(shutil.copyfile(file["path"], folder / name)))
 
 
-def diagnosis(
-    log: Log, error: processes.CommandFailedError | None, clock: LaunchClock, memory_mb: int
-) -> tuple[Status, str]:
-    return describe_failure(log, error, memory_mb, clock.seconds if clock.ran_out else None)
+def check_unchanged(file: Mapping[str, str], copy: Path | None = None) -> None:
+    """One of a GPU's files must be as it was when the run was planned."""
+    if hash_file(copy or Path(file["path"])) != file["sha256"]:
+        raise WarpmillError(f"{file['path']} changed during this run; run it again")
 
 
 def with_power(log: Log, folder: Path) -> Log:
@@ -155,10 +141,3 @@ def with_power(log: Log, folder: Path) -> Log:
         for block, power in zip(log.blocks, read_power_report(log_lines(report)), strict=False):
             block.statistics |= {name: float(value) for name, value in power.items()}
     return log
-
-
-def _tidy(folder: Path, inputs: Sequence[str]) -> None:
-    """Leave the config and whatever the simulator wrote."""
-    compress(folder / _LOG)
-    for name in inputs:
-        (folder / name).unlink(missing_ok=True)

@@ -1,19 +1,14 @@
 """Launches in order, in as few processes as their failures allow. One launch is the least case."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 
 from warpmill.models.results import LaunchResult
 from warpmill.simulators import TraceFile
-from warpmill.simulators.accelsim.admission import (
-    Admission,
-    Admitted,
-    UnsupportedError,
-    admit_native,
-)
+from warpmill.simulators.accelsim.admission import STREAM, Admission, Admitted, UnsupportedError
 from warpmill.simulators.accelsim.options import limits_of
 from warpmill.simulators.accelsim.runs import AccelSimRun, Runner
 from warpmill.simulators.accelsim.statistics import (
@@ -38,6 +33,7 @@ _RESTART = {
     "count": 1,
 }
 _NOT_RUN = LaunchResult("limit", "not run: an earlier launch reached the limit")
+_SILENT = LaunchResult("crashed", "Accel-Sim ended without statistics for it")
 
 
 @dataclass
@@ -47,11 +43,11 @@ class _Launch:
 
 
 class Sequencer:
-    def __init__(self, admission: Admission, runner: Runner, kinds: Mapping[str, str]) -> None:
-        self._admission, self._runner, self._kinds = admission, runner, kinds
-        self._gpu = runner.gpu
+    def __init__(self, admission: Admission, runner: Runner) -> None:
+        self._admission, self._runner, self._gpu = admission, runner, runner.gpu
+        self._kinds = {name: each.kind for name, each in runner.config.statistics.items()}
         self._limits = limits_of(self._gpu.options)  # what is left of them
-        self._processes = 0
+        self._has_run = False
 
     def results(self, traces: Iterable[Trace | TraceFile], scratch: Path) -> Iterator[LaunchResult]:
         numbered = enumerate(traces, 1)
@@ -81,7 +77,7 @@ class Sequencer:
         for number, trace in numbered:
             try:
                 if isinstance(trace, TraceFile):
-                    admitted = admit_native(self._admission, trace, scratch / f"kernel-{number}")
+                    admitted = self._admission.admit_native(trace, scratch / f"kernel-{number}")
                 else:
                     admitted = self._admission.admit(trace, scratch / f"kernel-{number}.traceg")
             except UnsupportedError as refusal:
@@ -97,7 +93,7 @@ class Sequencer:
         options = {**self._gpu.options, **{name: str(n) for name, n in self._limits.items()}}
         waiting = [(launch, launch.admitted) for launch in launches if launch.admitted]
         run = self._runner.run([admitted.file for _, admitted in waiting], options)
-        streams = [admitted.stream for _, admitted in waiting]
+        streams = [admitted.kernel.extras[STREAM] for _, admitted in waiting]
         found = attribute(run.log, per_launch(run.log.blocks, self._kinds), streams)
         for place, figures in found.items():
             launch, admitted = waiting[place]
@@ -114,15 +110,15 @@ class Sequencer:
             launch.result = (
                 replace(launch.result, status="limit", message=message)
                 if stopped and launch.result
-                else self._failure(admitted, replace(run, failure="limit", cause=message))
+                else self._failure(admitted, run, LaunchResult("limit", message))
             )
         elif run.failure or not found:
             for launch, admitted in [each for each in waiting if not each[0].result][:1]:
-                launch.result = self._failure(admitted, run)
+                launch.result = self._failure(admitted, run, run.failure or _SILENT)
 
-        if self._processes and (first := launches[0].result):
+        if self._has_run and (first := launches[0].result):
             launches[0].result = replace(first, substitutions=[*first.substitutions, _RESTART])
-        self._processes += 1
+        self._has_run = True
         return stopped
 
     def _result(
@@ -139,12 +135,10 @@ class Sequencer:
             log=str(run.log_file),
         )
 
-    def _failure(self, admitted: Admitted, run: AccelSimRun) -> LaunchResult:
-        return LaunchResult(
-            run.failure or "crashed",
-            run.cause or "Accel-Sim ended without statistics for it",
+    def _failure(self, admitted: Admitted, run: AccelSimRun, cause: LaunchResult) -> LaunchResult:
+        return replace(
+            cause,
             substitutions=admitted.substitutions,
-            repeat=self._runner.keep_for_repeating(run, admitted.file, self._gpu.options),
+            repeat=self._runner.keep_for_repeating(run.log_file, admitted.file),
             log=str(run.log_file),
-            retryable=run.retryable,
         )

@@ -4,7 +4,6 @@ The workflow imports this to build its job graph, so what needs Numba is importe
 """
 
 import mmap
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import hash_value, source_hash
+from warpmill.models.gpu import Gpu
 from warpmill.models.results import LaunchResult
 from warpmill.simulators import TraceFile
 from warpmill.simulators.accelsim.install import PROGRAM, find_install
@@ -22,10 +22,9 @@ from warpmill.simulators.accelsim.isa import read_tables
 from warpmill.simulators.accelsim.options import Options, read_options
 from warpmill.simulators.accelsim.runs import Runner
 from warpmill.simulators.accelsim.statistics import launch_cycles
-from warpmill.simulators.outside import Build, OutsideSimulator
+from warpmill.simulators.outside import Build, OutsideSimulator, is_built
 
 if TYPE_CHECKING:
-    from warpmill.models.gpu import Gpu
     from warpmill.traces import Trace
 
 _SOURCES = ("simulators/accelsim", "traces/accelsim", "traces/repair.py")
@@ -34,45 +33,28 @@ _SOURCES = ("simulators/accelsim", "traces/accelsim", "traces/repair.py")
 class AccelSim(OutsideSimulator):
     name = "accelsim"
 
-    def prepare(self, example: "Gpu") -> None:
+    def prepare(self, example: Gpu) -> None:
         read_tables(self._build.glob("*.h"))
 
-    def launch_cycles(self, gpu: "Gpu") -> int:
+    def launch_cycles(self, gpu: Gpu) -> int:
         return launch_cycles(gpu)
 
-    def simulate(self, trace: "Trace", gpu: "Gpu") -> LaunchResult:
-        (result,) = self.simulate_sequence([trace], gpu)
-        return result
-
-    def simulate_files(self, files: Iterable[TraceFile], gpu: "Gpu") -> Iterator[LaunchResult]:
-        return self.simulate_sequence(files, gpu)
-
     def simulate_sequence(
-        self, traces: Iterable["Trace | TraceFile"], gpu: "Gpu"
+        self, traces: Iterable["Trace | TraceFile"], gpu: Gpu
     ) -> Iterator[LaunchResult]:
         from warpmill.simulators.accelsim.admission import Admission
         from warpmill.simulators.accelsim.sequence import Sequencer
 
-        config, own = self._config, self._config.statistics
-        admission = Admission(
-            read_tables(self._build.glob("*.h")), gpu.options, lambda: self._tested_configs
-        )
-        runner = Runner(
-            self._home,
-            self._build,
-            gpu,
-            {name: each.pattern for name, each in own.items()},
-            config.time_limits.simulate,
-            config.simulation.memory_mb,
-        )
-        sequencer = Sequencer(admission, runner, {name: each.kind for name, each in own.items()})
+        tables = read_tables(self._build.glob("*.h"))
+        admission = Admission(tables, gpu.options, lambda: self._tested_configs)
+        sequencer = Sequencer(admission, Runner(self._home, self._build, gpu, self._config))
         with TemporaryDirectory(prefix="text-", dir=self._home) as scratch:
             yield from sequencer.results(traces, Path(scratch))
 
     def _installed(self) -> Build:
         install = find_install(self._config.tools.accelsim)
         program = install.program
-        if not (program.is_file() and program.stat().st_size and os.access(program, os.X_OK)):
+        if not is_built(program):
             raise WarpmillError(f"tools.accelsim: there is no program {program}; build it first")
         files = {PROGRAM: program, **{path.name: path for path in install.opcode_tables()}}
         # A build made with CMake has GPGPU-Sim inside the program, and asks for no library.
@@ -84,13 +66,13 @@ class AccelSim(OutsideSimulator):
                     f"{install.gpgpusim / 'lib'}; build it, or set GPGPUSIM_ROOT"
                 )
             files[needed] = library
-        return Build(files)
+        return files
 
     def _versions(self, build: Build) -> dict[str, str]:
         # As the simulator prints them when it starts.
         starts = {"accelsim_build": b"accelsim-commit", "gpgpusim_build": b"gpgpu-sim_git-commit"}
         versions = {
-            key: next(filter(None, (_string_in(path, start) for path in build.files.values())), "")
+            key: next(filter(None, (_string_in(path, start) for path in build.values())), "")
             for key, start in starts.items()
         }
         statistics = {name: each.model_dump() for name, each in self._config.statistics.items()}

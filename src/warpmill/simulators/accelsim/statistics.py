@@ -2,13 +2,11 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from warpmill.models.gpu import Gpu
 from warpmill.simulators.accelsim.logs import Block, Log, Statistics
 from warpmill.simulators.accelsim.options import whole_number
-
-if TYPE_CHECKING:
-    from warpmill.models.gpu import Gpu
 
 _OF_ONE_LAUNCH = ("gpu_sim_cycle", "gpu_sim_insn")
 # Whole numbers that are no counts.
@@ -87,7 +85,7 @@ def _since(before: float, now: float) -> float:
     return (now - before) % _WRAP if before > _WRAP / 4 else now
 
 
-def counters_of(figures: LaunchStatistics, gpu: "Gpu", scale: float = 1) -> dict[str, float]:
+def counters_of(figures: LaunchStatistics, gpu: Gpu, scale: float = 1) -> dict[str, float]:
     """warpmill's counters, then Accel-Sim's. `scale` is all work over the traced work."""
     fixed = min(launch_cycles(gpu), figures.counts["gpu_sim_cycle"])
     busy = round((figures.counts["gpu_sim_cycle"] - fixed) * scale)
@@ -119,7 +117,7 @@ def counters_of(figures: LaunchStatistics, gpu: "Gpu", scale: float = 1) -> dict
     return counters | own
 
 
-def launch_cycles(gpu: "Gpu") -> int:
+def launch_cycles(gpu: Gpu) -> int:
     return whole_number(gpu.options, "-gpgpu_kernel_launch_latency")
 
 

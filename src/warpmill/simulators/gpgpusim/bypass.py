@@ -35,6 +35,7 @@ _LIBRARIES = {
     "libnpp": ("NPP", "its _static archives"),
 }
 _TORCH_LIBRARIES = ("libtorch", "libc10")
+_CUDA_LIBRARIES = (_RUNTIME, _DRIVER, *_LIBRARIES, *_TORCH_LIBRARIES)
 _FRAMEWORKS = {
     "torch": "PyTorch",
     "tensorflow": "TensorFlow",
@@ -107,15 +108,13 @@ def examine(file: Path, setting: Setting) -> list[Finding]:
 
 
 def uses_cuda(linkage: Linkage) -> bool:
-    names = (_RUNTIME, _DRIVER, *_LIBRARIES, *_TORCH_LIBRARIES)
-    return linkage.has_device_code or any(name.startswith(names) for name in linkage.needed)
+    return linkage.has_device_code or any(n.startswith(_CUDA_LIBRARIES) for n in linkage.needed)
 
 
 def _of_binary(program: Linkage, setting: Setting) -> Iterator[Finding]:
     file, has_other_ptx = program.path, bool(setting.variable(PTX_SOURCE))
     search = [Path(each) for each in setting.variable("LD_LIBRARY_PATH").split(":") if each]
-    leaves = (_RUNTIME, _DRIVER, *_LIBRARIES, *_TORCH_LIBRARIES)
-    loaded = list(dependencies(program, search, setting.folder, leaves))
+    loaded = list(dependencies(program, search, setting.folder, _CUDA_LIBRARIES))
     names = [dependency.name for dependency, _ in loaded]
     if any(name.startswith(_TORCH_LIBRARIES) for name in names) and not has_other_ptx:
         yield _framework_finding(file, "PyTorch")

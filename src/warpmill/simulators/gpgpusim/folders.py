@@ -10,11 +10,10 @@ from pathlib import Path
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_text
-from warpmill._core.hashes import hash_file
 from warpmill.models.app import EVERYTHING, SNAKEMAKE_MARK
 from warpmill.models.gpu import Gpu
 from warpmill.simulators.accelsim.install import CONFIG
-from warpmill.simulators.accelsim.options import format_options
+from warpmill.simulators.accelsim.runs import check_unchanged, write_config
 
 REPLACEMENT = "warpmill_replacement"
 REPLACEMENT_FILE = f"{REPLACEMENT}.fatbin"
@@ -48,16 +47,13 @@ class RunFolder:
                 self._links.append(link)
 
     def configure(self, gpu: Gpu, toolkit: Path, log: Path) -> None:
-        """GPGPU-Sim reads its config, and the files that it names, from the working folder."""
         for name in (CONFIG, *gpu.files):
             (self.path / name).unlink(missing_ok=True)
-        (self.path / CONFIG).write_text(format_options(gpu.options), encoding="utf-8")
-        for name, file in gpu.files.items():
-            shutil.copyfile(unchanged(file), self.path / name)
-        for file in gpu.environment_files.values():
-            unchanged(file)
+        write_config(self.path, gpu.options, gpu)
+        for file in (*gpu.environment_files.values(), *gpu.ptx):
+            check_unchanged(file)
         if gpu.ptx:
-            self._pack([*map(unchanged, gpu.ptx)], toolkit, log)
+            self._pack([Path(file["path"]) for file in gpu.ptx], toolkit, log)
 
     def _pack(self, files: Iterable[Path], toolkit: Path, log: Path) -> None:
         """GPGPU-Sim takes PTX only out of a binary, since it ignores PTX_SIM_KERNELFILE."""
@@ -106,14 +102,6 @@ def copy(source: Path, target: Path) -> None:
     else:
         target.unlink(missing_ok=True)
         shutil.copy(source, target)
-
-
-def unchanged(file: Mapping[str, str]) -> Path:
-    """One of a GPU's files, as it was when the run was planned."""
-    path = Path(file["path"])
-    if hash_file(path) != file["sha256"]:
-        raise WarpmillError(f"{path} changed during this run; run it again")
-    return path
 
 
 def _state(path: Path) -> tuple[int, int]:

@@ -5,15 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
 
 from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
 from warpmill._core.hashes import FileHashes
+from warpmill._core.tools import find_cuda_program
+from warpmill.models.config import Tools
 from warpmill.simulators.accelsim.install import CONFIG
-
-if TYPE_CHECKING:
-    from warpmill.models.config import Tools
 
 SETUP = "setup_environment"
 TOOLKIT = "CUDA_INSTALL_PATH"
@@ -62,7 +60,7 @@ def tested_configs(place: str | None) -> dict[str, Path]:
     return {path.parent.name: path for path in configs}
 
 
-def set_up(tools: "Tools") -> Install:
+def set_up(tools: Tools) -> Install:
     root, toolkit = find_root(tools.gpgpusim), _toolkit(tools)
     for name in ("cuobjdump", "ptxas"):
         if not os.access(toolkit / "bin" / name, os.X_OK):
@@ -78,11 +76,9 @@ def set_up(tools: "Tools") -> Install:
     return install
 
 
-def _toolkit(tools: "Tools") -> Path:
+def _toolkit(tools: Tools) -> Path:
     if stated := tools.gpgpusim_cuda or os.environ.get(TOOLKIT):
         return Path(stated).absolute()
-    from warpmill._core.tools import find_cuda_program
-
     return find_cuda_program("nvcc", tools.cuda).resolve().parents[1]
 
 

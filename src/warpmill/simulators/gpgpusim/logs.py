@@ -1,6 +1,7 @@
 """Each launch and its result, from a program's output, which GPGPU-Sim's own is mixed into."""
 
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -46,9 +47,8 @@ class Launch:
     name: str  # mangled
     grid: str
     block: str
-    process: int
     block_index: int | None = None  # of the statistics that were printed as it ended
-    functional_instructions: int | None = None  # its process's running total
+    functional_instructions: int | None = None
 
     @property
     def title(self) -> str:
@@ -64,7 +64,6 @@ class Output:
     log: Log = field(default_factory=Log)
     launches: list[Launch] = field(default_factory=list)
     processes: list[int] = field(default_factory=list)  # the first block of statistics of each
-    executed: list[int] = field(default_factory=list)  # functional launches, in the order they ran
     version: str = ""  # empty if no process loaded the simulator
     programs: set[Path] = field(default_factory=set)
     ptx_files: set[str] = field(default_factory=set)
@@ -72,10 +71,6 @@ class Output:
     unsupported: str = ""
     at_limit: bool = False  # such as -gpgpu_max_insn
     printed: dict[str, str] = field(default_factory=dict)  # each metric's last match
-
-    @property
-    def unfinished(self) -> list[int]:
-        return [at for at, launch in enumerate(self.launches) if not launch.is_finished]
 
 
 def read_output(
@@ -99,8 +94,9 @@ class _Reader:
         self.complaint = ""  # the first since the last launch
         self._metrics = metrics
         self._own: list[Launch] = []  # of the current process, which numbers them from 1
-        self._first_waiting = 0
+        self._waiting: defaultdict[str, deque[Launch]] = defaultdict(deque)  # the same, by name
         self._executing = ""
+        self._executed = 0  # that process's running total, which has 32 bits
         self._blocks = 0
 
     def follow(self, lines: Iterable[str]) -> Iterator[str]:
@@ -152,11 +148,12 @@ class _Reader:
         if found := _BANNER.search(line):
             output.version = " ".join(found[1].split())
             output.processes.append(self._blocks)
-            self._own, self._first_waiting = [], 0
+            self._own, self._waiting, self._executed = [], defaultdict(deque), 0
         elif found := _LAUNCH.search(line):
             grid, block = (shape.replace(",", " ") for shape in found.groups()[2:])
-            self._own.append(Launch(found[1], grid, block, len(output.processes)))
-            output.launches.append(self._own[-1])
+            launch = Launch(found[1], grid, block)
+            for launches in (output.launches, self._own, self._waiting[launch.name]):
+                launches.append(launch)
             self.complaint = ""
         elif found := _EXECUTING.search(line):
             self._executing = found[1]
@@ -175,16 +172,13 @@ class _Reader:
         elif not self.complaint and _ERROR.search(line):
             self.complaint = line.strip()[:300]
 
-    def _finish(self, instructions: int) -> None:
-        while self._first_waiting < len(self._own) and self._own[self._first_waiting].is_finished:
-            self._first_waiting += 1
-        earlier = len(self.output.launches) - len(self._own)
-        for at in range(self._first_waiting, len(self._own)):
-            launch = self._own[at]
-            if launch.name == self._executing and not launch.is_finished:
-                launch.functional_instructions = instructions
-                self.output.executed.append(earlier + at)
-                return
+    def _finish(self, total: int) -> None:
+        waiting = self._waiting[self._executing]
+        while waiting and waiting[0].is_finished:
+            waiting.popleft()
+        if waiting:
+            waiting[0].functional_instructions = (total - self._executed) % _WRAP
+            self._executed = total
 
 
 class LaunchRecord(TypedDict):
@@ -208,12 +202,11 @@ def _results(output: Output, gpu: Gpu, kinds: Mapping[str, str]) -> Iterator[Lau
     # Each process starts its running totals again.
     bounds = pairwise([*output.processes, len(blocks)])
     figures = [each for start, end in bounds for each in per_launch(blocks[start:end], kinds)]
-    executed = _executed(output)
     claimed: set[int] = set()
-    for place, launch in enumerate(output.launches):
+    for launch in output.launches:
         at = launch.block_index
-        if place in executed:
-            yield LaunchResult("ok", counters={FUNCTIONAL_INSTRUCTIONS: executed[place]})
+        if (executed := launch.functional_instructions) is not None:
+            yield LaunchResult("ok", counters={FUNCTIONAL_INSTRUCTIONS: executed})
         elif at is None:
             yield LaunchResult("limit", "not run, since the simulator had reached its limit")
         elif at in claimed:
@@ -228,14 +221,3 @@ def _results(output: Output, gpu: Gpu, kinds: Mapping[str, str]) -> Iterator[Lau
                 counters_of(figures[at], gpu),
                 details=figures[at].others,
             )
-
-
-def _executed(output: Output) -> dict[int, int]:
-    """By place. A process prints one total, in 32 bits, in the order in which kernels ran."""
-    counts, before = {}, dict[int, int]()
-    for place in output.executed:
-        launch = output.launches[place]
-        total = launch.functional_instructions or 0
-        counts[place] = (total - before.get(launch.process, 0)) % _WRAP
-        before[launch.process] = total
-    return counts

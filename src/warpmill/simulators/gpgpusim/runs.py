@@ -21,8 +21,7 @@ from warpmill._core.processes import Command, CommandFailedError
 from warpmill.models.app import FUNCTIONAL, Stage
 from warpmill.models.config import TimeLimits
 from warpmill.models.gpu import Gpu
-from warpmill.models.results import Status
-from warpmill.simulators.accelsim.runs import LaunchClock, diagnosis
+from warpmill.models.results import LaunchResult
 from warpmill.simulators.gpgpusim.bypass import (
     PTX_SOURCE,
     Finding,
@@ -35,6 +34,7 @@ from warpmill.simulators.gpgpusim.folders import REPLACEMENT, REPLACEMENT_FILE, 
 from warpmill.simulators.gpgpusim.install import SETUP, TOOLKIT, Install
 from warpmill.simulators.gpgpusim.linkage import is_elf
 from warpmill.simulators.gpgpusim.logs import LAUNCH, Output, read_output
+from warpmill.simulators.outside import LaunchClock, diagnose
 
 # In the folder of a run.
 FILES, LOG = "files", "output.log.gz"
@@ -133,8 +133,8 @@ class Runner:
     def _weighed(self, findings: list[Finding], folder: Path) -> list[str]:
         """Raise, unless each is one that `allow_partial` lets through."""
         said = [_worded(finding, folder) for finding in findings]
-        if findings and not (self.allow_partial and all(each.is_partial for each in findings)):
-            is_partial = all(each.is_partial for each in findings)
+        is_partial = all(each.is_partial for each in findings)
+        if findings and not (self.allow_partial and is_partial):
             advice = ["Set allow_partial to simulate the other kernels"] if is_partial else []
             raise WarpmillError(". ".join([*said, *advice]))
         return said
@@ -186,25 +186,23 @@ class Runner:
             return f"this GPGPU-Sim ignores {PTX_SOURCE}, and read {min(own)} for the replacement"
         if output.at_limit and output.log.blocks:
             return None
-        unfinished = output.unfinished
-        if error or clock.ran_out or output.log.deadlocked:
-            status, cause = diagnosis(output.log, error, clock, self.memory_mb)
-            if status == "crashed":
-                status, cause = _crash(output, error) or (status, cause)
+        waiting = (each for each in enumerate(output.launches) if not each[1].is_finished)
+        unfinished = next((f"launch {at}, {launch.title[:120]}" for at, launch in waiting), "")
+        if error or clock.overdue_after is not None or output.log.deadlocked:
+            failure = diagnose(output.log, error, self.memory_mb, clock.overdue_after)
+            if failure.status == "crashed":
+                failure = _crash(output, error) or failure
+            cause = f"{failure.status}: {failure.message}"
             if unfinished:
-                launch = output.launches[unfinished[0]]
-                return f"launch {unfinished[0]}, {launch.title[:120]}: {status}: {cause}"
+                return f"{unfinished}: {cause}"
             if not output.version and (found := list(_bystanders(setting, output))):
-                return f"{status}: {cause}. {found[0]}"
-            return f"{status}: {cause}"
+                return f"{cause}. {found[0]}"
+            return cause
         if not output.launches:
             return f"no kernel was simulated: {_no_kernels(output, setting)}"
         if unfinished:
-            return (
-                f"the program ended before launch {unfinished[0]}, "
-                f"{output.launches[unfinished[0]].title[:120]}, had its result; "
-                + (output.log.complaint or "call cudaDeviceSynchronize before it exits")
-            )
+            advice = output.log.complaint or "call cudaDeviceSynchronize before it exits"
+            return f"the program ended before {unfinished}, had its result; {advice}"
         return None
 
     def _repeat(self, invocation: Invocation, folder: Path, settings: Mapping[str, str]) -> str:
@@ -218,14 +216,15 @@ class Runner:
         )
 
 
-def _crash(output: Output, error: CommandFailedError | None) -> tuple[Status, str] | None:
+def _crash(output: Output, error: CommandFailedError | None) -> LaunchResult | None:
     if output.unsupported:
-        return "unsupported", output.unsupported
+        return LaunchResult("unsupported", output.unsupported)
     if output.absent_kernels and error and (error.status or 0) < 0:
-        return "crashed", f"it {error.cause}; the PTX lacks {output.absent_kernels[0][:120]}"
+        absent = output.absent_kernels[0][:120]
+        return LaunchResult("crashed", f"it {error.cause}; the PTX lacks {absent}")
     # What the program said on standard error is more to the point than any line of statistics.
     if error and "(last output" in error.cause and "GPGPU-Sim" not in output.log.complaint:
-        return "crashed", f"it {error.cause}"
+        return LaunchResult("crashed", f"it {error.cause}")
     return None
 
 

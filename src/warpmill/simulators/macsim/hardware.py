@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from math import isfinite, lcm, prod
 from pathlib import Path
@@ -109,7 +110,9 @@ class Machine:
 
     def parameters(self) -> dict[str, Any]:
         llc, lanes = (prod(map(self.number, names)) for names in (_L2, _DRAM))
-        clocks = self._effective_clocks()
+        # Only the clocks' ratios reach the simulation, so that of the cores is taken as it stands.
+        steps, ghz = self._steps(), self.number("clock_gpu")
+        clocks = {name: ghz * n / steps["clock_gpu"] for name, n in steps.items()}
         return {
             "sms": int(self.number("num_sim_cores")),
             "clock_mhz": round(1000 * clocks["clock_gpu"], 3),
@@ -146,11 +149,9 @@ class Machine:
 
     def number(self, name: str) -> float:
         text = self.knobs.get(PREFIX + name)
-        try:
+        with suppress(ValueError):
             if isfinite(value := float(text or "")) and value > 0:
                 return value
-        except ValueError:
-            pass
         raise WarpmillError(f"{self.source}: {name} needs a positive number, and has {text!r}")
 
     def _set(self, name: str, value: float) -> Mapping[str, float]:
@@ -169,9 +170,8 @@ class Machine:
             while ways < _MOST_WAYS / 4 and sets > 1:
                 sets, ways = sets // 2, ways * 2
             return {"llc_num_set": sets, "llc_assoc": max(round(ways), 1)}
-        return {
-            "max_threads_per_core" if name == "max_warps_per_sm" else "max_block_per_core": value
-        }
+        knob = "max_threads_per_core" if name == "max_warps_per_sm" else "max_block_per_core"
+        return {knob: value}
 
     def _steps(self) -> dict[str, int]:
         """MacSim cuts its clocks down to whole tenths of a GHz, in single precision."""
@@ -180,10 +180,3 @@ class Machine:
         if not steps.all():
             raise WarpmillError(f"{self.source}: MacSim has no clock below 0.1 GHz")
         return dict(zip(_CLOCKS, steps.tolist(), strict=True))
-
-    def _effective_clocks(self) -> dict[str, float]:
-        """Only their ratios reach the simulation, so the cores' clock is taken as it stands."""
-        steps = self._steps()
-        return {
-            name: self.number("clock_gpu") * n / steps["clock_gpu"] for name, n in steps.items()
-        }

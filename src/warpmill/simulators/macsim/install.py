@@ -1,6 +1,5 @@
 """A checkout of MacSim: where things are, and which knobs and opcodes its sources accept."""
 
-import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -53,16 +52,6 @@ class Install:
     @property
     def params(self) -> Path:
         return self.root / "bin" / PARAMS
-
-    def build(self) -> dict[str, Path]:
-        """The files that make up a build, by name."""
-        for folder in ("bin", ".opt_build", ".dbg_build"):
-            program = self.root / folder / PROGRAM
-            if program.is_file() and program.stat().st_size and os.access(program, os.X_OK):
-                return {PROGRAM: program, OPCODES: self.root / "src" / OPCODES}
-        raise WarpmillError(
-            f"tools.macsim: there is no program {self.root / 'bin' / PROGRAM}; build it first"
-        )
 
     def knobs(self) -> dict[str, tuple[str, str]]:
         """The type and the default of each."""

@@ -6,7 +6,7 @@ import shlex
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -15,7 +15,7 @@ from warpmill._core import processes
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import compress, log_lines, move_folder
 from warpmill._core.hashes import hash_value, source_hash
-from warpmill.models.gpu import OutsideParameters
+from warpmill.models.gpu import Gpu, OutsideParameters
 from warpmill.models.results import LaunchResult
 from warpmill.simulators import TraceFile
 from warpmill.simulators.macsim.hardware import FIXED, Machine, format_params
@@ -27,11 +27,10 @@ from warpmill.simulators.macsim.install import (
     lower,
     read_opcodes,
 )
-from warpmill.simulators.outside import Build, OutsideSimulator, describe_failure, is_retryable
+from warpmill.simulators.outside import Build, LogSigns, OutsideSimulator, diagnose, is_built
 from warpmill.traces.macsim import VERSION, WARPS, unpack_kernel
 
 if TYPE_CHECKING:
-    from warpmill.models.gpu import Gpu
     from warpmill.traces import Trace
 
 
@@ -47,22 +46,21 @@ _ASSERTION = re.compile(r"(\S+): ASSERT FAILED \(.*?\):\s*(.*)")
 class MacSim(OutsideSimulator):
     name = "macsim"
 
-    def prepare(self, example: "Gpu") -> None:
+    def prepare(self, example: Gpu) -> None:
         read_opcodes(self._build / OPCODES)
 
-    def launch_cycles(self, gpu: "Gpu") -> int:
+    def launch_cycles(self, gpu: Gpu) -> int:
         return 0
 
-    def simulate(self, trace: "Trace", gpu: "Gpu") -> LaunchResult:
-        raise WarpmillError(f"{trace.name}: MacSim reads only the traces of its own tracer")
+    def simulate_sequence(
+        self, traces: Iterable["Trace | TraceFile"], gpu: Gpu
+    ) -> Iterator[LaunchResult]:
+        for trace in traces:
+            if not isinstance(trace, TraceFile):
+                raise WarpmillError(f"{trace.name}: MacSim reads only the traces of its own tracer")
+            yield self._simulate_file(trace, gpu)
 
-    def simulate_sequence(self, traces: Iterable["Trace"], gpu: "Gpu") -> Iterator[LaunchResult]:
-        return (self.simulate(trace, gpu) for trace in traces)
-
-    def simulate_files(self, files: Iterable[TraceFile], gpu: "Gpu") -> Iterator[LaunchResult]:
-        return (self._simulate_file(file, gpu) for file in files)
-
-    def _simulate_file(self, file: TraceFile, gpu: "Gpu") -> LaunchResult:
+    def _simulate_file(self, file: TraceFile, gpu: Gpu) -> LaunchResult:
         lowering = lower(file.facts["opcodes"], read_opcodes(self._build / OPCODES))
         faults = [f"{name} ({count:,} times)" for name, count in lowering.refused.items()]
         if faults:
@@ -98,9 +96,7 @@ class MacSim(OutsideSimulator):
             repeat = f"cd {shlex.quote(str(failed))} && ulimit -n hard && {program}"
             return replace(result, repeat=repeat, log=str(failed / _LOG))
 
-    def _run(
-        self, program: str, folder: Path, facts: Mapping[str, Any], gpu: "Gpu"
-    ) -> LaunchResult:
+    def _run(self, program: str, folder: Path, facts: Mapping[str, Any], gpu: Gpu) -> LaunchResult:
         seconds, memory_mb = self._config.time_limits.simulate, self._config.simulation.memory_mb
         processes.allow_many_open_files()
         error = None
@@ -115,19 +111,16 @@ class MacSim(OutsideSimulator):
             counts |= read_statistics(log_lines(path))
         if not (log.ended and "CYC_COUNT_TOT" in counts):
             overdue_after = seconds if isinstance(error, processes.TimeLimitError) else None
-            ending = describe_failure(log, error, memory_mb, overdue_after)
-            return LaunchResult(*ending, retryable=is_retryable(log, error))
+            return diagnose(log, error, memory_mb, overdue_after)
 
         executed = counts.get("INST_COUNT_TOT", 0)
         if executed < (due := facts["warp_instructions"] - _UNEXECUTED * facts["warps"]):
-            return LaunchResult(
-                "limit", f"MacSim stopped after {executed:,} of {due:,} instructions"
-            )
+            message = f"MacSim stopped after {executed:,} of {due:,} instructions"
+            return LaunchResult("limit", message)
         details: dict[str, float] = {_WALL_TIME: counts.pop(_WALL_TIME, 0)}
+        ticks = Machine(gpu.options, gpu.name).ticks_per_cycle()
         counters = {
-            "cycles": -(
-                -counts["CYC_COUNT_TOT"] // Machine(gpu.options, gpu.name).ticks_per_cycle()
-            ),
+            "cycles": -(-counts["CYC_COUNT_TOT"] // ticks),
             "launch_cycles": 0,
             "warp_instructions": facts["warp_instructions"],
             "thread_instructions": facts["thread_instructions"],
@@ -141,7 +134,11 @@ class MacSim(OutsideSimulator):
         return {"trace_version": VERSION, "source_hash": source}
 
     def _installed(self) -> Build:
-        return Build(find_install(self._config.tools.macsim).build())
+        root = find_install(self._config.tools.macsim).root
+        places = [root / folder / PROGRAM for folder in ("bin", ".opt_build", ".dbg_build")]
+        if program := next(filter(is_built, places), None):
+            return {PROGRAM: program, OPCODES: root / "src" / OPCODES}
+        raise WarpmillError(f"tools.macsim: there is no program {places[0]}; build it first")
 
 
 def _tidy(folder: Path) -> None:
@@ -156,16 +153,8 @@ def _tidy(folder: Path) -> None:
             path.unlink()
 
 
-@dataclass
-class Log:
-    ended: bool = False
-    deadlocked: bool = False
-    out_of_memory: bool = False
-    complaint: str = ""
-
-
-def read_log(lines: Iterable[str]) -> Log:
-    log = Log()
+def read_log(lines: Iterable[str]) -> LogSigns:
+    log = LogSigns()
     for line in lines:
         log.ended |= line.strip() == "Done"
         log.out_of_memory |= "std::bad_alloc" in line
