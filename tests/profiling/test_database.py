@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from profiling.exports import Database, columns, exec_row, exec_trace
 from warpmill._core.errors import WarpmillError
 from warpmill.profiling import describe_profile, launch_csv, read_profile, regions
-from warpmill.profiling.database import read_database
+from warpmill.profiling.database import busy_ns, read_database
 from warpmill.profiling.launch_csv import write_launch_table
 from warpmill.profiling.table import Labels
 
@@ -216,3 +216,7 @@ def test_a_csv_that_warpmill_did_not_write(run, tmp_path, old, new, cause):
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(WarpmillError, match=cause):
         read_profile(path)
+
+
+def test_overlap_counts_once_and_gaps_not_at_all():
+    assert busy_ns(np.array([200, 0, 10, 90]), np.array([5, 100, 20, 30])) == 120 + 5

@@ -6,6 +6,8 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from profiling.exports import Database, as_csv, script
 from warpmill._core.errors import WarpmillError
@@ -13,6 +15,7 @@ from warpmill._core.processes import Command
 from warpmill.profiling import read_profile
 from warpmill.profiling.counters import read_counters, tidy_counters
 from warpmill.profiling.ncu import collect
+from warpmill.profiling.signatures import ABSENT, find_again
 
 COUNT, RATIO = "smsp__inst_executed.sum", "smsp__thread_inst_executed_per_inst_executed.ratio"
 STAND_IN = """
@@ -127,3 +130,9 @@ def test_a_real_page(corpus, tmp_path):
     with (tmp_path / "counters.csv").open() as stream:
         times = [int(row["gpu__time_duration.sum"]) for row in csv.DictReader(stream)]
     assert (len(times), sum(times)) == (28, 87488)
+
+
+@given(st.text("abc", max_size=12), st.text("bcd", max_size=12))
+def test_a_launch_is_found_by_its_key_and_occurrence(wanted, seen):
+    places = {key: iter([at for at, each in enumerate(seen) if each == key]) for key in wanted}
+    assert find_again(wanted, seen).tolist() == [next(places[key], ABSENT) for key in wanted]

@@ -12,10 +12,10 @@ from warpmill._core.invocations import parse_arguments
 from warpmill._core.log import logger
 from warpmill._core.processes import Command
 from warpmill.profiling import LaunchTable, describe_profile, nsys, read_profile
-from warpmill.profiling.macsim_numbers import counted_launches, write_sample_file
 from warpmill.profiling.no_kernels import by_log
 from warpmill.sampling import Plan, check_settings, sample
 from warpmill.study.config import load_config
+from warpmill.tracing.external.macsim import counted_launches, write_sample_file
 
 _PERCENT = click.FloatRange(0, 100, min_open=True, max_open=True)
 _FOLDER = click.Path(file_okay=False, path_type=Path)

@@ -263,11 +263,8 @@ def _plain_folder(target: Path) -> Iterator[Path]:
     try:
         yield scratch / FILES
         shutil.move(scratch / FILES, target)
-    except WarpmillError as error:
-        if str(scratch) not in str(error):
-            shutil.rmtree(scratch)
-        raise
-    except BaseException:
-        shutil.rmtree(scratch, ignore_errors=True)
+    except BaseException as error:
+        if not (isinstance(error, WarpmillError) and str(scratch) in str(error)):
+            shutil.rmtree(scratch, ignore_errors=True)
         raise
     scratch.rmdir()
