@@ -62,8 +62,14 @@ def runs_out_of_room(study, inside, folder):
 @exhaustive
 def test_the_store_fills_between_two_results(study, small_disk, expected):
     folder = study.folder / "results/_store"
-    # The traces take six pages, and a result one.
-    said = runs_out_of_room(study, small_disk(folder, 8), folder)
+    # Working out the histories takes room for a while, so the disk shrinks only after that.
+    inside = small_disk(folder, 2048)
+    restore = [word if word != STATS else "results/heat/traces.json" for word in SNAKEMAKE]
+    assert inside(*restore, cwd=study.folder).returncode == 0
+    # The traces take six pages, their histories eight, and a result one.
+    shrunk = inside("mount", "--options-mode=ignore", "-o", "remount,size=64k", folder)
+    assert shrunk.returncode == 0
+    said = runs_out_of_room(study, inside, folder)
     assert "warpmill: results/_store/results/" in said and "Traceback" not in said
     assert (study.folder / STATS).read_text() == expected
 

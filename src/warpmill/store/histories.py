@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
+from warpmill._core.files import naming
 from warpmill.profiling import LaunchTable
 from warpmill.profiling.table import predecessors
 from warpmill.store import HISTORY, Store, TraceRecord
@@ -38,7 +39,8 @@ def with_histories(
         ids = table.ids[contexts == context]
         last, follows = ids[np.isin(ids, list(lacking))].max(), 0
         places = np.flatnonzero(np.isin(ids, list(known)) & (ids <= last)).tolist()
-        with tempfile.NamedTemporaryFile(prefix=".", dir=store.folder / "traces") as log:
+        folder = store.folder / "traces"
+        with naming(folder), tempfile.NamedTemporaryFile(prefix=".", dir=folder) as log:
             past = Past(log)
             for place in places:
                 launch = int(ids[place])

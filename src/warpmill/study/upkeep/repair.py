@@ -59,7 +59,7 @@ def withdraw_broken_lists(store: Store) -> None:
         with suppress(OSError, WarpmillError):
             records: dict[str, TraceRecord] = read_json(listing)["launches"]
             distinct = {(each["digest"], each.get("history")): each for each in records.values()}
-            if lost := sum(not store.is_whole(each) for each in distinct.values()):
+            if lost := len({key[0] for key, each in distinct.items() if not store.is_whole(each)}):
                 logger.info(
                     f"{listing}: {lost:,} traces are gone from the store, and will be made again"
                 )
