@@ -26,7 +26,6 @@ def run(nvbit, cli, tmp_path, monkeypatch):
         assert values["time"] == pytest.approx(values["profiled_time"], rel=0.5)
         provenance = json.loads(Path(folder, result["folder"], "provenance.json").read_text())
         caveats = "\n".join(result["caveats"])
-        assert "the profile lacks" not in caveats
         if "random" not in command:
             assert provenance["tracer"]["first_difference"] is None
         return values["launches"], caveats

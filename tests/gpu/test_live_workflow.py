@@ -63,7 +63,7 @@ def test_a_failed_stage_gives_the_cause_and_its_log(live_study):
         last_line = (study.folder / logs / f"{stage}.log").read_text().splitlines()[-1]
         assert cause in last_line
         assert logs in last_line
-        assert last_line in run.output
+        assert last_line.removeprefix("warpmill: error: ") in run.output
 
 
 def test_cut_launches_regions_and_gaps_reach_the_results(live_study):

@@ -154,9 +154,10 @@ def test_a_run_that_had_to_compile_is_repeated_once(trace, tmp_path, monkeypatch
     assert (tmp_path / "log").read_text().count("run started") == 2
 
 
-def test_a_process_that_the_profile_lacks_is_a_caveat(trace):
-    outcome, _ = trace(table_of("a"), [0], "a", "bb")
-    assert outcome.caveats[0].startswith("the profile lacks 1 of the processes")
+def test_a_process_that_the_profile_lacks_is_found_unless_it_only_shares_the_work(trace):
+    lacking = trace(table_of("a"), [0], "a", "bb")[0].unprofiled
+    assert lacking.endswith("lacks 1 of the processes that launch kernels, with about 2 launches")
+    assert trace(table_of("aaa"), [0], "aa", "a")[0].unprofiled is None
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
+from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.hashes import source_hash
 from warpmill._core.log import logger
@@ -62,11 +63,17 @@ def trace_launches(
         _note_tracer(origin, read_json(versions))
         outcome = capture(tracer, runs, read_profile(launches), ids, spool, log)
         noted = read_json(origin)
-        caveats = list(dict.fromkeys(noted["caveats"] + outcome.caveats))
-        write_json(
-            origin, noted | {"first_difference": outcome.first_difference, "caveats": caveats}
+        caveats = [*noted["caveats"], *outcome.caveats, *filter(None, [outcome.unprofiled])]
+        noted |= {"first_difference": outcome.first_difference, "unprofiled": outcome.unprofiled}
+        write_json(origin, noted | {"caveats": list(dict.fromkeys(caveats))})
+    facts = read_json(origin if origin.exists() else versions)
+    if facts.get("unprofiled") and not request.allow_partial:
+        raise WarpmillError(
+            f"{record.parent.name}: {facts['unprofiled']}. nsys can lose workers that are forked "
+            "or killed: have the program spawn and join them, or profile it again (--fresh, or "
+            "--forcerun profile_workload). With allow_partial, the estimate leaves them out"
         )
-    job.conclude(ids, outcome, read_json(origin if origin.exists() else versions), record, log)
+    job.conclude(ids, outcome, facts, record, log)
 
 
 def trace_foreign(

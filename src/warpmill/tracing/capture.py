@@ -26,6 +26,7 @@ from warpmill.tracing.tracer_plan import tracer_plan
 from warpmill.tracing.watchdog import Culprit, Watchdog
 
 _MOST_RUNS = 8
+_UNPROFILED_SHARE = 0.01  # of the launches
 NOT_LOADED = (
     "saw no kernel launch. Either the program launched none this time, it clears "
     "CUDA_INJECTION64_PATH, or its NVBit release does not support the driver"
@@ -40,6 +41,7 @@ class Outcome:
     absent: set[int] = field(default_factory=set)
     # Where the launch order first differed from the profile's, if it did.
     first_difference: str | None = None
+    unprofiled: str | None = None  # what the traced run has beyond the profile
     caveats: list[str] = field(default_factory=list)
     # Of another simulator's tracer: the launches that it passed over, wanted or not, and its runs.
     unseen: list[int] = field(default_factory=list)
@@ -82,7 +84,6 @@ class _Capture:
         self._suspects: set[Culprit] = set()
         self._stand_ins: dict[int, int] = {}
         self._present = np.ones(len(table), bool)  # in every whole run so far
-        self._unprofiled = 0  # processes
         self._has_warmed = False
 
     def trace(self, ids: Sequence[int]) -> Outcome:
@@ -163,7 +164,13 @@ class _Capture:
         outcome.first_difference = outcome.first_difference or next(filter(None, differences), None)
         if is_whole:
             self._present &= ordinals != ABSENT
-            self._unprofiled = len(journals) - len(pairs)
+            # A pool may also share the same work out among more of its workers.
+            more = sum(len(each.launches()) for each in journals) - len(self._table)
+            if len(journals) > len(pairs) and more > _UNPROFILED_SHARE * len(self._table):
+                outcome.unprofiled = (
+                    f"the profile lacks {len(journals) - len(pairs):,} of the processes that "
+                    f"launch kernels, with about {more:,} launches"
+                )
         holders: dict[int, int] = {}
         for launch, cut in wanted.items():
             source, process = self._source(launch), int(self._table.process[launch])
@@ -233,8 +240,6 @@ class _Capture:
             "so their results are those of the traced run": self._profile.varying,
             f"the traced run lacked {replaced:,} of the planned launches; each was replaced by a "
             "draw from those of the same kernel and duration": replaced,
-            f"the profile lacks {self._unprofiled:,} of the processes that launch kernels. If they "
-            "are forked workers, have the program spawn them": self._unprofiled,
         }
         return [caveat for caveat, applies in caveats.items() if applies]
 
