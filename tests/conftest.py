@@ -24,6 +24,11 @@ def pytest_configure(config):
         sys.addaudithook(_skip_at_a_new_python)
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests start first, or one core would end with them alone."""
+    items.sort(key=lambda item: item.path.name != "test_whole_programs.py")
+
+
 def pytest_runtest_setup(item):
     if item.config.option.quick and item.get_closest_marker("slow"):
         pytest.skip("slow")
