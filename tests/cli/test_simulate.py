@@ -38,9 +38,10 @@ def test_the_table_uses_the_studys_own_overlay(cli, save, tmp_path):
     (tmp_path / "config/gpus/SLOW.yaml").write_text(
         "kind: overlay\nparameters: {launch_cycles: 7777}"
     )
-    done = cli("simulate", save("one.wmt"), "--gpu", "QV100-SLOW", cwd=tmp_path)
+    done = cli("simulate", save("one.wmt"), "--gpu", "QV100-SLOW-TWO_LEVEL", cwd=tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     assert ["launch_cycles", "7,777", "cycles"] in map(str.split, done.stdout.splitlines())
+    assert ["group_switches", "0"] in map(str.split, done.stdout.splitlines())
 
 
 def test_caches_start_cold_unless_an_overlay_says_warm(cli, save, tmp_path):

@@ -16,6 +16,10 @@ properties:
     type: object
     additionalProperties: {type: number, exclusiveMinimum: 0, maximum: 1000000}
     description: Factors for numeric parameters, applied after `parameters`.
+  modules:
+    type: object
+    additionalProperties: {$ref: '#/$defs/ModuleChoice'}
+    description: The built-in model's [modules](modules.md), by their places.
   options:
     type: array
     items: {type: string}
@@ -203,3 +207,11 @@ $defs:
           reads back., unit: ns}
     title: ParameterChanges
     additionalProperties: false
+  ModuleChoice:
+    type: object
+    properties:
+      name: {type: string, minLength: 1}
+    required: [name]
+    title: ModuleChoice
+    description: A module's name, and values for its parameters.
+    additionalProperties: true

@@ -1,5 +1,6 @@
 """The one place that gives Numba its options and its cache folder."""
 
+import ctypes
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -28,7 +29,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 State = TypeVar("State", bound=tuple[Any, ...])
 
 # Reference counting slows these loops 10 to 40 times. Without it they cannot allocate.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+# A wrapper for C would compile every inlined function a second time.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 # Numba compiles a function anew for each width of its arguments; `int` would keep the width.
 int64: Callable[[Any], int] = cast(Any, np.int64)
@@ -49,7 +51,7 @@ def compiled(function: Function) -> Function:
     theirs = numba.config.CACHE_DIR
     numba.config.CACHE_DIR = str(_cache_folder(function.__module__))
     try:
-        wrap = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+        wrap = numba.njit(cache=True, nogil=True, **_OPTIONS)
         return cast(Function, wrap(function))
     finally:
         numba.config.CACHE_DIR = theirs
@@ -60,9 +62,18 @@ def inlined(function: Function) -> Function:
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def merged(function: Function) -> Function:
+    """The same for a step that has one caller and many steps below it.
+
+    Numba compiles each function with all that it calls, and this one is not compiled by itself.
+    """
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
 def not_inlined(function: Function) -> Function:
     """The same for a step that is long or rare, which its callers call."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    # Unless it is given, a function has the `forceinline` of its caller.
+    return cast(Function, register_jitable(forceinline=False, **_OPTIONS)(function))
 
 
 def host_prefetch(array: Any, index: int) -> None:
@@ -83,6 +94,53 @@ def _emit_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -
 
 
 lower_builtin(host_prefetch, types.Array, types.Integer)(_emit_prefetch)
+
+
+def array_at(address: int, length: int, dtype: Any) -> Any:
+    """Memory that Python keeps alive. Compiled code must be given `dtype` as a constant."""
+    return numba.carray(ctypes.c_void_p(int(address)), int(length), dtype)
+
+
+type_callable(array_at)(lambda _: lambda address, length, dtype: types.Array(dtype.dtype, 1, "C"))
+
+
+def _emit_array(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.return_type)(context, builder)
+    size = context.get_abi_sizeof(context.get_data_type(signature.return_type.dtype))
+    data, step = builder.inttoptr(arguments[0], array.data.type), cgutils.intp_t(size)
+    layout = {"shape": [arguments[1]], "strides": [step], "itemsize": step}
+    context.populate_array(array, data=data, meminfo=None, **layout)
+    return array._getvalue()
+
+
+lower_builtin(array_at, types.int64, types.int64, types.DType)(_emit_array)
+
+# How Numba calls a function of one integer: it gives a status, and a result or an exception.
+NativeFunction = ctypes.CFUNCTYPE(
+    ctypes.c_int, ctypes.POINTER(ctypes.c_int64), ctypes.c_void_p, ctypes.c_int64
+)
+
+
+def call_at(address: int, argument: int) -> int:
+    """Call a function that Numba has compiled apart. Compiled code passes its exceptions on."""
+    result = ctypes.c_int64()
+    NativeFunction(int(address))(result, None, int(argument))
+    return result.value
+
+
+type_callable(call_at)(lambda _: lambda address, argument: types.int64)
+
+
+def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    convention, kinds = context.call_conv, (types.int64, [types.int64])
+    callee = builder.inttoptr(arguments[0], convention.get_function_type(*kinds).as_pointer())
+    status, result = convention.call_function(builder, callee, *kinds, arguments[1:])
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return result
+
+
+lower_builtin(call_at, types.int64, types.int64)(_emit_call)
 
 
 class Pinned(Generic[State]):

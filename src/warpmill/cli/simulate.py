@@ -51,7 +51,7 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
         if report["cycles"] is None:
             logger.error(report["message"])
         elif not as_json:
-            click.echo(_describe(report))
+            click.echo(_describe(report, launcher.gpu.module_counters))
     if as_json:
         click.echo(json.dumps(reports, indent=1))
     gc.freeze()  # spares the collection at exit
@@ -69,7 +69,7 @@ def _simulate(launcher: Launcher, path: Path) -> dict[str, Any]:
         return launcher.report(str(path), kernel, LaunchResult("unsupported", str(error)))
 
 
-def _describe(report: dict[str, Any]) -> str:
+def _describe(report: dict[str, Any], counters: list[str]) -> str:
     note = f" ({report['message']})" if report["message"] else ""
     lines = [f"{report['trace']} on {report['gpu']}{note}"]
     for metric in reported_metrics(report["counters"]):
@@ -81,6 +81,7 @@ def _describe(report: dict[str, Any]) -> str:
         else:
             figure = f"{value:,.2f}" if metric.denominator else f"{value:,.0f}"
         lines.append(f"  {metric.name:<22}{figure:>16} {unit}".rstrip())
+    lines += [f"  {name:<22}{report['counters'][name]:>16,}" for name in counters]
     lines += [
         f"  assumed for {each['what']} ({each['count']:,} times): {each['assumed']}"
         for each in report["substitutions"]

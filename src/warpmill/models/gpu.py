@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import not_
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, TypeAdapter, model_serializer
 
 from warpmill.models.base import Model
+from warpmill.models.modules import Module
 from warpmill.models.parameters import Parameters
 from warpmill.models.simulators import SIMULATORS, SimulatorKind
 
@@ -52,6 +54,8 @@ class Gpu:
     ptx: list[Mapping[str, str]] = field(default_factory=list)
     # The built-in model's largest error on whole programs, if the preset has been validated.
     model_error: float | None = None
+    # By their places, such as `l2_replacement`.
+    modules: Annotated[Mapping[str, Module], Field(exclude_if=not_)] = field(default_factory=dict)
 
     @property
     def kind(self) -> SimulatorKind:
@@ -66,12 +70,26 @@ class Gpu:
     def setting(self) -> list[Any]:
         """All that can change the result of a trace."""
         hashes = {name: file["sha256"] for name, file in self.files.items()}
+        modules = {place: [each.text, each.parameters] for place, each in self.modules.items()}
         return [
             self.parameters.model_dump(mode="json"),
             self.cache_start,
             dict(self.options),
-            hashes,
+            hashes | modules,
         ]
+
+    @property
+    def module_parameters(self) -> dict[str, float]:
+        """By the names that overlays and sweeps give them, such as `srrip_bits`."""
+        return {
+            f"{module.name}_{name}": value
+            for module in self.modules.values()
+            for name, value in module.parameters.items()
+        }
+
+    @property
+    def module_counters(self) -> list[str]:
+        return [name for module in self.modules.values() for name in module.counters]
 
     @property
     def roundings(self) -> list[str]:

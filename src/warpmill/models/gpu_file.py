@@ -3,11 +3,21 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import ConfigDict, Field, StringConstraints, create_model, model_validator
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    create_model,
+    model_validator,
+)
 
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill.models.base import Model, Number, Several, Text
+from warpmill.models.modules import PLACES
 from warpmill.models.parameters import NUMBERS, Parameters
+
+NO_MODULE = "none"
 
 _Variable = Annotated[str, StringConstraints(pattern=r"^[^=\x00]+$")]
 _Value = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
@@ -33,6 +43,18 @@ _OPTIONAL: dict[str, Any] = {
 ParameterChanges = create_model("ParameterChanges", __base__=_Changes, **_OPTIONAL)
 
 
+class ModuleChoice(Model):
+    """A module's name, and values for its parameters."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: Text
+
+
+def _named(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
 class GpuFile(Model):
     """A GPU preset or overlay, config/gpus/<NAME>.yaml."""
 
@@ -50,6 +72,10 @@ class GpuFile(Model):
     """Values for hardware parameters."""
     scale: dict[str, _Factor] = Field(default_factory=dict)
     """Factors for numeric parameters, applied after `parameters`."""
+    modules: dict[str, Annotated[ModuleChoice, BeforeValidator(_named)]] = Field(
+        default_factory=dict
+    )
+    """The built-in model's [modules](modules.md), by their places."""
     options: Several[str] = ()
     """Accel-Sim's own options or MacSim's knobs, applied after `parameters` and `scale`."""
     environment: dict[_Variable, _Value] = Field(default_factory=dict)
@@ -77,6 +103,9 @@ class GpuFile(Model):
         for name in self.scale:
             if name not in NUMBERS:
                 raise WarpmillError(f"scale: {unknown('numeric parameter', name, NUMBERS)}")
+        for place in self.modules:
+            if place not in PLACES:
+                raise WarpmillError(f"modules: {unknown('place', place, PLACES)}")
         return self
 
     def changes(self, before: Mapping[str, Any], source: str) -> dict[str, Any]:

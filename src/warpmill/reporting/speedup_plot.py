@@ -150,4 +150,5 @@ def _label(row: "pd.Series[str]", axes: list[str]) -> str:
     return ", ".join(
         row[axis] if axis in speak_for_themselves and row[axis] != "none" else f"{axis} {row[axis]}"
         for axis in axes
+        if row[axis]
     )

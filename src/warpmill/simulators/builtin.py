@@ -5,6 +5,7 @@ only where it runs.
 """
 
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from io import BytesIO
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from warpmill.models.results import LaunchResult, Status
 if TYPE_CHECKING:
     from warpmill.timing.cache import Line
     from warpmill.timing.engine import Run
+    from warpmill.timing.hardware import Modules
     from warpmill.timing.tables import Table
     from warpmill.traces import Trace
     from warpmill.traces.history import History
@@ -40,13 +42,16 @@ class Builtin:
         return round(own.launch_cycles * (own.clock_mhz / own.l2_clock_mhz))
 
     def simulate(self, trace: "Trace", gpu: Gpu) -> LaunchResult:
-        return self._simulate(trace, gpu, None)[0]
+        with _modules(gpu) as modules:
+            return self._simulate(trace, gpu, None, modules)[0]
 
     def simulate_after(self, history: "History", trace: "Trace", gpu: Gpu) -> LaunchResult:
         """As `simulate`, with L2 as the history leaves it."""
         from warpmill.timing.cache_starts import replay
 
-        result, _ = self._simulate(trace, gpu, replay(history, _parameters(gpu)))
+        with _modules(gpu) as modules:
+            l2 = replay(history, _parameters(gpu), modules)
+            result, _ = self._simulate(trace, gpu, l2, modules)
         known = min(history.known_bytes / 1024 / gpu.parameters.l2_kb, 1)
         # What is not known matters only to a launch that does not find all its data.
         share = known if result.counters.get("dram_read_sectors") else 1
@@ -56,14 +61,15 @@ class Builtin:
         from warpmill.timing.cache_starts import for_next_launch
 
         l2 = None
-        for trace in traces:
-            result, done = self._simulate(trace, gpu, l2)
-            if done:
-                l2 = for_next_launch(done.l2)
-            yield result
+        with _modules(gpu) as modules:
+            for trace in traces:
+                result, done = self._simulate(trace, gpu, l2, modules)
+                if done:
+                    l2 = for_next_launch(done.l2)
+                yield result
 
     def _simulate(
-        self, trace: "Trace", gpu: Gpu, l2: "Table[Line] | None"
+        self, trace: "Trace", gpu: Gpu, l2: "Table[Line] | None", modules: "Modules"
     ) -> tuple[LaunchResult, "Run | None"]:
         from warpmill.timing.assumptions import ASSUMPTION_COUNTERS, list_assumptions
         from warpmill.timing.engine import run
@@ -74,7 +80,8 @@ class Builtin:
         status: Status = "cut" if traced < grid else "ok"
         warm = gpu.cache_start == "warm"
         try:
-            done = (extrapolate if status == "cut" else run)(trace, _parameters(gpu), l2, warm)
+            how = extrapolate if status == "cut" else run
+            done = how(trace, _parameters(gpu), l2, warm, modules=modules)
         except Unsupported as refusal:
             return LaunchResult("unsupported", f"on {gpu.name}, {refusal}"), None
         except MemoryError:
@@ -87,6 +94,12 @@ class Builtin:
         message = f"extrapolated from {traced} of {grid} blocks" if status == "cut" else ""
         assumptions = list_assumptions(trace, done, gpu.parameters.compute_capability)
         return LaunchResult(status, message, counters, assumptions), done
+
+
+def _modules(gpu: Gpu) -> AbstractContextManager["Modules"]:
+    from warpmill.simulators.modules import compiled_modules
+
+    return compiled_modules(gpu)
 
 
 def _parameters(gpu: Gpu) -> Parameters:

@@ -36,6 +36,10 @@ _GPUS_README = """\
 A `<NAME>.yaml` here is a GPU preset or overlay of this study, as in `SM90_H100-<NAME>`.
 warpmill's own presets and overlays need no copy here.
 """
+_MODULES_README = """\
+A `<name>.py` here is a hardware policy, which a file in config/gpus/ names under `modules`.
+It is code that runs. warpmill's docs/modules.md explains how to write one.
+"""
 
 
 def create_study(folder: Path, config: str | None = None) -> tuple[list[Path], list[Path]]:
@@ -102,6 +106,7 @@ def _contents(folder: Path, config: str | None) -> Iterator[tuple[str | Path, by
     yield "Snakefile", _SNAKEFILE.encode()
     yield ".gitignore", _GITIGNORE.encode()
     yield Path(paths.GPUS, "README.md"), _GPUS_README.encode()
+    yield Path(paths.MODULES, "README.md"), _MODULES_README.encode()
     shipped = [PROJECT / "profiles"]
     if config is None:
         shipped.append(PROJECT / paths.CONFIG)

@@ -3,6 +3,7 @@
 CONFIG = "config/config.yaml"
 GPUS = "config/gpus"
 APPS = "apps"
+MODULES = "modules"
 
 # No app's name starts with an underscore, so these cannot be workloads.
 TOOLS = "results/_tools"

@@ -120,7 +120,7 @@ class Simulation:
         if gpu.kind.is_outside or len(products) != 1 or not profile.get("timed", True):
             return None
         preset = preset_of_product(products[0])
-        if preset and preset.parameters == gpu.parameters:
+        if preset and preset.parameters == gpu.parameters and not gpu.modules:
             return self
         if preset and gpu.model_error is not None:
             return self._on(replace(preset, cache_start=gpu.cache_start))

@@ -48,6 +48,7 @@ class _Axis(NamedTuple):
     column: str
     parts: dict[str, str]  # for each value, what it adds to a GPU's name
     of_baseline: str
+    of_module: bool = False  # a parameter that only the GPUs with that module have
 
 
 def load_sweep(study: Study, name: str) -> Sweep:
@@ -75,9 +76,17 @@ def _sweep(study: Study, name: str, entry: config.Sweep) -> Sweep:
 
     gpus = {baseline.name: [axis.of_baseline for axis in axes]}
     start = [] if entry.gpus else [baseline.name]
+    known = {*Parameters.model_fields}
     for values in product(*(axis.parts for axis in axes)):
-        parts = (axis.parts[value] for axis, value in zip(axes, values, strict=True))
-        gpus[_gpu(study, "-".join([*start, *filter(None, parts)])).name] = list(values)
+        parts, cells = [*start], []
+        for axis, value in zip(axes, values, strict=True):
+            own = _gpu(study, "-".join(parts)).module_parameters if axis.of_module else {}
+            known |= own.keys()
+            cells.append(value if axis.column in own or not axis.of_module else "")
+            parts += filter(None, [axis.parts.get(cells[-1])])
+        gpus[_gpu(study, "-".join(parts)).name] = cells
+    if stray := next((key for key in entry.parameters if key not in known), None):
+        raise WarpmillError(f"parameters: {unknown('parameter', stray, known)}")
     if len(gpus) == 1:
         raise WarpmillError("it has only the baseline; add gpus, overlays, parameters or scale")
     return Sweep(name, workloads, baseline.name, columns, gpus)
@@ -92,12 +101,14 @@ def _axes(entry: config.Sweep, baseline: Gpu) -> Iterator[_Axis]:
         names = _names(listed, "overlays")
         yield _Axis(column, {n: "" if n == _NO_OVERLAY else n for n in names}, _NO_OVERLAY)
     for parameter, values in entry.parameters.items():
-        parts = {}
+        parts, of_module = {}, parameter not in Parameters.model_fields
         for value in (_spelled(as_number(text)) for text in values):
-            ParameterChanges.read({parameter: value}, "parameters")
+            if not of_module:
+                ParameterChanges.read({parameter: value}, "parameters")
             parts[value] = inline_overlay(parameter, value, is_factor=False)
-        own = baseline.parameters.model_dump().get(parameter, "")
-        yield _Axis(parameter, parts, _spelled(own if type(own) in (int, float) else str(own)))
+        own = (baseline.module_parameters | baseline.parameters.model_dump()).get(parameter, "")
+        of_baseline = _spelled(own if type(own) in (int, float) else str(own))
+        yield _Axis(parameter, parts, of_baseline, of_module)
     for parameter, factors in entry.scale.items():
         if parameter not in (known := Parameters.model_fields):
             raise WarpmillError(f"scale: {unknown('parameter', parameter, known)}")

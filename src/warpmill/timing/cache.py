@@ -1,4 +1,7 @@
-"""A set-associative cache of sectored lines, least recently used out. L1 and L2 are both one."""
+"""A set-associative cache of sectored lines, least recently used out. L1 and L2 are both one.
+
+`cache_hooks.py` lets a module choose otherwise.
+"""
 
 from typing import NamedTuple
 
@@ -77,12 +80,12 @@ def way_for(cache: Cache, first: int, tag: int) -> int:
 
 
 @inlined
-def access(cache: Cache, first: int, tag: int) -> int:
-    """The same, and that line becomes the most recently used."""
+def touch(cache: Cache, way: int) -> Line:
+    """Give that line, which becomes the most recently used."""
+    line = cache.lines[way]
     cache.stamp.latest += 1
-    chosen = way_for(cache, first, tag)
-    cache.lines[chosen].used = cache.stamp.latest & _STAMPS
-    return chosen
+    line.used = cache.stamp.latest & _STAMPS
+    return line
 
 
 @inlined

@@ -12,7 +12,7 @@ from warpmill.timing.bulk import Bulk
 from warpmill.timing.cache import Cache, Line
 from warpmill.timing.chip import Chip
 from warpmill.timing.coalescer import Request
-from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BYTES, Setup
+from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BYTES, Modules, Setup
 from warpmill.timing.l2 import L2
 from warpmill.timing.load_store import Windows
 from warpmill.timing.ops import Action, Op, Space
@@ -26,13 +26,17 @@ _COPY = _LONG_AGO - 1
 # A line may be in a history three times, for two places in L2; and sets do not fill evenly.
 _REPLAYED_CAPACITIES = 2
 _LINES_PER_WORD = 8
+_REPLAYED_THROUGH = ("l2_replacement", "address_mapping")
 
 
-def replay(history: History, gpu: Parameters) -> Table[Line]:
-    """L2 after the accesses of a history."""
+def replay(history: History, gpu: Parameters, modules: Modules) -> Table[Line]:
+    """L2 after the accesses of a history. Its module keeps the state that they leave."""
     recent_bytes = np.bitwise_count(history.sectors[::-1]).sum(axis=1).cumsum() * SECTOR_BYTES
     rows = int(np.searchsorted(recent_bytes, _REPLAYED_CAPACITIES * gpu.l2_kb * 1024)) + 1
-    unit = l2.build(Setup(gpu), row(Request), lines=None, is_cut=False)
+    placing = {place: modules[place] for place in _REPLAYED_THROUGH if place in modules}
+    setup = Setup(gpu, placing)
+    unit = l2.build(setup, row(Request), lines=None, is_cut=False)
+    unit.hooks.access.is_replayed = True
     _replay(Pinned(unit), np.array(history.keys[-rows:]), np.array(history.sectors[-rows:]))
     return for_next_launch(unit.cache)
 
@@ -89,7 +93,7 @@ def _preload(units: Pinned[_Preloading], ops: Table[Op], words: Ints) -> None:
 @inlined
 def _preload_line(unit: L2, tag: int, sectors: int) -> None:
     """The other partitions get copies, which give way to any line at its home."""
-    home, lines = dram.owner(tag, unit.gpu.l2_partitions), unit.cache.lines
+    home, lines = dram.home_of(unit.dram, tag), unit.cache.lines
     for partition in range(unit.gpu.l2_partitions):
         first, place = l2.first_way(unit.cache, partition, tag), NONE
         for way in range(first, first + unit.cache.ways):

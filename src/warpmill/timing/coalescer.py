@@ -21,6 +21,12 @@ class Request:
 
     address: Annotated[Ints, WARP_SIZE]
     fetch_bytes: int  # that a miss in L2 reads, if it asks for more than DRAM gives
+    # Whose it is, for modules.
+    pc: int
+    sm: int
+    block: int
+    warp: int
+    slot: int
     lines: int
     line: Annotated[Ints, _MOST_LINES]
     sectors: Annotated[Ints, _MOST_LINES]

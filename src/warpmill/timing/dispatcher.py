@@ -1,21 +1,24 @@
 """The block scheduler: blocks start in order, each in the place that has been free longest.
 
-The blocks of a cluster start together, once there is a place for each.
+The blocks of a cluster start together, once there is a place for each. A module may choose the SM.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import inlined, int64
-from warpmill.timing import l2
+from warpmill import modules
+from warpmill._core.jit import array_at, inlined, int64, not_inlined
+from warpmill.timing import hooks, l2
 from warpmill.timing.hardware import Setup
+from warpmill.timing.hooks import Socket
 from warpmill.timing.servers import serve
-from warpmill.timing.tables import NONE, Floats, Ints, Table, row, table
+from warpmill.timing.tables import NONE, Floats, Ints, Table, dtype_of, row, table
 from warpmill.timing.warps import Block, Cores, Layout, Warp, count_for
 
 # By how much of a round an SM's turn may come early. Fitted to the SMs that blocks report.
 _DISORDER = 0.3
+_SHOWN_SM = dtype_of(modules.Sm)
 
 
 class Counters:
@@ -26,6 +29,7 @@ class Progress:
     blocks_started: int
     blocks_ended: int
     cluster_starts_at: int
+    is_held: bool  # by the module, though there is room
     ended_at: int
 
 
@@ -53,6 +57,7 @@ class Dispatcher(NamedTuple):
     free_places: Ints  # a ring, in the order in which they fell free
     sms: Table[Sm]
     residencies: Table[Residency]  # none unless the launch is cut
+    module: Socket
 
 
 def build(setup: Setup, layout: Layout, weights: Floats, l2_timing: l2.Timing) -> Dispatcher:
@@ -66,6 +71,7 @@ def build(setup: Setup, layout: Layout, weights: Floats, l2_timing: l2.Timing) -
         _first_wave(layout, setup.parameters.l2_partitions),
         table(Sm, layout.sms),
         residencies,
+        setup.plug_in("block_scheduler", 1, layout.sms),
     )
 
 
@@ -113,6 +119,10 @@ def _find_places(dispatcher: Dispatcher, cores: Cores, count: int) -> bool:
     progress, places = dispatcher.progress, dispatcher.free_places
     if progress.blocks_started - progress.blocks_ended + count > len(places):
         return False
+    if dispatcher.module.pick:
+        progress.is_held = not _choose_places(dispatcher, cores, count)
+        if progress.is_held:
+            return False
     free_at = 0
     for number in range(progress.blocks_started, progress.blocks_started + count):
         free_at = max(free_at, cores.blocks[places[number % len(places)]].ended_at)
@@ -120,6 +130,42 @@ def _find_places(dispatcher: Dispatcher, cores: Cores, count: int) -> bool:
     sent_at = serve(dispatcher.port, int64(0), cores.time.quantum, free_at, cycles)
     progress.cluster_starts_at = sent_at + cores.gpu.block_launch_cycles
     return True
+
+
+@not_inlined
+def _choose_places(dispatcher: Dispatcher, cores: Cores, count: int) -> bool:
+    """Bring the module's choices to the front of the free places. Give False if it waits."""
+    module, places, layout = dispatcher.module, dispatcher.free_places, cores.layout
+    progress, size = dispatcher.progress, len(places)
+    hooks.select(module, int64(0), int64(0), layout.sms)
+    for number in range(progress.blocks_started, progress.blocks_started + count):
+        for sm in range(layout.sms):
+            shown = _shown(module, sm)
+            shown.blocks, shown.has_room = layout.blocks_per_sm, False
+        end = progress.blocks_ended + size
+        for free in range(number, end):
+            shown = _shown(module, places[free % size] // layout.blocks_per_sm)
+            shown.blocks, shown.has_room = shown.blocks - 1, True
+        module.index = number
+        if progress.blocks_started > progress.blocks_ended:
+            module.held_since = NONE  # waiting for a block to end is no starvation
+        sm, free = hooks.pick(module, cores.time.quantum), number
+        if sm == NONE:
+            return False
+        while free < end and places[free % size] // layout.blocks_per_sm != sm:
+            free += 1
+        hooks.require(module, module.pick, free < end)
+        chosen = places[free % size]
+        for later in range(free, number, -1):
+            places[later % size] = places[(later - 1) % size]
+        places[number % size] = chosen
+    return True
+
+
+@inlined
+def _shown(module: Socket, sm: int) -> modules.Sm:
+    shown: modules.Sm = array_at(hooks.row_address(module, sm), 1, _SHOWN_SM)[0]
+    return shown
 
 
 @inlined

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmill._core.jit import inlined
+from warpmill.timing import hooks
 from warpmill.timing.cache import count_sectors
 from warpmill.timing.hardware import SECTOR_BYTES, Hardware, Setup
+from warpmill.timing.hooks import Socket
 from warpmill.timing.servers import Time, hash_to, serve
 from warpmill.timing.tables import Floats, row
 
@@ -47,11 +49,13 @@ class Dram(NamedTuple):
     timing: Timing
     load: Load
     channels: Floats  # when each falls free
+    mapping: Socket
 
 
 def build(setup: Setup) -> Dram:
     counters, channels = setup.counters.add(Counters), np.zeros(setup.parameters.dram_channels)
-    dram = Dram(setup.gpu, setup.time, counters, row(Timing), row(Load), channels)
+    mapping = setup.plug_in("address_mapping", 1)
+    dram = Dram(setup.gpu, setup.time, counters, row(Timing), row(Load), channels, mapping)
     set_clock(setup.parameters, dram.timing, setup.parameters.clock_mhz)
     return dram
 
@@ -69,8 +73,23 @@ def set_clock(gpu: Hardware, timing: Timing, sm_mhz: float) -> None:
 
 @inlined
 def owner(line: int, owners: int) -> int:
-    """Which channel holds a line; or, as channels are divided in order, which L2 partition."""
+    """Without a module, a line's channel; or, as they are divided in order, its L2 partition."""
     return hash_to(line >> _INTERLEAVE_BITS, owners)
+
+
+@inlined
+def _channel_of(dram: Dram, line: int) -> int:
+    if dram.mapping.channel:
+        return hooks.map_line(dram.mapping, dram.mapping.channel, line, dram.gpu.dram_channels)
+    return owner(line, dram.gpu.dram_channels)
+
+
+@inlined
+def home_of(dram: Dram, line: int) -> int:
+    """The partition of L2 that has the line's channel."""
+    if dram.mapping.channel:
+        return _channel_of(dram, line) * dram.gpu.l2_partitions // dram.gpu.dram_channels
+    return owner(line, dram.gpu.l2_partitions)
 
 
 @inlined
@@ -106,7 +125,7 @@ def _serve(dram: Dram, channel: int, count: int, is_write: bool, arrival: int) -
 @inlined
 def read(dram: Dram, line: int, sectors: int, arrival: int) -> int:
     timing, load, channels = dram.timing, dram.load, dram.gpu.dram_channels
-    channel, count = owner(line, channels), count_sectors(sectors)
+    channel, count = _channel_of(dram, line), count_sectors(sectors)
     dram.counters.dram_read_sectors += count
     start = _serve(dram, channel, count, False, arrival)
     # Channels refresh in turn. The bandwidth that this costs is part of `dram_efficiency`.
@@ -121,4 +140,4 @@ def read(dram: Dram, line: int, sectors: int, arrival: int) -> int:
 def write(dram: Dram, line: int, sectors: int, arrival: int) -> int:
     count = count_sectors(sectors)
     dram.counters.dram_write_sectors += count
-    return _serve(dram, owner(line, dram.gpu.dram_channels), count, True, arrival)
+    return _serve(dram, _channel_of(dram, line), count, True, arrival)

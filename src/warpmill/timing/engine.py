@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import Pinned, compiled, inlined, not_inlined
+from warpmill._core.jit import Pinned, compiled, inlined, merged, not_inlined
 from warpmill.models.parameters import Parameters
-from warpmill.timing import cache_starts, clock, dispatcher, dram, staging, subcore
+from warpmill.timing import cache_hooks, cache_starts, clock, dispatcher, dram, staging, subcore
 from warpmill.timing.cache import Cache, Line
 from warpmill.timing.chip import Chip, build
 from warpmill.timing.decode import Program, decode
 from warpmill.timing.dispatcher import Residency
-from warpmill.timing.hardware import Setup
+from warpmill.timing.hardware import Modules, Setup
 from warpmill.timing.occupancy import occupancy
 from warpmill.timing.scoreboard import NEVER
 from warpmill.timing.staging import Launch
@@ -77,8 +77,11 @@ def _advance(pinned: Pinned[_State], frame: Openings, chunk: Ints) -> int:
             if not _start_blocks(chip, position, frame):
                 return _Need.NEXT_FRAME.value
             earliest, time = _earliest(cores.schedulers.next_at), cores.time
-            if earliest == NEVER:
+            progress = chip.dispatcher.progress
+            if earliest == NEVER and progress.blocks_started > progress.blocks_ended:
                 raise AssertionError("warps are resident, but none will ever issue")
+            if progress.is_held:
+                earliest = min(earliest, time.quantum + QUANTUM)
             dram.decay(l2.dram.load, max(earliest - time.quantum, 0))
             time.quantum, position.sm = max(time.quantum, earliest), 0
             clock.follow_load(chip.clock, l2, time.quantum)
@@ -109,7 +112,7 @@ def _start_blocks(chip: Chip, position: _Position, frame: Openings) -> bool:
         position.warps_missing -= 1
 
 
-@inlined
+@merged
 def _run_quantum(chip: Chip, position: _Position, sm: int) -> bool:
     """Give False if a warp needs its next chunk first; the next call goes on from there."""
     time, count = chip.cores.time, chip.cores.gpu.subcores_per_sm
@@ -143,13 +146,14 @@ def run(
     l2: Table[Line] | None = None,
     warm: bool = False,
     weights: Floats | None = None,
+    modules: Modules | None = None,
 ) -> Run:
     """Simulate the traced blocks. In a cut launch, each counts as often as its weight says.
 
     The launch starts from `l2`, which it changes, or from an empty one. If `warm`, the data that
     it reads are put there first.
     """
-    setup, fit = Setup(parameters), occupancy(launch.kernel, parameters)
+    setup, fit = Setup(parameters, modules), occupancy(launch.kernel, parameters)
     program = survey(decode(launch.code, parameters), launch, parameters.sms)
     weights = np.zeros(0) if weights is None else weights
     chip = build(setup, launch.kernel, fit, program, l2, warm, weights)
@@ -157,10 +161,13 @@ def run(
         cache_starts.preload(chip, launch)
     _feed(chip, launch)
     cycles = int(chip.dispatcher.progress.ended_at)
+    counters = _with_slots(setup.counters.read(), chip, parameters)
+    for prefix, unit in (("l1_", chip.memory.l1), ("", chip.memory.links.l2)):
+        counters |= cache_hooks.count_prefetches(unit.hooks, unit.cache, prefix)
     return Run(
         cycles,
         float(clock.nanoseconds_at(chip.clock, cycles)),
-        _with_slots(setup.counters.read(), chip, parameters),
+        counters,
         program,
         np.asarray(chip.streams.ops)["executed"].tolist(),
         chip.memory.links.l2.cache,

@@ -12,6 +12,7 @@ import numpy as np
 from warpmill.models.parameters import Parameters
 from warpmill.timing.cache import Line
 from warpmill.timing.engine import Run, run
+from warpmill.timing.hardware import Modules
 from warpmill.timing.occupancy import Unsupported, occupancy
 from warpmill.timing.staging import Launch
 from warpmill.timing.tables import Floats, Ints, Table
@@ -36,7 +37,11 @@ class _Blocks(NamedTuple):
 
 
 def extrapolate(
-    launch: Launch, parameters: Parameters, l2: Table[Line] | None = None, warm: bool = False
+    launch: Launch,
+    parameters: Parameters,
+    l2: Table[Line] | None = None,
+    warm: bool = False,
+    modules: Modules | None = None,
 ) -> Run:
     kernel = launch.kernel
     wave = parameters.sms * occupancy(kernel, parameters).blocks_per_sm
@@ -52,7 +57,7 @@ def extrapolate(
     trusted_work = np.bincount(traced.kind, traced.work * trust)
     stands_for = np.bincount(others.kind, others.work, len(trusted_work)) / trusted_work
     dirty_before = _count_dirty(l2)
-    sample = run(launch, parameters, l2, warm, 1 + trust * stands_for[traced.kind])
+    sample = run(launch, parameters, l2, warm, 1 + trust * stands_for[traced.kind], modules)
     cycles = _lengthen(sample, traced, others, trust, wave)
     longer = cycles / sample.cycles
     counters = _fill_slots(sample.counters, longer)

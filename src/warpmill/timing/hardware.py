@@ -1,5 +1,6 @@
 """What every unit is built from: the GPU's parameters, the time, and a place for its counters."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import cast
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from warpmill.models.parameters import FLAGS, NUMBERS, Parameters
 from warpmill.timing.counters import CounterSet
+from warpmill.timing.hooks import Module, Socket
 from warpmill.timing.servers import Time
 from warpmill.timing.tables import record_type, row
 
@@ -20,16 +22,28 @@ ALL_SECTORS = 0b1111
 Hardware = Parameters
 _FIELDS = {**NUMBERS, **dict.fromkeys(FLAGS, bool)}
 _RECORD = record_type(_FIELDS)
+# By their places, such as `l2_replacement`.
+Modules = Mapping[str, Module]
 
 
 class Setup:
     """The units of one simulation share it."""
 
-    def __init__(self, parameters: Parameters) -> None:
+    def __init__(self, parameters: Parameters, modules: Modules | None = None) -> None:
         self.parameters = parameters
+        self.modules = modules or {}
         self.gpu = _as_record(parameters)
         self.time = row(Time)
         self.counters = CounterSet()
+
+    def socket(self, place: str) -> Socket:
+        return self.modules[place].socket if place in self.modules else row(Socket)
+
+    def plug_in(self, place: str, instances: int, rows_each: int = 0) -> Socket:
+        """Give the module in that place, if there is one, its memory and its counters."""
+        if place in self.modules:
+            self.modules[place].plug_in(self.counters, instances, rows_each)
+        return self.socket(place)
 
 
 @lru_cache

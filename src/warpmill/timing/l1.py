@@ -5,14 +5,16 @@ It takes the request in hand, a line in each cycle from `start`, and gives when 
 
 from typing import NamedTuple
 
-from warpmill._core.jit import inlined
-from warpmill.timing import cache, interconnect, l2
+from warpmill._core.jit import inlined, not_inlined
+from warpmill.timing import cache, cache_hooks, hooks, interconnect, l2
 from warpmill.timing.cache import Cache, Line, Stamp
+from warpmill.timing.cache_hooks import CacheHooks, Kind
 from warpmill.timing.coalescer import Request
 from warpmill.timing.hardware import LINE_BYTES, SECTOR_BYTES, Hardware, Setup
+from warpmill.timing.hooks import Socket
 from warpmill.timing.interconnect import Interconnect
 from warpmill.timing.servers import hash_to
-from warpmill.timing.tables import table
+from warpmill.timing.tables import address_of, table
 
 _STORE_BUFFER_LINES = 8
 _MERGING_CYCLES = 256
@@ -33,17 +35,27 @@ class L1(NamedTuple):
     counters: Counters
     cache: Cache
     store_buffers: Cache
+    hooks: CacheHooks
+    scheduler: Socket  # its module may follow the loads
 
 
 def build(setup: Setup, sms: int, size: int, request: Request, stamp: Stamp) -> L1:
     ways = setup.parameters.l1_ways
     sets = max(size // LINE_BYTES // ways, 1)
+    caches = Cache(table(Line, sms * sets * ways), sets, ways, stamp)
+    own, scheduler = (
+        cache_hooks.build(setup, "l1", request, caches, sms),
+        setup.socket("warp_scheduler"),
+    )
+    scheduler.access = address_of(own.access)
     return L1(
         setup.gpu,
         request,
         setup.counters.add(Counters),
-        Cache(table(Line, sms * sets * ways), sets, ways, stamp),
+        caches,
         Cache(table(Line, sms * _STORE_BUFFER_LINES), 1, _STORE_BUFFER_LINES, stamp),
+        own._replace(are_used=own.are_used or "warp_scheduler" in setup.modules),
+        scheduler,
     )
 
 
@@ -53,10 +65,36 @@ def _first_way(caches: Cache, sm: int, tag: int) -> int:
 
 
 @inlined
-def _claim(caches: Cache, sm: int, tag: int) -> Line:
-    line = caches.lines[cache.access(caches, _first_way(caches, sm, tag), tag)]
+def _claim(l1: L1, sm: int, tag: int, sectors: int, kind: Kind, now: int) -> Line:
+    first = _first_way(l1.cache, sm, tag)
+    if l1.hooks.are_used:
+        way = cache_hooks.find_way(l1.hooks, l1.cache, sm, first, tag, sectors, kind, now)
+    else:
+        way = cache.way_for(l1.cache, first, tag)
+    line = cache_hooks.touch(l1.hooks, l1.cache, way)
     cache.claim(line, tag)
     return line
+
+
+@not_inlined
+def _tell(l1: L1, links: Interconnect, sm: int, tag: int, sectors: int, now: int) -> None:
+    """Tell the modules of a load, and start the prefetches that they ask for."""
+    own, caches, scheduler = l1.hooks, l1.cache, l1.scheduler
+    wanted = cache_hooks.tell(own, sm, tag, sectors, Kind.READ, now)
+    if scheduler.on_access:
+        slot, warps = l1.request.slot, scheduler.rows_per_instance
+        hooks.select(scheduler, slot // warps, slot - slot % warps, warps)
+        scheduler.index = slot % warps
+        hooks.call(scheduler, scheduler.on_access)
+    for place in range(wanted):
+        tag = own.prefetches.lines[place]
+        first = _first_way(caches, sm, tag)
+        missing = cache_hooks.lacks(caches, first, tag, own.prefetches.sectors[place])
+        if missing:
+            line = _claim(l1, sm, tag, missing, Kind.PREFETCH, now)
+            cache.fill(line, missing, now, interconnect.read(links, sm, tag, missing, now))
+            way = cache.way_for(caches, first, tag)
+            cache_hooks.note_prefetch(own, way, tag, missing, line.ready_at)
 
 
 @inlined
@@ -67,7 +105,7 @@ def read(l1: L1, links: Interconnect, sm: int, is_local: bool, bypass: bool, sta
     count = misses = 0
     for place in range(request.lines):
         tag, sectors, now = request.line[place], request.sectors[place], start + place
-        line = l1.cache.lines[0] if bypass else _claim(l1.cache, sm, tag)
+        line = l1.cache.lines[0] if bypass else _claim(l1, sm, tag, sectors, Kind.READ, now)
         missing = sectors if bypass else cache.absent(line, sectors)
         count += cache.count_sectors(sectors)
         if missing:
@@ -80,6 +118,8 @@ def read(l1: L1, links: Interconnect, sm: int, is_local: bool, bypass: bool, sta
                 continue
             cache.fill(line, missing, now, ready_at)
         done_at = max(done_at, cache.available_at(line, sectors, now + l1.gpu.l1_latency))
+        if l1.hooks.are_used and not bypass:
+            _tell(l1, links, sm, tag, sectors, now)
     if is_local:
         l1.counters.l1_local_sectors += count
     else:
@@ -106,7 +146,9 @@ def write(
     for place in range(request.lines):
         tag, sectors = request.line[place], request.sectors[place]
         if is_local and not turns:
-            _claim(l1.cache, sm, tag).valid |= sectors
+            _claim(l1, sm, tag, sectors, Kind.WRITE, start + place).valid |= sectors
+            if l1.hooks.are_used:
+                cache_hooks.tell(l1.hooks, sm, tag, sectors, Kind.WRITE, start + place)
         if sectors:
             taken_at = interconnect.write(links, sm, tag, sectors, turns, start + place)
             done_at = max(done_at, taken_at)
@@ -118,7 +160,7 @@ def _merge_stores(buffers: Cache, request: Request, sm: int, now: int) -> None:
     """Of the partly written sectors, keep those that no recent store is already taking to L2."""
     for place in range(request.lines):
         tag, sectors = request.line[place], request.sectors[place]
-        line = buffers.lines[cache.access(buffers, sm * buffers.ways, tag)]
+        line = cache.touch(buffers, cache.way_for(buffers, sm * buffers.ways, tag))
         if line.tag != tag or line.ready_at < now:
             line.tag, line.valid, line.ready_at = tag, 0, now + _MERGING_CYCLES
         request.sectors[place] = cache.absent(line, sectors)

@@ -11,8 +11,9 @@ import numpy as np
 
 from warpmill._core.jit import inlined, int64, not_inlined
 from warpmill.models.parameters import Parameters
-from warpmill.timing import cache, dram
+from warpmill.timing import cache, cache_hooks, dram, hooks
 from warpmill.timing.cache import Cache, Line, Stamp
+from warpmill.timing.cache_hooks import UNTRACED_LINES, CacheHooks, Kind
 from warpmill.timing.coalescer import Request
 from warpmill.timing.counters import Weight
 from warpmill.timing.dram import Dram
@@ -20,8 +21,6 @@ from warpmill.timing.hardware import ALL_SECTORS, SECTOR_BYTES, Hardware, Setup
 from warpmill.timing.servers import Time, hash_to, serve
 from warpmill.timing.tables import NONE, Floats, Table, row, table
 
-# Lines above any that a trace can name.
-_UNTRACED_LINES = 1 << 60
 _UNTRACED_STRIDE = (1 << 40) + 7919 * 32
 _FRACTIONS = 1024
 _MOST_UNTRACED = 64  # lines for each traced one
@@ -61,12 +60,14 @@ class L2(NamedTuple):
     slices_per_partition: int
     slices: Floats  # when each falls free
     dram: Dram
+    hooks: CacheHooks
 
 
 def build(setup: Setup, request: Request, lines: Table[Line] | None, is_cut: bool) -> L2:
     """It goes on from `lines`, which it changes, or else starts empty."""
     gpu = setup.parameters
     lines = _empty_lines(gpu) if lines is None else lines
+    partitions = Cache(lines, gpu.l2_sets_per_partition, gpu.l2_ways, row(Stamp))
     l2 = L2(
         setup.gpu,
         setup.time,
@@ -75,11 +76,12 @@ def build(setup: Setup, request: Request, lines: Table[Line] | None, is_cut: boo
         setup.counters.add(Counters),
         row(Timing),
         row(Turnover),
-        Cache(lines, gpu.l2_sets_per_partition, gpu.l2_ways, row(Stamp)),
+        partitions,
         dirty_ways=round(gpu.l2_ways * gpu.l2_dirty_share),
         slices_per_partition=gpu.l2_slices_per_partition,
         slices=np.zeros(gpu.l2_partitions * gpu.l2_slices_per_partition),
         dram=dram.build(setup),
+        hooks=cache_hooks.build(setup, "l2", request, partitions, 1),
     )
     l2.turnover.lines_left = len(lines) if is_cut else 0
     set_clock(gpu, l2.timing, gpu.clock_mhz)
@@ -115,19 +117,30 @@ def host_prefetch_sets(l2: L2, partition: int) -> None:
 
 
 @inlined
-def _access(l2: L2, partition: int, tag: int, arrival: int, cycles: float) -> tuple[int, int]:
+def _access(
+    l2: L2, partition: int, tag: int, sectors: int, kind: Kind, arrival: int, cycles: float
+) -> tuple[int, int]:
     """Queue at a slice and claim the line, writing back the one that it evicts."""
-    slice_ = partition * l2.slices_per_partition + hash_to(tag, l2.slices_per_partition)
-    at = serve(l2.slices, slice_, l2.time.quantum, arrival, cycles)
-    place = cache.access(l2.cache, first_way(l2.cache, partition, tag), tag)
-    victim = l2.cache.lines[place].tag
-    evicted = cache.claim(l2.cache.lines[place], tag)
+    mapping, slices = l2.dram.mapping, l2.slices_per_partition
+    if mapping.slice:
+        slice_ = hooks.map_line(mapping, mapping.slice, tag, slices)
+    else:
+        slice_ = hash_to(tag, slices)
+    at = serve(l2.slices, partition * slices + slice_, l2.time.quantum, arrival, cycles)
+    first = first_way(l2.cache, partition, tag)
+    if l2.hooks.are_used:
+        way = cache_hooks.find_way(l2.hooks, l2.cache, int64(0), first, tag, sectors, kind, at)
+    else:
+        way = cache.way_for(l2.cache, first, tag)
+    line = cache_hooks.touch(l2.hooks, l2.cache, way)
+    victim = line.tag
+    evicted = cache.claim(line, tag)
     if evicted:
         at = dram.write(l2.dram, victim, evicted, at)
-    if victim != tag and l2.turnover.lines_left > 0:
+    if victim != tag and victim != NONE and l2.turnover.lines_left > 0:
         l2.turnover.lines_left -= 1
         _fill_untraced(l2, partition, tag, int64(0))
-    return place, at
+    return way, at
 
 
 @inlined
@@ -178,12 +191,15 @@ def _fill_untraced(l2: L2, partition: int, tag: int, dirty: int) -> None:
     """
     weight = min(l2.weight.blocks, _MOST_UNTRACED) + hash_to(tag >> 5, _FRACTIONS) / _FRACTIONS
     for number in range(1, int(weight)):
-        other = _UNTRACED_LINES + tag + number * _UNTRACED_STRIDE
+        other = UNTRACED_LINES + tag + number * _UNTRACED_STRIDE
         first = first_way(l2.cache, partition, other)
-        line = l2.cache.lines[cache.way_for(l2.cache, first, other)]
+        way = cache.way_for(l2.cache, first, other)
+        line = l2.cache.lines[way]
         if line.used > _FRACTIONS:  # a traced block's
             continue
         cache.claim(line, other)
+        if l2.hooks.replacement.is_used:
+            hooks.reset_row(l2.hooks.replacement, way)
         line.valid, line.dirty = ALL_SECTORS, line.dirty | dirty
         line.used = 1 + hash_to(other, _FRACTIONS)
         place = _excess_dirty(l2, first) if dirty else NONE
@@ -202,49 +218,72 @@ def _fetch(l2: L2, line: Line, sectors: int, at: int) -> int:
     return cache.available_at(line, sectors, at)
 
 
+@not_inlined
+def _tell(l2: L2, tag: int, sectors: int, kind: Kind, now: int) -> None:
+    """Tell the modules of an access, and fetch to their homes the lines that they ask for."""
+    own = l2.hooks
+    for place in range(cache_hooks.tell(own, int64(0), tag, sectors, kind, now)):
+        tag = own.prefetches.lines[place]
+        home = dram.home_of(l2.dram, tag)
+        first = first_way(l2.cache, home, tag)
+        missing = cache_hooks.lacks(l2.cache, first, tag, own.prefetches.sectors[place])
+        if missing:
+            cycles = cache.count_sectors(missing) * l2.timing.sector_cycles
+            way, at = _access(l2, home, tag, missing, Kind.PREFETCH, now, cycles)
+            ready_at = _fetch(l2, l2.cache.lines[way], missing, at)
+            cache_hooks.note_prefetch(own, way, tag, missing, ready_at)
+
+
 @inlined
 def read(l2: L2, partition: int, tag: int, sectors: int, arrival: int) -> int:
     sector_cycles, count = l2.timing.sector_cycles, cache.count_sectors(sectors)
     l2.counters.l2_read_sectors += count
     l2.counters.l2_read_hits += count
-    place, at = _access(l2, partition, tag, arrival, count * sector_cycles)
-    line = l2.cache.lines[place]
+    way, at = _access(l2, partition, tag, sectors, Kind.READ, arrival, count * sector_cycles)
+    line = cache_hooks.line_in(l2.hooks, l2.cache, way)
     missing = cache.absent(line, sectors)
-    if not missing:
-        return cache.available_at(line, sectors, at)
-    home = dram.owner(tag, l2.gpu.l2_partitions)
-    if home != partition:
-        place, at = _access(l2, home, tag, at, cache.count_sectors(missing) * sector_cycles)
-    source = l2.cache.lines[place]
-    l2.counters.l2_read_hits -= cache.count_sectors(cache.absent(source, missing))
-    ready_at = _fetch(l2, source, missing, at)
-    if home != partition:
-        cache.fill(line, missing, at, ready_at + l2.timing.far_cycles)
-    return cache.available_at(line, sectors, at)
+    if missing:
+        home = dram.home_of(l2.dram, tag)
+        if home != partition:
+            cycles = cache.count_sectors(missing) * sector_cycles
+            way, at = _access(l2, home, tag, missing, Kind.READ, at, cycles)
+        source = cache_hooks.line_in(l2.hooks, l2.cache, way)
+        l2.counters.l2_read_hits -= cache.count_sectors(cache.absent(source, missing))
+        ready_at = _fetch(l2, source, missing, at)
+        if home != partition:
+            cache.fill(line, missing, at, ready_at + l2.timing.far_cycles)
+    at = cache.available_at(line, sectors, at)
+    if l2.hooks.are_used:
+        _tell(l2, tag, sectors, Kind.READ, arrival)
+    return at
 
 
 @inlined
 def write(l2: L2, partition: int, tag: int, sectors: int, arrival: int) -> int:
     """Byte masks let a sector be written without being read first."""
-    count, home = cache.count_sectors(sectors), dram.owner(tag, l2.gpu.l2_partitions)
+    count, home = cache.count_sectors(sectors), dram.home_of(l2.dram, tag)
     l2.counters.l2_write_sectors += count
     cycles = l2.gpu.l2_write_cycles * l2.timing.cycle + count * l2.timing.sector_cycles
-    place, at = _access(l2, partition, tag, arrival, cycles)
+    way, at = _access(l2, partition, tag, sectors, Kind.WRITE, arrival, cycles)
     if home != partition:
-        l2.cache.lines[place].valid |= sectors
-        place, at = _access(l2, home, tag, at, cycles)
+        l2.cache.lines[way].valid |= sectors
+        way, at = _access(l2, home, tag, sectors, Kind.WRITE, at, cycles)
     _invalidate_copies(l2, home, partition, tag, sectors)
-    return _mark_dirty(l2, home, l2.cache.lines[place], sectors, at)
+    if l2.hooks.are_used:
+        cache_hooks.tell(l2.hooks, int64(0), tag, sectors, Kind.WRITE, arrival)
+    return _mark_dirty(l2, home, l2.cache.lines[way], sectors, at)
 
 
 @inlined
 def atomic(l2: L2, partition: int, tag: int, sectors: int, turns: int, arrival: int) -> int:
     """Its lanes take so many turns at one address."""
-    count, home = cache.count_sectors(sectors), dram.owner(tag, l2.gpu.l2_partitions)
+    count, home = cache.count_sectors(sectors), dram.home_of(l2.dram, tag)
     l2.counters.l2_atomic_sectors += count
     cycles = max(count, turns) * l2.gpu.l2_atomic_cycles * l2.timing.cycle
-    place, at = _access(l2, home, tag, arrival, cycles)
-    line = l2.cache.lines[place]
+    way, at = _access(l2, home, tag, sectors, Kind.ATOMIC, arrival, cycles)
+    line = l2.cache.lines[way]
+    if l2.hooks.are_used:
+        cache_hooks.tell(l2.hooks, int64(0), tag, sectors, Kind.ATOMIC, arrival)
     at = _fetch(l2, line, sectors, at) + turns - 1
     _invalidate_copies(l2, home, home, tag, sectors)
     at = _mark_dirty(l2, home, line, sectors, at)

@@ -7,6 +7,7 @@ import numpy as np
 
 from warpmill._core.jit import inlined, int64
 from warpmill.timing.hardware import Setup
+from warpmill.timing.hooks import Socket
 from warpmill.timing.ops import Op, Pipe
 from warpmill.timing.scoreboard import ASLEEP, NEVER, Stall, cycle_of, reason_of
 from warpmill.timing.tables import Byte, Int32, Ints, Table, table
@@ -35,6 +36,7 @@ class Candidate:
 class SubCore:
     clock: int  # its first unused issue slot
     last: int  # the warp that issued last
+    held_until: int  # by the module
     products_done_at: int  # when the tensor pipe will have taken the asynchronous ones
     pipe_free_at: Annotated[Ints, len(Pipe)]
 
@@ -46,6 +48,7 @@ class Schedulers(NamedTuple):
     subcores: Table[SubCore]
     next_at: Ints  # when each may have something to issue
     candidates: Table[Candidate]
+    module: Socket
 
 
 def build(setup: Setup, count: int, warps: int) -> Schedulers:
@@ -60,6 +63,7 @@ def build(setup: Setup, count: int, warps: int) -> Schedulers:
         subcores,
         np.full(count, NEVER, np.int64),
         candidates,
+        setup.plug_in("warp_scheduler", count, warps),
     )
 
 
@@ -77,7 +81,7 @@ def _rank(policy: int, candidate: Candidate, after_last: int, warps: int) -> int
 
 
 @inlined
-def _issues_at(subcore: SubCore, candidate: Candidate) -> int:
+def issues_at(subcore: SubCore, candidate: Candidate) -> int:
     return max(cycle_of(candidate.wake), subcore.pipe_free_at[candidate.pipe], subcore.clock)
 
 
@@ -86,14 +90,14 @@ def pick(schedulers: Schedulers, index: int) -> tuple[int, int]:
     """The slot of the warp that issues next, and the cycle; NEVER if no warp can."""
     subcore, policy = schedulers.subcores[index], schedulers.policy
     last, warps = subcore.last, schedulers.warps
-    if policy == Policy.GTO and _issues_at(subcore, schedulers.candidates[last]) == subcore.clock:
+    if policy == Policy.GTO and issues_at(subcore, schedulers.candidates[last]) == subcore.clock:
         return last, subcore.clock
     first, best = index * warps, NEVER << _RANK_BITS + _WARP_BITS
     candidates = schedulers.candidates[first : first + warps]
     for warp in range(len(candidates)):
         candidate = candidates[warp]
         rank = _rank(policy, candidate, first + warp - last, warps)
-        best = min(best, (_issues_at(subcore, candidate) << _RANK_BITS | rank) << _WARP_BITS | warp)
+        best = min(best, (issues_at(subcore, candidate) << _RANK_BITS | rank) << _WARP_BITS | warp)
     return first + (best & (1 << _WARP_BITS) - 1), best >> _RANK_BITS + _WARP_BITS
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import inlined, int64, not_inlined
+from warpmill._core.jit import inlined, int64, merged
 from warpmill.timing import barriers, bulk, coalescer, groups, l2, mbarriers, warps
 from warpmill.timing.barriers import NAMED_BARRIERS, UNNAMED, Barriers
 from warpmill.timing.bulk import Bulk
@@ -51,7 +51,7 @@ def build(setup: Setup, layout: Layout, program: Program, l2_timing: l2.Timing) 
     )
 
 
-@not_inlined
+@inlined
 def execute(
     sync: Sync, cores: Cores, streams: Streams, links: Interconnect, slot: int, at: int, now: int
 ) -> int:
@@ -122,7 +122,7 @@ def use_special_unit(sync: Sync, cores: Cores, warp: Warp, now: int) -> int:
     return serve(sync.special_units, int64(warp.sm), cores.time.turn, now, cycles)
 
 
-@inlined
+@merged
 def _copy_in_bulk(
     sync: Sync, cores: Cores, links: Interconnect, slot: int, op: Op, words: Ints, at: int, now: int
 ) -> None:

@@ -24,6 +24,7 @@ Int32 = Annotated[int, np.int32]
 Index = Annotated[int, np.uint32]
 
 NONE = -1  # in place of an index
+WORD = np.dtype(np.int64)
 
 _SCALARS = {int: np.int64, float: np.float64, bool: np.bool_}
 
@@ -50,17 +51,23 @@ def record_type(hints: Mapping[str, Any]) -> np.dtype[Any]:
 
 
 @cache
-def _dtype(kind: type) -> np.dtype[Any]:
+def dtype_of(kind: type) -> np.dtype[Any]:
     return record_type(get_type_hints(kind, include_extras=True))
 
 
 def table(kind: type[Row], rows: int) -> Table[Row]:
     """Rows of zeros."""
-    return cast(Table[Row], np.zeros(rows, _dtype(cast(type, kind))))
+    return cast(Table[Row], np.zeros(rows, dtype_of(cast(type, kind))))
 
 
 def row(kind: type[Row]) -> Row:
     return table(kind, 1)[0]
+
+
+def address_of(rows: Any) -> int:
+    """Of a table, or of what `row` gave."""
+    whole: Any = rows.base if isinstance(rows, np.void) else rows
+    return int(whole.ctypes.data)
 
 
 def draft(kind: type[Row]) -> Row:
@@ -72,4 +79,4 @@ def draft(kind: type[Row]) -> Row:
 
 def pack(kind: type[Row], drafts: Iterable[Row]) -> Table[Row]:
     rows = [tuple(vars(each).values()) for each in drafts]
-    return cast(Table[Row], np.array(rows, _dtype(cast(type, kind))))
+    return cast(Table[Row], np.array(rows, dtype_of(cast(type, kind))))

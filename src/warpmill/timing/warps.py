@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import inlined, int64, not_inlined
+from warpmill._core.jit import inlined, int64
 from warpmill.timing import scheduler
 from warpmill.timing.counters import Counts, set_weight
 from warpmill.timing.hardware import Hardware, Setup
@@ -40,6 +40,7 @@ class Warp:
     block: Int32
     index_in_block: Int32
     waits_on: Int32  # a barrier; mbarriers follow the block's own
+    number: int  # among the traced warps
     issued: int
     drained_at: int  # when L2 has taken its stores
     next_chunk: int  # its number in the trace
@@ -115,7 +116,7 @@ def block_on(cores: Cores, warp: Warp, barrier: int) -> None:
     cores.blocks[warp.block].blocked += 1
 
 
-@not_inlined
+@inlined
 def release(cores: Cores, block: int, barrier: int, until: int) -> None:
     """Let the warps at a barrier, or at any if it is NONE, go on from the cause `until`."""
     for index in range(cores.layout.warps_per_block):
@@ -128,7 +129,7 @@ def release(cores: Cores, block: int, barrier: int, until: int) -> None:
             scheduler.wake(cores.schedulers, slot, warp.earliest)
 
 
-@not_inlined
+@inlined
 def postpone(cores: Cores, block: int, barrier: int, until: int) -> None:
     """Hold back the warps that a barrier has released but that have not yet gone on."""
     for index in range(cores.layout.warps_per_block):

@@ -66,7 +66,10 @@ class HardwareInputs:
         request = CorrelateRequest(
             name=wildcards.gpu,
             gpu=simulated,
-            changed=[name for name, to in own.items() if before.get(name) != to],
+            changed=[
+                *(key for key, to in own.items() if before.get(key) != to),
+                *simulated.modules,
+            ],
             workloads=self._files(wildcards),
             source=source_hash("reporting/correlation"),
         )

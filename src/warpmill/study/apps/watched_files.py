@@ -143,6 +143,9 @@ class _Survey:
         study = app.study.resolve()
         self._skipped = {PACKAGE, *(study / name for name in _OF_A_STUDY)}
         self._skipped |= {study} - {Path.cwd()}
+        # The program may have a folder of that name too.
+        modules = (study / paths.MODULES).glob("*.py")
+        self._skipped |= {path for path in modules if "warpmill.modules" in words_of(path)}
         for stream in (Path(f"/proc/self/fd/{number}").resolve() for number in (1, 2)):
             if stream.is_file() and entry_name(stream) not in self.printed_to:
                 self.printed_to.append(entry_name(stream))

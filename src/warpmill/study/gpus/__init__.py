@@ -20,7 +20,8 @@ from warpmill.simulators.gpgpusim.install import tested_configs
 from warpmill.simulators.macsim.hardware import PREFIX
 from warpmill.simulators.macsim.install import find_install as find_macsim
 from warpmill.study.gpus.files import SHIPPED as SHIPPED
-from warpmill.study.gpus.files import GpuFiles, Layer, described
+from warpmill.study.gpus.files import GpuFiles, Layer, chosen_modules, described
+from warpmill.study.gpus.modules import load_modules
 from warpmill.study.gpus.outside_simulators import (
     execution_settings,
     for_macsim,
@@ -46,6 +47,11 @@ def load_gpu(name: str, folders: Sequence[Path] = (), config: Config | None = No
     for layer in layers if simulator != "macsim" else ():
         if knob := next((option for option in layer.options if option.startswith(PREFIX)), None):
             raise WarpmillError(f"{layer.source}: {knob} is MacSim's; ask for {name}-MACSIM")
+    if simulator != "builtin" and (modules := chosen_modules(layers)):
+        names = ", ".join(module for module, _ in modules.values())
+        raise WarpmillError(
+            f"GPU {name}: {simulator} cannot run the module {names}; ask for {name}-BUILTIN"
+        )
     starts = SIMULATORS[simulator].cache_starts
     start = _last([starts[0], config.cache_start, *(layer.keys.cache_start for layer in layers)])
     if start not in starts:
@@ -61,7 +67,7 @@ def load_gpu(name: str, folders: Sequence[Path] = (), config: Config | None = No
         return _for_accelsim(gpu, files.layers(name, for_accelsim=True), config)
     if simulator == "macsim":
         return for_macsim(gpu, layers, find_macsim(config.tools.macsim))
-    return _for_builtin(gpu, layers)
+    return replace(_for_builtin(gpu, layers), modules=load_modules(layers, folders))
 
 
 def chosen_simulator(layers: Sequence[Layer], config: Config) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill._core.hashes import hash_file
 from warpmill.models.config import Tools
-from warpmill.models.gpu_file import GpuFile
+from warpmill.models.gpu_file import NO_MODULE, GpuFile
 from warpmill.models.parameters import Parameters
 from warpmill.models.simulators import SIMULATORS
 from warpmill.simulators.accelsim.install import (
@@ -63,7 +63,7 @@ class GpuFiles:
         asker = f"{derived[-1]}: base: " if derived else ""
         layers: list[Layer] = []
         for position, part in enumerate(_split_name(name)):
-            layer = self._find(part, for_accelsim, "GPU overlay" if position else "GPU", asker)
+            layer = self._find(part, for_accelsim, layers, asker)
             if layer.source in derived:
                 raise WarpmillError(f"{asker}{part} is built on itself")
             if layer.keys.kind != ("overlay" if position else "preset"):
@@ -88,7 +88,7 @@ class GpuFiles:
                 chosen.update((name, simulator) for simulator in named if simulator)
         return chosen
 
-    def _find(self, part: str, for_accelsim: bool, kind: str, asker: str) -> Layer:
+    def _find(self, part: str, for_accelsim: bool, before: Sequence[Layer], asker: str) -> Layer:
         if not _PART.fullmatch(part) and (config := _config_at(Path(part))):
             return self._config_layer(part, config)
         if "/" in part or part.endswith(".config"):
@@ -98,10 +98,10 @@ class GpuFiles:
             if part in shelf:
                 return shelf[part]()
             known += shelf
-        if keys := _read_inline_overlay(part):
+        if keys := _read_inline_overlay(part, before):
             return Layer(part, f"overlay {part}", Path(), keys)
         hint = "" if self._accelsim else " (for Accel-Sim's own names, set tools.accelsim)"
-        raise WarpmillError(asker + unknown(kind, part, known) + hint)
+        raise WarpmillError(asker + unknown("GPU overlay" if before else "GPU", part, known) + hint)
 
     def _shelves(self, for_accelsim: bool) -> Iterator[_Shelf]:
         """In order of precedence. Each simulator's own description of a GPU comes first."""
@@ -213,6 +213,19 @@ def _split_name(name: str) -> list[str]:
     return [name] if any("/" in part for part in parts[1:]) else parts
 
 
+def chosen_modules(layers: Sequence[Layer]) -> dict[str, tuple[str, list[tuple[str, Any]]]]:
+    """For each place, its module's name, and each layer's source and parameters for it."""
+    chosen: dict[str, tuple[str, list[tuple[str, Any]]]] = {}
+    for layer in layers:
+        if "warp_scheduler" in layer.keys.parameters.model_fields_set:
+            chosen.pop("warp_scheduler", None)  # as in TWO_LEVEL-LRR
+        for place, choice in layer.keys.modules.items():
+            if place not in chosen or chosen[place][0] != choice.name:
+                chosen[place] = choice.name, []
+            chosen[place][1].append((layer.source, choice.model_extra))
+    return {place: each for place, each in sorted(chosen.items()) if each[0] != NO_MODULE}
+
+
 def described(path: Path) -> dict[str, str]:
     """A file that a simulator opens, as a `Gpu` lists it."""
     return {"path": str(path), "sha256": hash_file(path)}
@@ -243,12 +256,19 @@ def inline_overlay(parameter: str, value: str, is_factor: bool) -> str:
     return f"{parameter}_{'x' if is_factor else ''}{value.replace('.', 'p')}"
 
 
-def _read_inline_overlay(name: str) -> GpuFile | None:
+def _read_inline_overlay(name: str, before: Sequence[Layer]) -> GpuFile | None:
     """What an overlay's file would hold; None if the name does not begin with a parameter."""
     parameter, _, text = name.rpartition("_")
-    if parameter not in Parameters.model_fields:
-        return None
     number = _NUMBER.fullmatch(text)
+    if parameter not in Parameters.model_fields:
+        value = text.replace("p", ".") if number else text
+        names = {place: module for place, (module, _) in chosen_modules(before).items()}
+        fitting = [module for module in names.values() if parameter.startswith(f"{module}_")]
+        if not (module := max(fitting, key=len, default=None)):
+            return None
+        choice = {parameter.removeprefix(f"{module}_"): value, "name": module}
+        modules = {place: choice for place in names if names[place] == module}
+        return GpuFile.read({"kind": "overlay", "modules": modules}, f"overlay {name}")
     section = "scale" if number and number[1] else "parameters"
     changes = {parameter: number[2].replace("p", ".") if number else text}
     return GpuFile.read({"kind": "overlay", section: changes}, f"overlay {name}")

@@ -1,0 +1,4 @@
+kind: overlay
+description: A stride prefetcher in L2
+modules:
+  l2_prefetcher: stride_prefetch

@@ -1,0 +1,4 @@
+kind: overlay
+description: Two-level warp scheduling
+modules:
+  warp_scheduler: two_level
