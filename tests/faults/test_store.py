@@ -182,7 +182,7 @@ def test_results_alone_can_move_or_be_copied_with_new_times(finished, tmp_path, 
 
 
 def test_the_model_is_tried_again_after_the_machine_refused_it_memory(finished, monkeypatch):
-    def refuse(*_):
+    def refuse(*_, **__):
         raise MemoryError
 
     monkeypatch.chdir(finished.folder)

@@ -128,7 +128,8 @@ def test_two_modules_cannot_share_a_counter():
 def sweep(keys):
     write("apps/tiny/app.yaml", "traces: traces")
     write("apps/tiny/traces/kernel-1.traceg", one_warp(2))
-    write("config/config.yaml", f"sweeps: {{s: {{workloads: [tiny], baseline: H100, {keys}}}}}")
+    entry = f"s: {{workloads: [tiny], baseline: H100, {keys}}}"
+    write("config/config.yaml", f"sweeps: {{{entry}}}\nsimulation: {{shards: 1}}")
     return load_sweep(Study(Path()), "s").gpus
 
 

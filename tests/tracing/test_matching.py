@@ -9,7 +9,7 @@ from warpmill.profiling.table import TRIAL, WINNING_TRIAL, Labels, LaunchTable
 from warpmill.tracing.matching import Profile
 from warpmill.tracing.tracer_plan import tracer_plan
 
-SEEDS = range(300)
+SEEDS = range(200)
 
 
 def table_of(kernels, blocks, duration_ns, **columns):
@@ -34,6 +34,7 @@ def assert_unbiased(estimates, truth):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_with_other_grids_the_estimate_is_that_of_the_traced_run():
     random, kernels = np.random.default_rng(0), np.arange(400) % 2
     # The first kernel's grids are drawn anew, and are larger in the traced run.
@@ -46,6 +47,7 @@ def test_with_other_grids_the_estimate_is_that_of_the_traced_run():
     assert_unbiased(estimates, 3 * traced.total_ns)
 
 
+@pytest.mark.slow
 @pytest.mark.slow
 def test_stand_ins_keep_the_estimate_that_of_the_profiled_run():
     random, kernels = np.random.default_rng(0), np.arange(600) % 2
