@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import random
@@ -259,3 +260,18 @@ def test_everything_works_without_the_jit(tmp_path):
     )
     text = python(script, tmp_path / "a.trace", NUMBA_DISABLE_JIT="1", PYTHONWARNINGS="ignore")
     assert text == grouped_text(kernel, launch).strip()
+
+
+def test_a_finished_writer_is_freed_without_the_garbage_collector(large):
+    """Its buffers are tens of megabytes, and a job writes hundreds of traces."""
+
+    def count_writers():
+        return sum(type(each) is TraceWriter for each in gc.get_objects())
+
+    gc.disable()
+    try:
+        before = count_writers()
+        write(*large[:2])
+        assert count_writers() == before
+    finally:
+        gc.enable()

@@ -116,6 +116,8 @@ class TraceWriter:
             raise self._missing(warps)
         executed = self._executed(code)
         self._splitter.flush()
+        # It refers back to this writer, and the circle would keep their large buffers alive.
+        del self._splitter
         self._write_waiting(0)
         totals = int(state["warp_instructions"]), int(state["thread_instructions"])
         counts = Counts(kernel.traced_blocks, warps, *totals)
