@@ -39,7 +39,7 @@ def test_chunks_are_taken_away_while_the_program_runs_and_after_it_crashed(tmp_p
     names = [f"{number}.zst" for number in range(12)]
     assert sorted(path.name for path in launch.iterdir()) == sorted(names)
     assert [path.name for path in packed_records(launch)] == names
-    assert 0 < packer.packed_bytes < RECORDS.nbytes
+    assert 0 < sum(path.stat().st_size for path in launch.iterdir()) < RECORDS.nbytes
 
 
 def test_a_damaged_chunk_costs_its_own_launch_alone(tmp_path):

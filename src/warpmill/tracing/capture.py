@@ -124,15 +124,7 @@ class _Capture:
             self._source(i): cut or self._usual_cut(profile.identify(i).signature)
             for i, cut in wanted.items()
         }
-        earlier = predecessors(self._table, list(cuts)).tolist()
-        if not tracer.remembers or tracer.count_only:
-            earlier = []
-        earlier = [
-            launch
-            for launch in earlier
-            if profile.identify(launch).signature.name not in self._unlogged
-            and not self._why_left_alone(launch)
-        ]
+        earlier = self._to_remember(list(cuts))
         plan = tracer_plan(profile, cuts, earlier, tracer.block_limit)
         with (
             self._program() as command,
@@ -195,6 +187,16 @@ class _Capture:
                 outcome.missing[launch] = f"the traced run has no such launch: {difference}"
                 if is_whole and ordinals[source] == ABSENT:
                     outcome.absent.add(launch)
+
+    def _to_remember(self, traced: Sequence[int]) -> list[int]:
+        if self._tracer.count_only or not self._tracer.remembers:
+            return []
+        return [
+            launch
+            for launch in predecessors(self._table, traced).tolist()
+            if self._profile.identify(launch).signature.name not in self._unlogged
+            and not self._why_left_alone(launch)
+        ]
 
     def _source(self, launch: int) -> int:
         return self._stand_ins.get(launch, launch)

@@ -34,12 +34,7 @@ class Packer:
         self._folder, self._pool = folder, pool
         self._known: set[str] = set()
         self._next_chunks: dict[Path, int] = {}  # of the folders that may get more
-        self._sizes: list[int] = []
         self._errors: list[Exception] = []
-
-    @property
-    def packed_bytes(self) -> int:
-        return sum(self._sizes)
 
     def check(self) -> None:
         """Raise what stopped the packing, if anything has. The tracer then waits in vain."""
@@ -70,7 +65,7 @@ class Packer:
     def _pack(self, chunk: Path) -> None:
         with self._noting_errors():
             try:
-                self._sizes.append(_pack(chunk).stat().st_size)
+                _pack(chunk)
             except WarpmillError:
                 # That costs one launch, whose post-processing meets the error again.
                 chunk.rename(chunk.with_suffix(".damaged"))
@@ -120,9 +115,8 @@ def packed_records(folder: Path) -> list[Path]:
     return paths
 
 
-def _pack(chunk: Path) -> Path:
-    packed = chunk.with_suffix(".zst")
-    with replacing(packed) as draft, draft.open("wb") as file:
+def _pack(chunk: Path) -> None:
+    with replacing(chunk.with_suffix(".zst")) as draft, draft.open("wb") as file:
         if chunk.parent.name.startswith("touches-"):
             file.write(
                 zstandard.ZstdCompressor(1, write_checksum=True).compress(chunk.read_bytes())
@@ -131,7 +125,6 @@ def _pack(chunk: Path) -> Path:
             words = chunk.stat().st_size // _WORD_BYTES
             write_runs(_read_records(chunk), file, min(words, 2 * RUN_WORDS))
     chunk.unlink()
-    return packed
 
 
 def _read_records(path: Path) -> Iterator[Pieces]:
