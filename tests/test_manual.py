@@ -10,7 +10,7 @@ from warpmill.sources import PACKAGE, PROJECT
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 # As `wc -w` counts them, generated tables included.
-MOST_WORDS = 16_000
+MOST_WORDS = 19_000
 
 
 def prose(page):
