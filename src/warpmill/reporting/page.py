@@ -13,7 +13,7 @@ from warpmill._core.files import write_text
 from warpmill._core.kernel_names import short_name, short_names
 from warpmill.models.simulators import SIMULATORS
 from warpmill.profiling.table import Integers
-from warpmill.reporting.breakdown import by_kernel, covered_launches
+from warpmill.reporting.breakdown import by_kernel
 from warpmill.reporting.estimates import Statistic
 from warpmill.reporting.results import Results
 from warpmill.reporting.text import duration, number, percent
@@ -44,7 +44,7 @@ _ROUND_DURATIONS = [step * 10**power for power in range(19) for step in (1, 2, 5
 def write_page(
     path: Path, results: Results, figures: Sequence[Statistic], provenance: Mapping[str, Any]
 ) -> None:
-    table, plan, gpu = covered_launches(results), results.plan, results.simulation.gpu
+    table, plan, gpu = results.covered, results.plan, results.simulation.gpu
     stats = {figure.metric: figure for figure in figures}
     kernels = by_kernel(results)
     listed = kernels[:_MOST_LISTED]

@@ -12,7 +12,9 @@ from warpmill._core.log import logger
 from warpmill.models.config import Site
 from warpmill.models.requests import EstimateRequest, SimulateRequest
 from warpmill.profiling import LaunchTable, read_profile
+from warpmill.reporting.stand_ins import StandIns
 from warpmill.sampling import Plan, sample
+from warpmill.sampling.design import Reals
 from warpmill.simulators.builtin import KNOWN_SHARE
 from warpmill.study.apps.regions import select_region
 from warpmill.study.simulation import Simulation
@@ -38,6 +40,21 @@ class Results:
     def is_timed(self) -> bool:
         """False for imported traces that came with no profile."""
         return bool(self.profile.get("timed", True))
+
+    @cached_property
+    def covered(self) -> LaunchTable:
+        """What the figures stand for: the region, less what a limit kept from running."""
+        table = self.table
+        return table.select(table.rows_of(self.plan.traced)) if self.stopped else table
+
+    @cached_property
+    def stand_ins(self) -> StandIns:
+        return StandIns.of(self.covered, self.plan, *self.simulation.counter(self.plan, "time"))
+
+    @property
+    def durations(self) -> Reals:
+        """The estimated time of each covered launch. They add up to the run's."""
+        return self.stand_ins.durations
 
     @cached_property
     def cut(self) -> list[int]:
