@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpmill.models.parameters import Parameters
-from warpmill.timing import opcodes
+from warpmill.timing import arithmetic, opcodes
 from warpmill.timing.barriers import CLUSTER_BARRIER, NAMED_BARRIERS, UNNAMED
 from warpmill.timing.groups import COPIES, GROUPS_KEPT, PRODUCTS
 from warpmill.timing.hardware import LINE_BYTES
@@ -86,6 +86,8 @@ def decode(code: tuple[Instruction, ...], gpu: Parameters) -> Program:
         op.next_code_line = code_lines.get((function, line + 1), NONE)
         op.constant_line = NONE if constant is None else len(code_lines) + constant_lines[constant]
         _set_timing(op, instruction, kind, gpu)
+        op.lane_flops = arithmetic.lane_flops(instruction.opcode)
+        op.tensor_flops = arithmetic.tensor_flops(instruction.opcode, kind)
         if kind.action != Action.COMPUTE:
             _set_arguments(op, instruction, kind)
         if op.action in (Action.BULK_LOAD, Action.BULK_STORE):

@@ -23,6 +23,10 @@ from warpmill.traces.stream import SCATTERED, WINDOW_BYTES, count_lanes, mask_of
 WAVEFRONTS, LINES = SCATTERED + 1, SCATTERED + 2
 
 
+class Counters:
+    load_store_cycles: int  # for which an SM's unit is busy
+
+
 class Windows(NamedTuple):
     """Where the generic addresses begin that stand for each space; 0 if unknown."""
 
@@ -35,6 +39,7 @@ class Memory(NamedTuple):
 
     gpu: Hardware
     time: Time
+    counters: Counters
     request: Request
     windows: Windows
     units: Floats  # when each falls free
@@ -52,6 +57,7 @@ def build(
     return Memory(
         setup.gpu,
         setup.time,
+        setup.counters.add(Counters),
         request,
         Windows(_signed(kernel.shared_base), _signed(kernel.local_base)),
         np.zeros(sms),
@@ -68,6 +74,7 @@ def _signed(address: int) -> int:
 @inlined
 def occupy(memory: Memory, sm: int, now: int, cycles: int) -> int:
     """Queue for the unit, and give the first of the cycles."""
+    memory.counters.load_store_cycles += cycles
     return serve(memory.units, sm, memory.time.turn, now, float(cycles))
 
 

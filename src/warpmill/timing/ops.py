@@ -66,6 +66,8 @@ class Op:
     interval: Int32  # cycles for which it holds its pipe
     latency: Int32
     stall: Int32  # cycles until its warp may issue again
+    lane_flops: Int32
+    tensor_flops: Int32
     # Scoreboard slots: it reads `operands[reads:writes]` and writes `operands[writes:end]`.
     reads: Index
     writes: Index

@@ -62,6 +62,9 @@ class Launch(Protocol):
 class Counters:
     warp_instructions: int
     thread_instructions: int
+    vector_flops: int
+    tensor_flops: int
+    tensor_cycles: int  # for which a sub-core's tensor pipe is busy
 
 
 class Streams(NamedTuple):
@@ -97,6 +100,10 @@ def stage(streams: Streams, cores: Cores, memory: Memory, slot: int, chunk: Ints
         op.executed += 1
         counters.warp_instructions += 1
         counters.thread_instructions += count_lanes(mask)
+        counters.vector_flops += count_lanes(mask) * op.lane_flops
+        if op.tensor_flops and mask:
+            counters.tensor_flops += op.tensor_flops
+            counters.tensor_cycles += op.interval
         if not vectors_of(head):
             staged[end] = head
             at, end = at + 1, end + 1
