@@ -1,11 +1,14 @@
 """Profiling a workload, and exporting its launches."""
 
 import shutil
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.hashes import hash_file
 from warpmill._core.log import logger, progress
@@ -18,8 +21,10 @@ from warpmill.profiling import nsys
 from warpmill.profiling.assembly import NoLaunchesError
 from warpmill.profiling.compiler_caches import cached_files
 from warpmill.profiling.no_kernels import by_log
+from warpmill.profiling.python_hook.warpmill_marks import MARKS, TORCH_NOTE
 from warpmill.profiling.runner import python_libraries
 from warpmill.profiling.wall_times import PROFILE, timed
+from warpmill.study.paths import MARKED
 
 # In the file of libraries: what the profile job tells the export about how it went.
 _NOTES = "(notes)"
@@ -33,6 +38,8 @@ def profile_workload(
     profiler, limit = nsys.find_nsys(site.tools.nsys), site.time_limits.profile
     folder = report.parent / "runs" / PROFILE
     notes: dict[str, Any] = {}
+    torch_note, deadline = folder.with_name("imports-torch").absolute(), time.monotonic() + limit
+    torch_note.unlink(missing_ok=True)
 
     def run(options: Sequence[str]) -> tuple[Command, bool]:
         """Also says whether the program compiled or tuned anything."""
@@ -42,7 +49,8 @@ def profile_workload(
             timed(folder),
         ):
             before = cached_files(command)
-            nsys.profile(profiler, command, report, log, limit, options)
+            noting = _with_variable(command, TORCH_NOTE, str(torch_note))
+            nsys.profile(profiler, noting, report, log, limit, options)
         return command, not cached_files(command) <= before
 
     def run_until_warm(options: Sequence[str]) -> Command:
@@ -56,14 +64,38 @@ def profile_workload(
             run(options)
         return command
 
+    options = list(program.nsys_options)
     try:
-        command = run_until_warm(program.nsys_options)
+        command = run_until_warm(options)
     except nsys.LostEventsError:
         # nsys 2025.3 cannot read the NVTX ranges of JAX.
         logger.info(f"nsys lost events of {report.parent.name}; profiling it again without NVTX")
-        options = [each for each in program.nsys_options if not each.startswith("--trace=")]
-        command, notes["without_nvtx"] = run_until_warm([*options, "--trace=cuda"]), True
+        options = [*(each for each in options if not each.startswith("--trace=")), "--trace=cuda"]
+        command, notes["without_nvtx"] = run_until_warm(options), True
+    has_nvtx = all("nvtx" in each for each in options if each.startswith("--trace="))
+    if torch_note.exists() and has_nvtx:
+        try:
+            _mark(program, build, report, log, site, deadline - time.monotonic())
+        except WarpmillError as error:
+            logger.info(f"warning: {report.parent.name} gets no marks: {error}")
+            notes["without_marks"] = True
     write_json(libraries, python_libraries(command, log) | {_NOTES: notes})
+
+
+def _mark(program: Program, build: Path, report: Path, log: Path, site: Site, limit: float) -> None:
+    """In a run of its own, since marks slow the host and so would change the profile's times."""
+    profiler, folder = nsys.find_nsys(site.tools.nsys), report.parent / "runs" / "marks"
+    with (
+        program_on_gpu(program, build, folder, site.devices) as command,
+        progress(f"marking the operators of {report.parent.name}"),
+    ):
+        marking, marked = _with_variable(command, MARKS, "1"), report.with_name(MARKED)
+        own_log = log.with_name("marks.log")
+        nsys.profile(profiler, marking, marked, own_log, max(limit, 1), program.nsys_options)
+
+
+def _with_variable(command: Command, name: str, value: str) -> Command:
+    return replace(command, environment={**command.environment, name: value})
 
 
 def export_profile(
@@ -75,12 +107,12 @@ def export_profile(
     log: Path,
     site: Site,
 ) -> None:
-    profiler = nsys.find_nsys(site.tools.nsys)
+    profiler, limit = nsys.find_nsys(site.tools.nsys), site.time_limits.profile
     with (
         progress(f"exporting the profile of {report.parent.name}"),
         by_log(log.with_name("profile.log")),
     ):
-        facts = nsys.export(profiler, report, launches, log, site.time_limits.profile)
+        facts = nsys.export(profiler, report, launches, log, limit, report.with_name(MARKED))
     if program.nsys_options:
         facts["nsys_options"] = shown(program.nsys_options)
     versions = read_json(libraries)
@@ -98,3 +130,10 @@ def _caveats(facts: Mapping[str, Any]) -> Iterator[str]:
         yield f"autotuning took {tuning_ns / 1e6:,.2f} ms of GPU time, which is left out"
     if facts.get("without_nvtx"):
         yield "the profile has no NVTX ranges, because this nsys could not read the program's"
+    if facts.get("without_marks"):
+        yield "launches have no operators or modules, since the run that marks them failed"
+    if share := facts.get("unmarked_time_share"):
+        yield (
+            f"launches with {share:.1%} of the GPU time have no operator or module, since the "
+            "program launched otherwise in the run that marks them"
+        )

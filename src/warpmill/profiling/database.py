@@ -22,12 +22,10 @@ from warpmill.profiling.assembly import (
     time_share,
     without_calls,
 )
+from warpmill.profiling.marks import IS_MARK, read_marks
 from warpmill.profiling.regions import ID_BITS, ID_MASK
 from warpmill.profiling.sqlite_tables import CALLS, GRAPHS, KERNELS, Tables
 from warpmill.profiling.table import Integers, Labels
-
-_PUSHED_RANGES, _STARTED_RANGES = "59, 70", "60, 71"
-_NEVER = 2**62
 
 _KERNEL = np.dtype(
     [(name, "i8") for name in ("start", "duration", "process", "node")]
@@ -130,6 +128,7 @@ class _Export(Tables):
 
     def _columns(self, kernels: NDArray[Any], calls: NDArray[Any]) -> Columns:
         times, threads = calls["start"], calls["thread"]
+        ranges = np.fromiter(self.ranges(f"NOT {IS_MARK}"), dtype=regions.RANGE)
         columns = {
             "name": self._labels(kernels["name"]),
             "grid": np.column_stack([kernels[f"grid_{axis}"] for axis in "xyz"]),
@@ -139,8 +138,9 @@ class _Export(Tables):
             "device": kernels["device"].copy(),
             "stream": kernels["stream"].copy(),
             "api_function": self._labels(calls["function"], plain_function),
-            "nvtx_ranges": regions.open_ranges(times, threads, self._ranges()),
+            "nvtx_ranges": regions.open_ranges(times, threads, ranges),
             "profiler_on": regions.profiler_on(times, threads, self._switches()),
+            **read_marks(self, times, threads),
         }
         query = f"SELECT 1 FROM {KERNELS} WHERE mangledName IS NOT NULL"
         if "mangledName" in self.columns_of(KERNELS) and self.query(query).fetchone():
@@ -156,18 +156,6 @@ class _Export(Tables):
                 raise WarpmillError(f"{self.path}: StringIds has no entry {string_id}")
             strings.append(clean(row[0]))
         return Labels(tuple(strings), np.searchsorted(distinct, string_ids).astype(np.int32))
-
-    def _ranges(self) -> NDArray[Any]:
-        columns = self.columns_of("NVTX_EVENTS")
-        if not columns:
-            return np.empty(0, dtype=regions.RANGE)
-        registered = "(SELECT value FROM StringIds WHERE id = textId)"
-        query = f"""
-            SELECT start, ifnull("end", {_NEVER}), ifnull(globalTid, 0),
-                eventType IN ({_PUSHED_RANGES}),
-                coalesce({registered if "textId" in columns else "NULL"}, text, '')
-            FROM NVTX_EVENTS WHERE eventType IN ({_PUSHED_RANGES}, {_STARTED_RANGES})"""
-        return np.fromiter(self.query(query), dtype=regions.RANGE)
 
     def _switches(self) -> NDArray[Any]:
         query = f"""

@@ -10,7 +10,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill.profiling.assembly import Columns, build_table, concatenate
 from warpmill.profiling.layouts import WARPMILL
 from warpmill.profiling.rows import Rows
-from warpmill.profiling.table import UNKNOWN, Integers, Labels, LaunchTable
+from warpmill.profiling.table import MARKS, UNKNOWN, Integers, Labels, LaunchTable
 
 # The first heading carries the version, so that the file stays a plain CSV.
 FORMAT = "v1"
@@ -19,6 +19,7 @@ _HEADINGS = {**WARPMILL.required, **WARPMILL.optional}
 _TEXT_COLUMNS = {
     "function": "api_function",
     "nvtx_ranges": "nvtx_ranges",
+    **{mark: mark for mark in MARKS},
     "mangled_name": "mangled_name",
     "name": "name",
 }

@@ -76,6 +76,10 @@ WARPMILL = Layout(
         "profiler_on": "Profiler On",
         "tuning": "Tuning",
         "nvtx_ranges": "NVTX Ranges",
+        "operator": "Operator",
+        "shapes": "Shapes",
+        "module": "Module",
+        "phase": "Phase",
         "mangled_name": "Mangled Name",
     },
 )

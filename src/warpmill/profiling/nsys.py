@@ -9,10 +9,12 @@ from typing import Any
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import replacing
+from warpmill._core.log import logger
 from warpmill._core.processes import Command, CommandFailedError, run
 from warpmill._core.tools import find_profiler
 from warpmill.profiling.assembly import Profile, no_launches, say_gaps
 from warpmill.profiling.database import read_database
+from warpmill.profiling.marks import with_marks
 from warpmill.profiling.no_kernels import note_environment
 from warpmill.profiling.runner import scratch_beside, sheltered
 
@@ -153,12 +155,28 @@ def write_stats(
 
 
 def export(
-    nsys: Path, report: Path, csv_path: Path, log: Path, time_limit: float
+    nsys: Path,
+    report: Path,
+    csv_path: Path,
+    log: Path,
+    time_limit: float,
+    marked: Path | None = None,
 ) -> dict[str, Any]:
-    """Write the launches of `report` as warpmill's CSV, and return facts for provenance."""
+    """Write the launches of `report` as warpmill's CSV, and return facts for provenance.
+
+    `marked`, if it exists, is the report of another run, which has the launches' marks.
+    """
     # Imported late: the profile stage needs no pandas.
     from warpmill.profiling.launch_csv import write_launch_table
 
     exported = read_report(nsys, report, log, time_limit)
-    write_launch_table(exported.table, csv_path)
-    return exported.facts
+    table, facts = exported.table, exported.facts
+    if marked and marked.exists():
+        try:
+            twins = read_report(nsys, marked, log, time_limit).table
+            table, facts["unmarked_time_share"] = with_marks(table, twins)
+        except WarpmillError as error:
+            logger.info(f"warning: the launches get no marks: {error}")
+            facts["without_marks"] = True
+    write_launch_table(table, csv_path)
+    return facts

@@ -16,7 +16,9 @@ RANGE = np.dtype([("start", "i8"), ("end", "i8"), ("thread", "i8"), ("pushed", "
 SWITCH = np.dtype([("time", "i8"), ("thread", "i8"), ("on", "?")])
 
 
-def open_ranges(times: Integers, threads: Integers, ranges: NDArray[Any]) -> Labels:
+def open_ranges(
+    times: Integers, threads: Integers, ranges: NDArray[Any], across_threads: bool = True
+) -> Labels:
     """Join the texts of the RANGEs that hold each call, outermost first.
 
     A range that is pushed covers its own thread. One that is started, or pushed on the main thread,
@@ -29,7 +31,7 @@ def open_ranges(times: Integers, threads: Integers, ranges: NDArray[Any]) -> Lab
     codes = np.zeros(len(times), dtype=np.int32)
     for thread, calls in _calls_by(threads, times):
         same_process = owner >> ID_BITS == thread >> ID_BITS
-        covering = ranges[(owner == thread) | (process_wide & same_process)]
+        covering = ranges[(owner == thread) | (process_wide & same_process & across_threads)]
         for first, last, texts in _stretches(times[calls], covering):
             codes[calls[first:last]] = known.setdefault("\n".join(texts), len(known))
     return Labels(tuple(known), codes)
@@ -65,5 +67,5 @@ def profiler_on(times: Integers, threads: Integers, switches: NDArray[Any]) -> N
 
 def _calls_by(owners: Integers, times: Integers) -> Iterator[tuple[int, Integers]]:
     order = np.lexsort((times, owners))
-    for calls in np.split(order, np.flatnonzero(np.diff(owners[order])) + 1):
-        yield int(owners[calls[0]]), calls
+    distinct, firsts = np.unique(owners[order], return_index=True)
+    return zip(distinct.tolist(), np.split(order, firsts)[1:], strict=True)

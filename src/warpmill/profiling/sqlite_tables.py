@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,8 @@ LAUNCH_CALLS = """
         value GLOB 'cudaLaunch*' OR value GLOB 'cuLaunch*' OR value GLOB 'cu*GraphLaunch*')"""
 # A graph may hold nothing but copies.
 _WORK = (KERNELS, GRAPHS, "CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMSET")
+_PUSHED_RANGES, _STARTED_RANGES = "59, 70", "60, 71"
+_NEVER = 2**62
 
 
 class Tables:
@@ -37,6 +40,19 @@ class Tables:
         if not set(columns) <= self.columns_of(table):
             return []
         return self.query(f"SELECT {', '.join(columns)} FROM {table}").fetchall()
+
+    def ranges(self, condition: str, *more: str) -> Iterator[Any]:
+        """NVTX ranges as `regions.RANGE`, with `more` columns. The SQL may use their `label`."""
+        columns = self.columns_of("NVTX_EVENTS")
+        if not columns:
+            return iter(())
+        registered = "(SELECT value FROM StringIds WHERE id = textId)"
+        return self.query(f"""
+            SELECT start, ifnull("end", {_NEVER}), ifnull(globalTid, 0),
+                eventType IN ({_PUSHED_RANGES}), {", ".join(["label", *more])}
+            FROM (SELECT *, coalesce(text, {registered if "textId" in columns else "NULL"}, '')
+                AS label FROM NVTX_EVENTS)
+            WHERE eventType IN ({_PUSHED_RANGES}, {_STARTED_RANGES}) AND {condition}""")
 
     def status(self) -> str:
         """SQL for what a call returned."""

@@ -108,7 +108,7 @@ class _Sequence:
 
     def _repeats(self, edges: Integers) -> NDArray[np.bool_]:
         as_next = np.diff(self.sums[edges], 2) == 0
-        return np.append(as_next, False) | np.append(False, as_next)
+        return np.array(np.r_[as_next, False] | np.r_[False, as_next])
 
     def _best_anchored(self, loops: list[_Loop]) -> _Loop:
         """Of anchors that are as frequent as most, the one nearest to an edge of a step."""

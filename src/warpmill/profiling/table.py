@@ -14,6 +14,8 @@ Integers = NDArray[np.int64]
 UNKNOWN = -1
 # In the column `tuning`, where the workload's own launches have 0.
 TRIAL, WINNING_TRIAL = 1, 2
+# The columns that only a PyTorch program has.
+MARKS = ("operator", "shapes", "module", "phase")
 
 # A GPU that does any work on memory goes through a history's limit in this time.
 WINDOW_NS = 2_000_000
@@ -52,6 +54,12 @@ class LaunchTable:
     api_function: Labels | None = None
     # Which launches were an autotuner's, if any were.
     tuning: Integers | None = None
+    # The innermost operator, such as aten::mm, and its inputs' shapes. "" where a launch has none.
+    operator: Labels | None = None
+    shapes: Labels | None = None
+    # The innermost module's path. In the backward pass, that of the forward operator.
+    module: Labels | None = None
+    phase: Labels | None = None  # forward, backward or optimizer
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -59,6 +67,10 @@ class LaunchTable:
     @property
     def total_ns(self) -> int:
         return int(self.duration_ns.sum())
+
+    @property
+    def is_trial(self) -> NDArray[np.bool_]:
+        return np.zeros(len(self), bool) if self.tuning is None else self.tuning > 0
 
     def time_share(self, ids: Iterable[int]) -> float:
         return int(self.duration_ns[self.rows_of(list(ids))].sum()) / max(self.total_ns, 1)

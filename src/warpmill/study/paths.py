@@ -26,6 +26,8 @@ CAPTURE = "results/{workload}/capture.json"
 TRACES = "results/{workload}/traces.json"
 EXTERNAL_CAPTURE = "results/{workload}/capture-{tracer}.json"
 EXTERNAL_TRACES = "results/{workload}/traces-{tracer}.json"
+# Beside the profile and its launches. Not every workload has them, so no rule can declare them.
+MARKED, TIMELINE_CSV = "marked.nsys-rep", "timeline.csv"
 
 SHARD = "results/{workload}/{gpu}/rounds/{round}-{shard}.json"
 FULL_SHARD = "results/{workload}/{gpu}/full/{round}-{shard}.json"

@@ -12,6 +12,8 @@ from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
 from typing import NoReturn
 
+from warpmill_marks import watch_for_torch  # type: ignore[import-not-found]
+
 _exit = os._exit
 
 
@@ -38,6 +40,8 @@ def _save_and_terminate(*_: object) -> None:
 os._exit = _save_and_exit
 if signal.getsignal(signal.SIGTERM) != signal.SIG_IGN:
     signal.signal(signal.SIGTERM, _save_and_terminate)
+
+watch_for_torch()
 
 # This file hides the installation's own, if there is one.
 sys.path[:] = [folder for folder in sys.path if folder != __file__.rpartition(os.sep)[0]]

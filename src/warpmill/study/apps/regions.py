@@ -19,7 +19,7 @@ Region = Mapping[str, Any]
 
 def select_region(table: LaunchTable, region: Region) -> LaunchTable:
     """The launches that meet every condition of `region`. An autotuner's trials never do."""
-    inside = np.ones(len(table), bool) if table.tuning is None else table.tuning == 0
+    inside = ~table.is_trial
     for key, value in region.items():
         inside &= _CONDITIONS[key](table, value)
         if not inside.any():
@@ -29,16 +29,19 @@ def select_region(table: LaunchTable, region: Region) -> LaunchTable:
 
 def without_paths(table: LaunchTable, region: Region) -> LaunchTable:
     """For a recording. NVTX texts lose their secrets and folders, and `region` stays as it is."""
-    if not table.nvtx_ranges:
-        return table
 
     @cache
     def public(name: str) -> str:
         short = without_folders(name)
         return _stand_in(name) if name == region.get("nvtx") and short != name else short
 
-    texts = ["\n".join(map(public, text.split("\n"))) for text in table.nvtx_ranges.strings]
-    return replace(table, nvtx_ranges=Labels(tuple(texts), table.nvtx_ranges.codes))
+    columns: dict[str, Any] = {}
+    # A range of `record_function` counts as an operator.
+    for column in ("nvtx_ranges", "operator"):
+        if labels := getattr(table, column):
+            texts = ["\n".join(map(public, text.split("\n"))) for text in labels.strings]
+            columns[column] = Labels(tuple(texts), labels.codes)
+    return replace(table, **columns)
 
 
 def _stand_in(name: str) -> str:

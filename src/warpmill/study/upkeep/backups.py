@@ -17,6 +17,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, replacing, write_json
 from warpmill._core.hashes import hash_file, hash_value
 from warpmill._core.log import logger
+from warpmill.study.paths import MARKED, TIMELINE_CSV
 
 # The rules and files that Snakemake was told to make again.
 _FORCED, _EVERYTHING = "WARPMILL_FORCED", "*"
@@ -29,13 +30,18 @@ class _Rule(NamedTuple):
     outputs: tuple[str, ...]
     requests: tuple[str, ...] = ("program",)
     basis: tuple[str, ...] = (_LAUNCHES,)
+    optional: tuple[str, ...] = ()
 
 
 # Traces need no entry: the store has them under their profile's hash. The export needs no GPU, but
 # it needs nsys, which a machine without one seldom has.
 _RULES = {
-    _PROFILING: _Rule((_REPORT, "libraries.json", "runs/profile.json"), basis=()),
-    _EXPORT: _Rule((_LAUNCHES, "profile.json"), requests=(), basis=(_REPORT,)),
+    _PROFILING: _Rule(
+        (_REPORT, "libraries.json", "runs/profile.json"), basis=(), optional=(MARKED,)
+    ),
+    _EXPORT: _Rule(
+        (_LAUNCHES, "profile.json"), requests=(), basis=(_REPORT,), optional=(TIMELINE_CSV,)
+    ),
     "collect_counters": _Rule(("counters.csv", "runs/counters.json")),
     "count_basic_blocks": _Rule(("basic_blocks.json", "runs/basic_blocks.json")),
     "time_workload": _Rule(("wall_times.json",)),
@@ -71,6 +77,8 @@ def run_or_restore(rule: str, files: Collection[Path], run: Callable[[], None]) 
     workload = main.parent
     key = _key(rule, workload, files)
     copy = None if _is_forced(rule, workload) else _serving(rule, workload, key)
+    for name in _RULES[rule].optional:
+        (workload / name).unlink(missing_ok=True)
     if copy:
         for name in copy.hashes:
             _copy(copy.folder / name, workload / name)
@@ -134,7 +142,8 @@ def _exporting(workload: Path) -> Iterator[None]:
 
 
 def _keep(rule: str, workload: Path, key: str) -> None:
-    hashes = {name: hash_file(workload / name) for name in _RULES[rule].outputs}
+    present = [name for name in _RULES[rule].optional if (workload / name).exists()]
+    hashes = {name: hash_file(workload / name) for name in (*_RULES[rule].outputs, *present)}
     folder = workload / _KEPT / rule / hash_value([key, hashes])[:16]
     for name in hashes:
         _copy(workload / name, folder / name)
@@ -151,7 +160,7 @@ def _key(rule: str, workload: Path, files: Collection[Path]) -> str:
 
 def _made_from(rule: str, workload: Path) -> list[Path]:
     """The inputs, if the outputs are no older. A request that is in force is the newest."""
-    outputs, kinds, basis = _RULES[rule]
+    outputs, kinds, basis, _ = _RULES[rule]
     made_at = min(_time(workload / name) for name in outputs)
     inputs = [workload / name for name in basis]
     for kind in kinds:

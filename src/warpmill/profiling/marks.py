@@ -1,0 +1,150 @@
+"""Tying each launch to the PyTorch operator, module and phase that made it.
+
+Marks are NVTX ranges: those of PyTorch's `emit_nvtx`, and the modules' from the Python hook.
+"""
+
+import re
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from warpmill.profiling.python_hook.warpmill_marks import MODULE
+from warpmill.profiling.regions import ID_BITS, RANGE, open_ranges
+from warpmill.profiling.signatures import find_again, launch_keys
+from warpmill.profiling.sqlite_tables import Tables
+from warpmill.profiling.table import MARKS, Integers, Labels, LaunchTable
+
+# SQL, of a row of `Tables.ranges`.
+IS_MARK = f"(instr(label, ', op_id = ') OR label GLOB '{MODULE}*')"
+
+_EVALUATION = "autograd::engine::evaluate_function: "
+_OPERATOR = re.compile(r"(.*?)(?:, seq = \d+)?, op_id = \d+(?:, sizes = ([][\d, ]*))?", re.DOTALL)
+_SHAPE = re.compile(r"\[\d[\d, ]*\]")
+# The texts of ranges that are made up here. The module's path follows the second.
+_FORWARD, _BACKWARD = "warpmill forward", "warpmill backward: "
+
+# In place of an operator's sequence number, which it shares with its node in the backward pass.
+_UNNUMBERED, _IS_MODULE, _IS_EVALUATION = -1, -2, -3
+_MARK = np.dtype([*RANGE.descr, ("number", "i8")])
+_ROWS_AT_ONCE = 100_000
+
+
+def read_marks(export: Tables, times: Integers, threads: Integers) -> dict[str, Labels]:
+    """The launch table's columns of marks, given each launch's call. Empty if there are none."""
+    marks = np.concatenate([np.empty(0, _MARK), *_useful_marks(export, np.sort(times))])
+    if not len(marks):
+        return {}
+    ranges = np.concatenate([marks[marks["number"] != _IS_EVALUATION], *_passes(marks)])
+    stacks = open_ranges(times, threads, ranges, across_threads=False)
+    labels = zip(*map(_labels, stacks.strings), strict=True)
+    return {name: Labels(each, stacks.codes) for name, each in zip(MARKS, labels, strict=True)}
+
+
+def _useful_marks(export: Tables, times: Integers) -> Iterator[NDArray[Any]]:
+    """Most operators launch nothing, and there may be twenty for each that does."""
+    number = f"""CASE
+        WHEN instr(label, ', seq = ') THEN CAST(substr(label, instr(label, ', seq = ') + 8) AS INT)
+        WHEN label GLOB '{MODULE}*' THEN {_IS_MODULE}
+        WHEN label GLOB '{_EVALUATION}*' THEN {_IS_EVALUATION}
+        ELSE {_UNNUMBERED} END"""
+    rows = export.ranges(IS_MARK, number)
+    while len(marks := np.fromiter(islice(rows, _ROWS_AT_ONCE), _MARK)):
+        launches = times.searchsorted(marks["end"], "right") - times.searchsorted(marks["start"])
+        is_named = (launches > 0) | (marks["number"] == _IS_MODULE)
+        marks["text"][is_named] = [*map(_without_numbers, marks["text"][is_named])]
+        marks["text"][~is_named] = ""
+        yield marks[is_named | (marks["number"] != _UNNUMBERED)]
+
+
+def _without_numbers(text: str) -> str:
+    """So that the calls of one operator share a text. A tab comes before the sizes."""
+    found = _OPERATOR.match(text)
+    return sys.intern(f"{found[1]}\t{found[2] or ''}" if found else text)
+
+
+def _passes(marks: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """Ranges around the forward operators, and around their nodes in the backward pass."""
+    numbered = marks[(marks["number"] >= 0) | (marks["number"] == _IS_EVALUATION)]
+    numbered = numbered[np.lexsort((-numbered["end"], numbered["start"]))]
+    origins = _origins(numbered)
+    backward, forward = numbered[list(origins)], numbered[list(origins.values())]
+    modules = marks[marks["number"] == _IS_MODULE]
+    stacks = open_ranges(forward["start"], forward["thread"], modules, across_threads=False)
+    texts = [_BACKWARD + stack.rpartition(MODULE)[2] for stack in stacks.strings]
+    backward["text"] = np.array(texts, object)[stacks.codes]
+    forward["text"] = _FORWARD
+    return forward[forward["number"] >= 0], backward
+
+
+def _origins(numbered: NDArray[Any]) -> dict[int, int]:
+    """For each evaluation of a node, the forward operator that made the node, or else itself.
+
+    That operator is the last with the node's number. The node that adds to a parameter's gradient
+    has no number, and runs straight after the one that gave the gradient.
+    """
+    origins: dict[int, int] = {}
+    makers: dict[tuple[int, int], int] = {}
+    evaluations: dict[int, tuple[int, int]] = {}  # by thread, until the node itself begins
+    latest: dict[int, int] = {}
+    columns = (numbered[name].tolist() for name in ("start", "end", "thread", "number"))
+    for row, (start, end, thread, number) in enumerate(zip(*columns, strict=True)):
+        evaluation, until = evaluations.pop(thread, (0, start))
+        if number == _IS_EVALUATION:
+            evaluations[thread] = row, end
+            origins[row] = latest.get(thread, row)
+        elif start < until:
+            maker = makers.get((thread >> ID_BITS, number), evaluation)
+            origins[evaluation] = latest[thread] = maker
+        else:
+            makers[thread >> ID_BITS, number] = row
+    return origins
+
+
+def _labels(stack: str) -> tuple[str, str, str, str]:
+    """In the order of MARKS. An inner range overrules an outer one."""
+    operator = sizes = module = phase = ""
+    for text in stack.split("\n"):
+        if text.startswith(_BACKWARD):
+            module, phase = text.removeprefix(_BACKWARD), "backward"
+        elif text.startswith((MODULE, _FORWARD)):
+            module = module if text == _FORWARD else text.removeprefix(MODULE)
+            # Checkpointing repeats forward work as a part of the backward pass.
+            phase = phase if phase == "backward" else "forward"
+        elif text:
+            operator, _, sizes = text.rpartition("\t")
+            phase = "optimizer" if operator.startswith("Optimizer.") else phase
+    return operator, _shapes(sizes), module, phase
+
+
+@cache
+def _shapes(sizes: str) -> str:
+    """Without the empty ones, which stand for scalars and options."""
+    shapes = _SHAPE.findall(sizes)
+    return f"[{', '.join(shapes)}]" if shapes else ""
+
+
+def with_marks(table: LaunchTable, marked: LaunchTable) -> tuple[LaunchTable, float]:
+    """Give `table` the marks of another run. Also returns the share of time left without.
+
+    Where the runs launch a signature unequally often, nothing tells which launch is which.
+    """
+    rows, others = (np.flatnonzero(~each.is_trial) for each in (table, marked))
+    keys, other_keys = launch_keys(table.select(rows)), launch_keys(marked.select(others))
+    counts, other_counts = Counter(keys), Counter(other_keys)
+    has_twin = np.array([counts[key] == other_counts[key] for key in keys], bool)
+    twins = others[find_again(keys, other_keys)[has_twin]]
+    columns: dict[str, Any] = {}
+    for name in MARKS:
+        if labels := getattr(marked, name):
+            strings = tuple(dict.fromkeys([*labels.strings, ""]))
+            codes = np.full(len(table), strings.index(""), np.int32)
+            codes[rows[has_twin]] = labels.codes[twins]
+            columns[name] = Labels(strings, codes)
+    return replace(table, **columns), table.time_share(table.ids[rows[~has_twin]])

@@ -1,0 +1,1 @@
+"""What each Python process of a profiled program runs as it starts."""
