@@ -61,7 +61,7 @@ def test_a_deleted_trace_is_made_again_once_a_target_needs_it(finished):
     lost = entries(finished, "traces")[0]
     lost.unlink()
     run = finished.build("results/heat/QV100-L2_HALF/stats.csv")
-    assert "1 traces are gone from the store" in run.output
+    assert "1 trace is gone from the store" in run.output
     assert run.jobs["restore_traces"] and lost.is_file()
 
 

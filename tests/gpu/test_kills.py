@@ -65,5 +65,5 @@ def test_a_damaged_trace_is_traced_again_and_no_other(studies, tmp_path):
     target = "results/heat/H100/stats.csv"
     assert "run again to retrace them" in study.snakemake(target).complaint
     run = study.build(target)
-    assert "traced 1 launches; 10 were in the store" in run.output
+    assert "traced 1 launch; 10 were in the store" in run.output
     assert not run.jobs["profile_workload"]

@@ -7,7 +7,7 @@ def test_a_live_capture_and_its_recording_give_the_same_figures(nvbit, tmp_path)
     settings = "figures: {workloads: heat}\nsampling: {method: random}\nsimulation: {shards: 1}"
     study.write("config/config.yaml", f"{settings}\ntools: {{nvbit: {nvbit}}}")
     run = study.build("figures")
-    assert "traced 10 launches; 1 were in the store" in run.output
+    assert "traced 10 launches; 1 was in the store" in run.output
     seconds = read_wall_times(study.folder / "results/heat/wall_times.json")
     assert seconds["plain"] < min(seconds["profile"], seconds["counters"])
 

@@ -65,9 +65,9 @@ def test_the_description_says_what_is_not_covered(run):
     assert description["gpus"] == ["NVIDIA H100"]
     assert (description["nsys_version"], description["driver_version"]) == ("2025.3.2.0", "580")
     assert description["not_covered"] == [
-        "1 launches of CUDA graphs that were not traced by node, with 0.000 ms or 4.5% of the GPU "
+        "1 launch of CUDA graphs that were not traced by node, with 0.000 ms or 4.5% of the GPU "
         "time; profile with --cuda-graph-trace=node",
-        "1 kernels without a launch call, with 0.000 ms or 45.5% of the GPU time; profile the "
+        "1 kernel without a launch call, with 0.000 ms or 45.5% of the GPU time; profile the "
         "whole run, and choose a part of it with a region",
     ]
     assert "node7" not in str(description)

@@ -50,7 +50,7 @@ def test_sample_says_how_much_its_plan_leaves_out(tmp_path):
     path = database.save(tmp_path / "a.sqlite")
     done = CliRunner().invoke(sample.command, [str(path), "--json"])
     (gap,) = json.loads(done.stdout)["not_covered"]
-    assert gap.startswith("1 kernels without a launch call, with 0.480 ms or 48.0% of the GPU time")
+    assert gap.startswith("1 kernel without a launch call, with 0.480 ms or 48.0% of the GPU time")
     assert done.stderr == f"warpmill: warning: {path}: the profile does not cover {gap}\n"
 
 

@@ -111,7 +111,7 @@ def test_numbers_count_within_a_process():
 
 def test_graphs_are_refused():
     profiled((5, "a"), (5, "a", {"function": "cudaGraphLaunch_v10000"}))
-    with pytest.raises(WarpmillError, match="1 of 2 launches come from CUDA graphs"):
+    with pytest.raises(WarpmillError, match="1 of 2 launches came from CUDA graphs"):
         run()
 
 

@@ -58,7 +58,7 @@ $defs:
           1.98 GHz is 1980., unit: MHz}
       fixed_clock: {type: boolean, default: true, description: Whether the SMs keep that clock under any
           load.}
-      tensor_clock_mhz: {type: number, minimum: 10, maximum: 100000, default: 100000.0, description: 'The
+      tensor_clock_mhz: {type: number, minimum: 10, maximum: 10000000, default: 100000.0, description: 'The
           SMs'' highest clock once a launch has used the tensor cores, other than for FP64.', unit: MHz}
       clock_drop_load: {type: number, minimum: 0, maximum: 100, default: 1.0, description: The load beyond
           which the clock falls further; busy tensor pipes are a load of 1.}

@@ -12,6 +12,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from warpmill._core.plurals import plural
+
 PREFIX = "warpmill: "
 ERROR_PREFIX = f"{PREFIX}error: "  # in a job's log
 # The level of what a job says of its result. The logger plugin describes results itself.
@@ -102,7 +104,7 @@ class Step:
 
     def status(self) -> str:
         seconds, share = time.monotonic() - self.started_at, self.share
-        count = f"{self.launches_done:,} of {self.launches:,} launches, " if self.launches else ""
+        count = f"{self.launches_done:,} of {plural(self.launches)}, " if self.launches else ""
         left = f", about {duration(seconds / share - seconds)} left" if 0 < share < 1 else ""
         return f"{count}{duration(seconds)} so far{left}"
 

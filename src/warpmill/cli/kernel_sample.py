@@ -10,6 +10,7 @@ import numpy as np
 from warpmill._core.errors import WarpmillError
 from warpmill._core.invocations import parse_arguments
 from warpmill._core.log import logger
+from warpmill._core.plurals import plural
 from warpmill._core.processes import Command
 from warpmill.profiling import LaunchTable, describe_profile, nsys, read_profile
 from warpmill.profiling.no_kernels import by_log
@@ -138,7 +139,7 @@ def _warn_of_gaps(run: _Run, table: LaunchTable, counted: LaunchTable) -> None:
             return
         if (totals["launches"], totals["total_ns"]) != (len(table), table.total_ns):
             _warn(
-                f"{summary} has {totals['launches']} launches in {totals['total_ns']} ns, but"
+                f"{summary} has {plural(totals['launches'])} in {totals['total_ns']} ns, but"
                 f" {trace}, which is used, has {len(table)} in {table.total_ns} ns"
             )
 
@@ -148,7 +149,7 @@ def _write_sample(run: _Run, counted: LaunchTable, plan: Plan, options: dict[str
     process = "" if options["process"] is None else f" of process {options['process']}"
     write_sample_file(
         path,
-        f"a sample of {len(counted)} launches{process} in {run.file('.csv').name}",
+        f"a sample of {plural(len(counted))}{process} in {run.file('.csv').name}",
         "threshold {threshold:g}, min_n {min_n}, error {error:g}% at {confidence:g}% confidence,"
         " seed {seed}".format(**options),
         [(size, counted.rows_of(ids).tolist()) for size, ids in plan.clusters],

@@ -9,6 +9,7 @@ import click
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
+from warpmill._core.plurals import plural
 from warpmill.models.sampling import Sampling
 from warpmill.sampling import METHODS, Plan, check_settings, features_needed, sample
 
@@ -80,8 +81,8 @@ def _summary(plan: Plan) -> dict[str, Any]:
 def _description(plan: Plan) -> str:
     lines = [
         f"method    {plan.method}, seed {plan.seed}",
-        f"profile   {plan.total_launches:,} launches, {plan.total_ns / 1e6:,.3f} ms",
-        f"simulate  {plan.prefix:,} launches, speedup {plan.speedup:,.1f}x",
+        f"profile   {plural(plan.total_launches)}, {plan.total_ns / 1e6:,.3f} ms",
+        f"simulate  {plural(plan.prefix)}, speedup {plan.speedup:,.1f}x",
     ]
     if (traced := len(plan.traced)) > plan.prefix:
         lines.append(f"trace     {traced:,} with the reserve, speedup {plan.traced_speedup:,.1f}x")

@@ -11,6 +11,7 @@ import click
 from warpmill import traces
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger, printable
+from warpmill._core.plurals import plural
 from warpmill.models.metrics import reported_metrics
 from warpmill.models.results import LaunchResult
 from warpmill.study.interface import Launcher
@@ -39,7 +40,7 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
     launcher = click.get_current_context().with_resource(Launcher(gpu_name))
     gpu = launcher.gpu
     if gpu.ignored:
-        ignored = f"{len(gpu.ignored)} options of {gpu.name}: {' '.join(gpu.ignored)}"
+        ignored = f"{plural(len(gpu.ignored), 'option')} of {gpu.name}: {' '.join(gpu.ignored)}"
         click.echo(f"the built-in model ignores {ignored}", err=True)
     for rounding in gpu.roundings:
         click.echo(rounding, err=True)
@@ -83,7 +84,7 @@ def _describe(report: dict[str, Any], counters: list[str]) -> str:
         lines.append(f"  {metric.name:<22}{figure:>16} {unit}".rstrip())
     lines += [f"  {name:<22}{report['counters'][name]:>16,}" for name in counters]
     lines += [
-        f"  assumed for {each['what']} ({each['count']:,} times): {each['assumed']}"
+        f"  assumed for {each['what']} ({plural(each['count'], 'time')}): {each['assumed']}"
         for each in report["substitutions"]
     ]
     return printable("\n".join(lines))

@@ -5,6 +5,7 @@ from pathlib import Path
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import RESULT, logger
+from warpmill._core.plurals import plural
 from warpmill._core.privacy import for_sharing
 from warpmill.models.config import Site
 from warpmill.models.requests import ExecutionRequest, StageRequest, StageTablesRequest
@@ -70,7 +71,7 @@ def report_execution(
     parts = [f"{name} {'not a number' if x is None else f'{x:g}'}" for name, x in printed.items()]
     if figures["cycles"] is not None:
         parts.append(f"{figures['cycles']:,.0f} cycles")
-    parts.append(f"{figures['launches_simulated']:,} launches executed by GPGPU-Sim")
+    parts.append(f"{plural(figures['launches_simulated'] or 0)} executed by GPGPU-Sim")
     logger.info(f"{request.workload} on {request.gpu.name}: {'; '.join(parts)}")
     for caveat in caveats:
         logger.log(RESULT, f"note: {caveat}")

@@ -8,6 +8,7 @@ import pandas as pd
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import progress
+from warpmill._core.plurals import plural
 from warpmill.jobs.sample import read_features
 from warpmill.models.config import Site
 from warpmill.models.requests import FullRunsRequest, ScoreRequest, SimulateRequest
@@ -85,7 +86,7 @@ def full_cycles(simulation: Simulation, table: LaunchTable) -> Truth:
         causes[launch] = f"{result.status}: {result.message.rstrip('.')}"
     if causes:
         raise WarpmillError(
-            f"{workload}: {len(causes)} of {len(table)} launches gave no result on "
+            f"{workload}: {len(causes)} of {plural(len(table))} gave no result on "
             f"{simulation.gpu.name}, and Figure 12 needs all. Launch {min(causes)}: "
             f"{causes[min(causes)]}. Change figures.gpu, or leave it out of figures.simulated"
         )

@@ -10,6 +10,7 @@ import numpy as np
 from warpmill._core.devices import VISIBLE
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger, progress
+from warpmill._core.plurals import plural
 from warpmill._core.processes import Command, TimeLimitError
 from warpmill.jobs.build import program_on_gpu
 from warpmill.models.config import Hardware, Site
@@ -51,7 +52,7 @@ def measure_hardware(
         )
     for repeat in range(1, settings.repeats + 1):
         logger.info(
-            f"{name}: measuring {len(wanted):,} of {len(session.table):,} launches with "
+            f"{name}: measuring {len(wanted):,} of {plural(len(session.table))} with "
             f"{settings.profiler}, repeat {repeat} of {settings.repeats}; runs of the program: "
             f"{len(runs)}"
         )

@@ -10,6 +10,7 @@ import numpy as np
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import write_json
 from warpmill._core.log import progress
+from warpmill._core.plurals import plural
 from warpmill.models.requests import ImportRequest
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.assembly import check_count
@@ -33,8 +34,8 @@ def list_traces(request: ImportRequest, launches: Path, profile: Path) -> None:
         table, gaps = export.table, export.gaps
         if len(table) != len(files):
             raise WarpmillError(
-                f"{request.profile} has {len(table)} launches and {request.traces} has "
-                f"{len(files)} traces; sampling needs a trace of every launch"
+                f"{request.profile} has {plural(len(table))} and {request.traces} has "
+                f"{plural(len(files), 'trace')}; sampling needs a trace of every launch"
             )
     else:
         kernels = []

@@ -7,6 +7,7 @@ from typing import Any
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import logger
+from warpmill._core.plurals import plural
 from warpmill.models.requests import SampleRequest
 from warpmill.models.sampling import Sampling
 from warpmill.profiling import LaunchTable, read_profile
@@ -39,8 +40,8 @@ def sample_launches(
     write_json(plan, chosen.to_json())
     reserve = len(chosen.traced) - len(chosen.launches)
     logger.info(
-        f"{plan.parent.name}: {chosen.method} chose {len(chosen.launches):,} of {len(table):,} "
-        f"launches" + (f", with {reserve:,} more in reserve" if reserve else "")
+        f"{plan.parent.name}: {chosen.method} chose {len(chosen.launches):,} of "
+        f"{plural(len(table))}" + (f", with {reserve:,} more in reserve" if reserve else "")
     )
 
 
@@ -51,8 +52,6 @@ def read_features(
     if BASIC_BLOCKS in features_needed(method):
         vectors = read_vectors(path)
         if len(vectors) != len(whole):
-            raise WarpmillError(
-                f"{path}: {len(vectors):,} launches, and the profile {len(whole):,}"
-            )
+            raise WarpmillError(f"{path}: {plural(len(vectors))}, and the profile {len(whole):,}")
         return {BASIC_BLOCKS: [vectors[launch] for launch in table.ids]}
     return {name: column[table.ids] for name, column in read_counters(path, whole).items()}

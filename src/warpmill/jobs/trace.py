@@ -9,6 +9,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.hashes import source_hash
 from warpmill._core.log import logger
+from warpmill._core.plurals import plural
 from warpmill.jobs.build import program_on_gpu
 from warpmill.models.config import Site
 from warpmill.models.requests import Program, TraceRequest
@@ -109,7 +110,7 @@ def trace_foreign(
         if unseen := outcome.unseen:
             logger.info(
                 f"{external.tracer.title} passed over {len(unseen):,} of the profile's "
-                f"{len(table):,} launches ({table.time_share(unseen):.2%} of GPU time)"
+                f"{plural(len(table))} ({table.time_share(unseen):.2%} of GPU time)"
             )
     facts = {**request.tracer, "runs": outcome.runs, "first_difference": outcome.first_difference}
     job.conclude(ids, outcome, facts, record, log)
@@ -138,8 +139,8 @@ class _Tracing:
             tolerated = (self._request.allow_partial or is_excused) and len(missing) < len(planned)
             report_gap(missing, share(missing), log, tolerated)
         logger.info(
-            f"{record.parent.name}: traced {len(ids) - len(missing):,} launches; "
-            f"{len(planned) - len(ids):,} were in the store"
+            f"{record.parent.name}: traced {plural(len(ids) - len(missing))}; "
+            f"{plural(len(planned) - len(ids), 'was', 'were')} in the store"
         )
         write_json(
             record,

@@ -52,7 +52,7 @@ class Parameters(Model):
     """The SMs' highest clock in MHz; 1.98 GHz is 1980."""
     fixed_clock: bool = True
     """Whether the SMs keep that clock under any load."""
-    tensor_clock_mhz: _Mhz = 100_000.0
+    tensor_clock_mhz: Annotated[Number, _range(10, 10_000_000, "MHz")] = 100_000.0
     """The SMs' highest clock once a launch has used the tensor cores, other than for FP64."""
     clock_drop_load: Annotated[Number, _range(0, 100)] = 1.0
     """The load beyond which the clock falls further; busy tensor pipes are a load of 1."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger
+from warpmill._core.plurals import plural
 from warpmill.profiling.table import UNKNOWN, Integers, Labels, LaunchTable
 
 MOST_LAUNCHES = 50_000_000
@@ -49,8 +50,8 @@ def say_gaps(subject: object, gaps: Iterable[str]) -> None:
 
 def without_calls(kernels: int, their_ns: int, whole_ns: int) -> str:
     return (
-        f"{kernels:,} kernels without a launch call, {time_share(their_ns, whole_ns)}; profile the "
-        "whole run, and choose a part of it with a region"
+        f"{plural(kernels, 'kernel')} without a launch call, {time_share(their_ns, whole_ns)}; "
+        "profile the whole run, and choose a part of it with a region"
     )
 
 

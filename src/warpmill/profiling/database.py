@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
+from warpmill._core.plurals import plural
 from warpmill.profiling import autotuning, no_kernels, regions
 from warpmill.profiling.assembly import (
     Columns,
@@ -86,7 +87,7 @@ class _Export(Tables):
         gaps = []
         if graphs:
             gaps.append(
-                f"{len(graphs):,} launches of CUDA graphs that were not traced by node, "
+                f"{plural(len(graphs))} of CUDA graphs that were not traced by node, "
                 f"{time_share(graph_ns, whole_ns)}; profile with --cuda-graph-trace=node"
             )
         if orphans:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from warpmill import __version__
+from warpmill._core.plurals import plural
 from warpmill._core.privacy import for_sharing
 from warpmill.profiling.table import LaunchTable
 from warpmill.reporting.estimates import Statistic
@@ -74,7 +75,7 @@ def summary(results: Results, figures: Sequence[Statistic]) -> str:
     traced_on = " and ".join(results.profile["gpus"])
     return (
         f"{results.workload.name} on {simulation.gpu.name}: {cycles.value:,.0f} cycles"
-        f"{interval}; {len(plan.launches):,} of {len(results.table):,} launches simulated by the "
+        f"{interval}; {len(plan.launches):,} of {plural(len(results.table))} simulated by the "
         f"{simulation.gpu.simulator} simulator, from "
         + (f"{origin} made on {traced_on}" if origin else results.profile["source"])
     )
@@ -99,7 +100,7 @@ def caveats(results: Results) -> Iterator[str]:
     plan = results.plan
     if region := results.workload.region:
         conditions = ", ".join(f"{key}: {value}" for key, value in region.items())
-        yield f"the figures cover only the region ({conditions}): {len(results.table):,} launches"
+        yield f"the figures cover only the region ({conditions}): {plural(len(results.table))}"
     if isinstance(plan.design, Domain):
         verdict = ""
         if plan.estimate(*results.simulation.counter(plan, "cycles")).low is None:
@@ -126,10 +127,10 @@ def caveats(results: Results) -> Iterator[str]:
         first = next(i for i in results.stopped if results.simulation.result(i).counters)
         yield (
             f"the run was {results.simulation.result(first).message} in launch {first}, and the "
-            f"figures end there; {len(results.stopped):,} launches did not finish"
+            f"figures end there; {plural(len(results.stopped))} did not finish"
         )
     if cut := results.cut:
-        yield f"{len(cut):,} launches were traced in part, and their results extrapolated"
+        yield f"{plural(len(cut), 'launch was', 'launches were')} traced in part, and extrapolated"
     if (known := results.history_known_share) is not None and known < _WELL_KNOWN:
         yield (
             f"only {known:.0%} of what L2 holds as launches start is known; the rest counts as "

@@ -9,6 +9,7 @@ from typing import Any
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json
 from warpmill._core.log import logger
+from warpmill._core.plurals import plural
 from warpmill.models.config import Site
 from warpmill.models.requests import EstimateRequest, SimulateRequest
 from warpmill.profiling import LaunchTable, read_profile
@@ -136,8 +137,8 @@ def refusal(
     can_do_without = not simulation.allow_partial and len(failed) < len(plan.launches)
     advice = " Set allow_partial to estimate without them." if can_do_without else ""
     return WarpmillError(
-        f"{len(failed)} of {len(plan.launches)} launches gave no result on {simulation.gpu.name} "
-        f"({plan.time_share(failed):.1%} of GPU time). "
+        f"{len(failed)} of {plural(len(plan.launches))} gave no result on "
+        f"{simulation.gpu.name} ({plan.time_share(failed):.1%} of GPU time). "
         f"{describe_failure(simulation, failed[0], table)}{advice}"
     )
 

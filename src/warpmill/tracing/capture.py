@@ -11,6 +11,7 @@ import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger
+from warpmill._core.plurals import plural
 from warpmill.profiling.compiler_caches import cached_files
 from warpmill.profiling.signatures import ABSENT, Signature
 from warpmill.profiling.table import LaunchTable, predecessors
@@ -103,7 +104,7 @@ class _Capture:
                 logger.info("the program's launches differ from run to run; tracing it again")
             wanted = dict.fromkeys(left)
         if heavy := self._better_cuts(ids):
-            logger.info(f"{len(heavy)} launches have unequal blocks; tracing their heavy ones")
+            logger.info(f"unequal blocks in {plural(len(heavy))}; tracing the heavy ones")
             self._run(heavy)  # Whatever this run misses keeps its first trace.
         for launch in ids:
             if launch in self._spool:
@@ -161,7 +162,7 @@ class _Capture:
             if len(journals) > len(pairs) and more > _UNPROFILED_SHARE * len(self._table):
                 outcome.unprofiled = (
                     f"the profile lacks {len(journals) - len(pairs):,} of the processes that "
-                    f"launch kernels, with about {more:,} launches"
+                    f"launch kernels, with about {plural(more)}"
                 )
         holders: dict[int, int] = {}
         for launch, cut in wanted.items():
@@ -260,7 +261,7 @@ def report_gap(
     if not missing:
         return
     first = min(missing)
-    count = "1 launch has" if len(missing) == 1 else f"{len(missing)} launches have"
+    count = plural(len(missing), "launch has", "launches have")
     gap = f"{count} no trace ({share:.2%} of GPU time). Launch {first}: {missing[first]}; see {log}"
     if not tolerated:
         raise WarpmillError(gap)
@@ -277,11 +278,11 @@ def announce(launches: int, expected: float, folder: Path, check_disk: bool, set
     free = shutil.disk_usage(folder).free
     if check_disk and expected > free:
         raise WarpmillError(
-            f"{folder}: tracing {launches} launches should take about {_size(expected)}, and "
+            f"{folder}: tracing {plural(launches)} should take about {_size(expected)}, and "
             f"{_size(free)} is free; make room, lower {settings}, "
             "or set tracing.check_disk to false"
         )
-    logger.info(f"tracing {launches} launches: about {_size(expected)} on disk, {_size(free)} free")
+    logger.info(f"tracing {plural(launches)}: about {_size(expected)} on disk, {_size(free)} free")
 
 
 def _size(count: float) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from warpmill._core import processes
 from warpmill._core.log import logger
+from warpmill._core.plurals import plural
 from warpmill._core.processes import Command, CommandFailedError, TimeLimitError
 from warpmill.tracing.journal import Journal
 from warpmill.tracing.packing import packing
@@ -91,5 +92,5 @@ class TracedRun:
                 self._reported_at = now
                 events = [event for journal in journals for event in journal.events.values()]
                 done = min(sum(event.state == "finished" for event in events), self._wanted)
-                logger.info(f"traced {done} of {self._wanted} launches")
+                logger.info(f"traced {done} of {plural(self._wanted)}")
         return bool(self.culprits)

@@ -106,7 +106,9 @@ def test_a_partial_recording_serves_what_lies_within_its_region_and_has_a_draw(c
         with pytest.raises(WarpmillError, match=r"not within the one .* on a GPU"):
             recording.plan_for(whole, wider)
     undrawn = min({*range(1, 11)} - {first, second})
-    with pytest.raises(WarpmillError, match=r"none of its 1 launches is among the 2 .* on a GPU"):
+    with pytest.raises(
+        WarpmillError, match=r"none of its launches \(1\) is among the 2 .* on a GPU"
+    ):
         recording.plan_for(whole, {"launches": str(undrawn)})
 
     # An earlier release did not list the region's launches, so only a further condition serves.

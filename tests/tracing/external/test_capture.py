@@ -171,7 +171,7 @@ def test_spin_loops_are_looked_for_first_when_the_tracer_is_to_handle_them(bench
 
 
 def test_traces_that_cannot_fit_the_disk_are_not_begun(bench):
-    with pytest.raises(WarpmillError, match="tracing 1 launches should take about"):
+    with pytest.raises(WarpmillError, match="tracing 1 launch should take about"):
         bench.trace("macsim", [launch("scale", blocks=10**6, ns=10**12)], [0])
 
 

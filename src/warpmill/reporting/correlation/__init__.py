@@ -11,6 +11,7 @@ from typing import NamedTuple
 from warpmill._core.csv_files import cell_number, cell_text, read_rows
 from warpmill._core.errors import WarpmillError
 from warpmill._core.kernel_names import demangle
+from warpmill._core.plurals import plural
 from warpmill.models.gpu import Gpu
 from warpmill.models.metrics import METRICS
 from warpmill.models.requests import CorrelatedFiles, CorrelateRequest
@@ -116,10 +117,11 @@ def correlate(request: CorrelateRequest) -> Correlation:
         "were not measured, and are left out": len(finished) - len(joined),
         "were traced in part, and extrapolated": sum(each.status == "cut" for each, _ in joined),
     }
+    launches = plural(len(simulated), "simulated launch")
     caveats = [
         *([f"DIFFERENT GPU: {other_gpu}"] if other_gpu else []),
         *_unlike(gpu, first),
-        *(f"{n:,} of {len(simulated):,} simulated launches {w}" for w, n in counts.items() if n),
+        *(f"{n:,} of {launches} {what}" for what, n in counts.items() if n),
     ]
     return Correlation(list(files), gpu, first.gpu, first.profiler, comparisons, other_gpu, caveats)
 

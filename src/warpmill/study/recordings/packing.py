@@ -19,6 +19,7 @@ from typing import Any, BinaryIO, cast
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json
 from warpmill._core.hashes import hash_file
+from warpmill._core.plurals import plural
 from warpmill._core.privacy import for_sharing
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.launch_csv import write_launch_table
@@ -159,7 +160,7 @@ def _refuse_losses(
     if not complete and (old.manifest.complete or (is_current and len(old.launches) > traced)):
         kind = "complete" if old.manifest.complete else "partial"
         raise WarpmillError(
-            f"{old.folder} is a {kind} recording with {len(old.launches):,} traced launches, and "
+            f"{old.folder} is a {kind} recording with {plural(len(old.launches))} traced, and "
             f"the new one would be partial, with {traced:,}; trace the others with "
             "sampling: {method: all}, or add --force"
         )

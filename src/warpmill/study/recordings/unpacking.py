@@ -18,6 +18,7 @@ import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import MAX_DATA_BYTES, replacing, too_large
+from warpmill._core.plurals import plural
 from warpmill.profiling import LaunchTable
 from warpmill.sampling import Plan
 from warpmill.store import Store, TraceRecord
@@ -50,7 +51,7 @@ class Recording:
         if absent := [launch for launch in ids if launch not in digests]:
             raise WarpmillError(
                 f"{self.folder} is a partial recording, and lacks {len(absent)} of the "
-                f"{len(ids)} launches that this plan needs (the first is {absent[0]}); use the "
+                f"{plural(len(ids))} that this plan needs (the first is {absent[0]}); use the "
                 f"sampling settings that it was made with{self._settings()}, or set tools.nvbit"
             )
         wanted = {digests[launch] for launch in ids}
@@ -79,7 +80,7 @@ class Recording:
         plan = Plan.from_json(self._json(PLAN), self.folder / PLAN)
         if not np.isin(plan.traced, table.ids).any():
             raise WarpmillError(
-                f"region: none of its {len(table):,} launches is among the {len(plan.traced):,} "
+                f"region: none of its launches ({len(table):,}) is among the {len(plan.traced):,} "
                 f"that {self.folder} has sampled; widen it, or {cure}"
             )
         return plan if len(table) == plan.total_launches else plan.within(table)

@@ -10,6 +10,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, replacing
 from warpmill._core.hashes import hash_file
 from warpmill._core.log import logger
+from warpmill._core.plurals import plural
 from warpmill.models.requests import ImportRequest, RecordingRequest
 from warpmill.store import LostTraceError, Store, TraceRecord, ending_of
 from warpmill.study import paths
@@ -61,7 +62,8 @@ def withdraw_broken_lists(store: Store) -> None:
             distinct = {(each["digest"], each.get("history")): each for each in records.values()}
             if lost := len({key[0] for key, each in distinct.items() if not store.is_whole(each)}):
                 logger.info(
-                    f"{listing}: {lost:,} traces are gone from the store, and will be made again"
+                    f"{listing}: {plural(lost, 'trace is', 'traces are')} gone from the store, "
+                    "and will be made again"
                 )
                 # Tracing is what notices launches that have no trace.
                 listing.with_name(listing.name.replace("traces", "capture")).unlink(missing_ok=True)
@@ -86,7 +88,8 @@ def withdraw_broken_shards(store: Store) -> None:
                 is_due = pattern == paths.SHARD and not folder.with_name(_STATS).exists()
                 doubted = keys if is_due else keys - stored
                 if lost := [key for key in doubted if not store.result(key)]:
-                    logger.info(f"{folder}: {len(lost):,} results are gone from the store")
+                    gone = plural(len(lost), "result is", "results are")
+                    logger.info(f"{folder}: {gone} gone from the store")
                     for shard in shards:
                         shard.unlink()
 
@@ -104,7 +107,7 @@ def sound_trace(store: Store, listing: Path, records: dict[int, TraceRecord], la
     # So that one run of the program serves for all that are damaged.
     lost = sum(not store.has_trace(each["digest"], ending_of(each)) for each in records.values())
     raise LostTraceError(
-        f"{listing}: the store has lost the traces of {lost:,} launches; run again to retrace them"
+        f"{listing}: the store has lost the traces of {plural(lost)}; run again to retrace them"
     )
 
 

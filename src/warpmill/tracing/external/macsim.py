@@ -13,6 +13,7 @@ import numpy as np
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import MAX_DATA_BYTES, read_json, read_text, write_json, write_text
 from warpmill._core.kernel_names import demangle
+from warpmill._core.plurals import plural
 from warpmill.models.config import Tools
 from warpmill.profiling.signatures import Signature
 from warpmill.profiling.table import LaunchTable
@@ -114,7 +115,7 @@ def counted_launches(table: LaunchTable, process: int | None, path: Path) -> Lau
     if (in_graphs := table.made_by("GraphLaunch")).any():
         # Calls made while a graph is captured are counted, yet run no kernel and so have no row.
         raise WarpmillError(
-            f"{path}: {in_graphs.sum()} of {len(table)} launches come from CUDA graphs, which"
+            f"{path}: {in_graphs.sum()} of {plural(len(table))} came from CUDA graphs, which"
             " MacSim's tracer misses and miscounts; turn graphs off, or use `warpmill sample`"
         )
     counted = table.select(~table.made_by(_NOT_COUNTED))
