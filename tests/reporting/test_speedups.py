@@ -12,18 +12,17 @@ from warpmill._core.files import write_json
 from warpmill.models.config import Config
 from warpmill.models.requests import ComparisonRequest, SweepRequest
 from warpmill.models.results import LaunchResult
-from warpmill.reporting.speedup_plot import draw_speedups
-from warpmill.reporting.speedups import MEAN, mean_speedup, write_summary
+from warpmill.reporting.speedups import MEAN, mean_of, write_summary
+from warpmill.reporting.sweep_metrics import write_metric
 from warpmill.sampling.plan import Estimate
 from warpmill.study.simulation import Comparison
-from warpmill.study.sweeps import FIGURE_COLUMNS, SUBJECT_COLUMNS
 
 BASE, OTHER = gpu_of(), gpu_of("SM90_H100")
 UNFIT = LaunchResult("unsupported", "too much shared memory")
 
 
-def summarised(*runs, workloads=("app",)):
-    """The rows of summary.csv for these stored results, of which the first is the baseline's."""
+def summarised(*runs, workloads=("app",), table="summary"):
+    """The rows of a table for these stored results, of which the first is the baseline's."""
     names = [run.simulation.gpu.name for run in runs]
     files = {"launches": "launches.csv", "plan": "plan.json", "shared": "shared.json"}
     gpus = {name: {"request": f"{name}.json", "traces": "traces.json"} for name in names}
@@ -42,8 +41,9 @@ def summarised(*runs, workloads=("app",)):
         "gpus": [(name, [name]) for name in names],
         "runs": dict.fromkeys(workloads, "runs.json"),
     }
-    write_summary(Path("summary.csv"), SweepRequest(**sweep, source=""), Config().site)
-    return list(csv.DictReader(Path("summary.csv").read_text().splitlines()))
+    path, write = Path(f"{table}.csv"), write_summary if table == "summary" else write_metric
+    write(path, SweepRequest(**sweep, source=""), Config().site)
+    return list(csv.DictReader(path.read_text().splitlines()))
 
 
 def speedup_of(row):
@@ -130,38 +130,46 @@ def test_a_run_that_a_limit_stopped_is_refused():
 
 
 def test_the_mean_has_an_interval_only_if_every_workload_has():
-    assert mean_speedup([Estimate(2, 1, 4), Estimate(8, 0, 9)]) == pytest.approx((4, 0, 6))
-    assert mean_speedup([Estimate(2, None, None), Estimate(2, 1, 3)]) == (2, None, None)
+    assert mean_of([Estimate(2, 1, 4), Estimate(8, 0, 9)]) == pytest.approx((4, 0, 6))
+    assert mean_of([Estimate(2, None, None), Estimate(2, 1, 3)]) == (2, None, None)
 
 
-def plotted(axes, *points):
-    """`points` are the values on the axes, then the speedup; the first is the baseline."""
-    with Path("summary.csv").open("w", newline="") as stream:
-        writer = csv.writer(stream)
-        writer.writerow([*SUBJECT_COLUMNS, *axes, *FIGURE_COLUMNS])
-        for gpu, (*values, gain) in enumerate(points):
-            # The last has no interval.
-            limits = [gain - 0.1, gain + 0.2] if gpu < len(points) - 1 else []
-            rest = [""] * (len(FIGURE_COLUMNS) - 1 - len(limits))
-            writer.writerow(["s", "app", gpu, "builtin", 0, *values, gain, *limits, *rest])
-    return draw_speedups(Path("summary.csv"))
+def two_caches():
+    table, first = table_of([10, 10]), {"l2_read_sectors": 100, "l2_read_hits": 20}
+    second = {"l2_read_sectors": 50, "l2_read_hits": 30, "bypassed": 3}
+    return stored(table, lambda _: took(9, **first)), stored(
+        table, lambda _: took(9, **second), OTHER
+    )
 
 
-def test_a_numeric_axis_gives_curves_with_the_baseline_on_its_own():
-    points = [("none", 8, 1), ("none", 16, 2), ("none", 4, 0.5), ("LRR", 16, 1.5), ("LRR", 4, 0.4)]
-    figure = plotted(["overlay", "l2_kb"], *points)
-    (panel,) = figure.axes
-    curves = [each.lines[0].get_xydata().tolist() for each in panel.containers]
-    assert curves == [[[4, 0.5], [8, 1], [16, 2]], [[4, 0.4], [16, 1.5]]]
-    assert panel.containers[0].lines[2][0].get_segments()[2].tolist() == [[16, 1.9], [16, 2.2]]
-    assert [text.get_text() for text in figure.legends[0].texts] == ["overlay none", "LRR"]
-    assert (panel.get_xlabel(), panel.get_ylabel()) == ("l2_kb (kB)", "Speedup (times)")
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("l2_hit_rate", ["0.2", "0.6"]),
+        ("relative_l2_hit_rate", ["1", "3"]),
+        ("l2_read_sectors", ["200", "100"]),
+        ("relative_l2_read_sectors", ["1", "0.5"]),
+        ("bypassed", ["", "6"]),
+    ],
+)
+def test_a_metric_as_it_is_or_relative_to_the_baselines(name, values):
+    rows = summarised(*two_caches(), workloads=("a", "b"), table=name)
+    assert [row["workload"] for row in rows] == ["a", "a", "b", "b", MEAN, MEAN]
+    for column in ("value", "ci_low", "ci_high"):
+        assert [row[column] for row in rows] == values * 3
 
 
-def test_overlays_give_a_row_each():
-    (panel,) = plotted(["overlay"], ("none", 1), ("GTO", 1.2), ("NA", 0.9)).axes
-    assert [text.get_text() for text in panel.get_yticklabels()] == ["GTO", "NA"]
-    assert panel.containers[0].lines[0].get_xdata().tolist() == [1.2, 0.9]
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("relative_l2_hits", "unknown metric 'l2_hits'; did you mean l2_hit_rate"),
+        ("relative_bypassed", "the baseline has no bypassed to divide by"),
+        ("occupancy", "no GPU has occupancy"),
+    ],
+)
+def test_a_metric_that_cannot_be_drawn_is_refused(name, cause):
+    with pytest.raises(WarpmillError, match=cause):
+        summarised(*two_caches(), table=name)
 
 
 def test_a_sample_in_which_nothing_changed_is_no_proof():

@@ -1,3 +1,5 @@
+import pytest
+
 from studies import ScratchStudy
 from warpmill.store import Store
 
@@ -14,13 +16,15 @@ FOLDER = "results/sweeps/slow/"
 def test_one_target_gives_a_summary_and_plots_from_one_sample(tmp_path):
     study = ScratchStudy(tmp_path, ["apps/cnn_train"])
     study.write("config/config.yaml", CONFIG)
-    study.build(FOLDER + "summary.csv")
+    study.build(FOLDER + "summary.csv", FOLDER + "relative_time.pdf")
     base, slow = study.rows(FOLDER + "summary.csv")
     assert (base["speedup"], slow["launch_cycles"]) == ("1", "100000")
     assert 0 < float(slow["speedup_ci_low"]) < float(slow["speedup_ci_high"]) < 1
     assert (tmp_path / FOLDER / "speedup.pdf").read_bytes().startswith(b"%PDF")
     assert b"/FontFile2" in (tmp_path / FOLDER / "speedup.pdf").read_bytes()  # TrueType, embedded
     assert (tmp_path / FOLDER / "speedup.png").read_bytes().startswith(b"\x89PNG")
+    longer = float(study.rows(FOLDER + "relative_time.csv")[1]["value"])
+    assert longer == pytest.approx(1 / float(slow["speedup"]), 1e-4)
 
     # Each GPU's own launches and its extension make up the shared sample.
     samples = []

@@ -80,6 +80,29 @@ rule summarise_sweep:
         job("plots.summarise_sweep")
 
 
+rule plot_metric:
+    """Tabulate and plot the metric that the files are named after, across a sweep."""
+    input:
+        SWEEPS.shards,
+        request=SWEEPS.summary_request,
+        plans=SWEEPS.shared_plans,
+    output:
+        table=f"{paths.SWEEP_METRIC}.csv",
+        pdf=f"{paths.SWEEP_METRIC}.pdf",
+        png=f"{paths.SWEEP_METRIC}.png",
+    log:
+        "results/sweeps/{sweep}/logs/plot-{metric}.log",
+    wildcard_constraints:
+        metric=r"(?!summary\.|speedup\.)[^/]+",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        named_files,
+    shell:
+        job("plots.plot_metric")
+
+
 rule sweeps:
     input:
         SWEEPS.summaries,

@@ -1,4 +1,4 @@
-"""The jobs that draw: a sweep's speedups, a correlation, and the paper's figures."""
+"""The jobs that draw: a sweep's figures, a correlation, and the paper's figures."""
 
 from pathlib import Path
 
@@ -10,16 +10,28 @@ from warpmill.reporting.correlation import correlate
 from warpmill.reporting.correlation import summary as tables
 from warpmill.reporting.correlation.plot import draw_correlation
 from warpmill.reporting.paper.figures import Sources, write_figure
-from warpmill.reporting.speedup_plot import draw_speedups
 from warpmill.reporting.style import save_figure
+from warpmill.reporting.sweep_metrics import RELATIVE, write_metric
+from warpmill.reporting.sweep_plot import draw_sweep
 
 
 def summarise_sweep(request: SweepRequest, summary: Path, pdf: Path, png: Path, site: Site) -> None:
-    speedups.write_summary(summary, request, site)
-    figure = draw_speedups(summary)
+    gains = speedups.write_summary(summary, request, site)
+    figure = draw_sweep(request, gains, f"Speedup over {request.baseline}", is_ratio=True)
     save_figure(figure, pdf)
     save_figure(figure, png)
     logger.info(f"sweep {request.name}: speedups over {request.baseline} are in {summary}")
+
+
+def plot_metric(request: SweepRequest, table: Path, pdf: Path, png: Path, site: Site) -> None:
+    estimates, unit = write_metric(table, request, site)
+    relative = f"{table.stem.removeprefix(RELATIVE)} relative to {request.baseline}"
+    figure = draw_sweep(
+        request, estimates, f"{table.stem} ({unit})" if unit else relative, not unit
+    )
+    save_figure(figure, pdf)
+    save_figure(figure, png)
+    logger.info(f"sweep {request.name}: {table.stem} is in {table} and {pdf}")
 
 
 def correlate_hardware(

@@ -1,7 +1,7 @@
 """summary.csv: each GPU of a sweep against the baseline."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, product
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -21,53 +21,68 @@ from warpmill.study.sweeps import FIGURE_COLUMNS, SUBJECT_COLUMNS
 # In the place of a workload's name, which can have no parentheses.
 MEAN = "(geometric mean)"
 
+# By workload, and then by GPU.
+Estimates = dict[str, dict[str, Estimate | None]]
 
-def write_summary(path: Path, sweep: SweepRequest, site: Site) -> None:
-    rows: list[tuple[list[str], Mapping[str, str]]] = []
-    speedups: dict[str, list[Estimate | None]] = {gpu: [] for gpu, _ in sweep.gpus}
-    simulators: dict[str, str] = {}
 
-    def add(workload: str, gpu: str, values: Sequence[str], cells: Mapping[str, str]) -> None:
-        subject = [sweep.name, workload, gpu, simulators[gpu], sweep.baseline]
-        rows.append(([*subject, *values], cells))
-
-    for workload in sweep.workloads:
-        comparison = Comparison(ComparisonRequest.load(sweep.runs[workload]), site)
-        plan, baseline = _common_plan(comparison), comparison.simulations[sweep.baseline]
-        for gpu, values in sweep.gpus:
-            simulation = comparison.simulations[gpu]
-            simulators[gpu] = simulation.gpu.simulator
-            speedups[gpu].append(gain := speedup(plan, baseline, simulation))
-            add(workload, gpu, values, dict(_cells("speedup", gain), **_figures(simulation, plan)))
+def write_summary(path: Path, sweep: SweepRequest, site: Site) -> Estimates:
+    """Returns the speedups."""
+    speedups: Estimates = {}
+    figures: dict[tuple[str, str], dict[str, str]] = {}
+    for workload, plan, simulations in compared(sweep, site):
+        baseline = simulations[sweep.baseline]
+        speedups[workload] = {
+            gpu: paired_ratio(plan, baseline, other, "time") for gpu, other in simulations.items()
+        }
+        figures |= {(workload, gpu): _figures(each, plan) for gpu, each in simulations.items()}
         if plan.missing_time_share:
             logger.info(
                 f"note: {workload}: launches that stand for {plan.missing_time_share:.1%} of the "
                 "time have no result on some GPU, and were left out on all"
             )
-    if len(sweep.workloads) > 1:
-        for gpu, values in sweep.gpus:
-            add(MEAN, gpu, values, dict(_cells("speedup", mean_speedup(speedups[gpu]))))
+    speedups = with_mean(speedups)
     # A parameter such as launch_cycles is a metric too, and its axis has the column.
-    further = (name for _, cells in rows for name in cells if name not in sweep.axes)
+    further = (name for cells in figures.values() for name in cells if name not in sweep.axes)
     columns = dict.fromkeys([*FIGURE_COLUMNS, *further])
-    lines = ([*subject, *(cells.get(name, "") for name in columns)] for subject, cells in rows)
-    write_rows(path, [[*SUBJECT_COLUMNS, *sweep.axes, *columns], *lines])
+    rows = [[*SUBJECT_COLUMNS, *sweep.axes, *columns]]
+    for workload, (gpu, values) in product(speedups, sweep.gpus):
+        subject = [sweep.name, workload, gpu, simulations[gpu].gpu.simulator, sweep.baseline]
+        cells = dict(_cells("speedup", speedups[workload][gpu]), **figures.get((workload, gpu), {}))
+        rows.append([*subject, *values, *(cells.get(name, "") for name in columns)])
+    write_rows(path, rows)
+    return speedups
 
 
-def speedup(plan: Plan, baseline: Simulation, other: Simulation) -> Estimate | None:
-    """In time, since clocks may differ. The error that the two totals share cancels."""
-    if (other.gpu.setting, other.identity) == (baseline.gpu.setting, baseline.identity):
-        return Estimate(1, 1, 1)
-    before, known_before = baseline.counter(plan, "time")
-    after, known_after = other.counter(plan, "time")
-    return plan.estimate_ratio(before, after, known_before, known_after)
+def compared(sweep: SweepRequest, site: Site) -> Iterator[tuple[str, Plan, dict[str, Simulation]]]:
+    """Each workload, with its sample and its simulation on every GPU."""
+    for workload in sweep.workloads:
+        comparison = Comparison(ComparisonRequest.load(sweep.runs[workload]), site)
+        simulations = {gpu: comparison.simulations[gpu] for gpu, _ in sweep.gpus}
+        yield workload, _common_plan(comparison), simulations
 
 
-def mean_speedup(speedups: Sequence[Estimate | None]) -> Estimate | None:
+def paired_ratio(plan: Plan, above: Simulation, below: Simulation, counter: str) -> Estimate | None:
+    """Of a counter's totals on two GPUs. The error that they share cancels."""
+    values, known = above.counter(plan, counter)
+    wholes, known_whole = below.counter(plan, counter)
+    ratio = plan.estimate_ratio(values, wholes, known, known_whole)
+    is_same = (above.gpu.setting, above.identity) == (below.gpu.setting, below.identity)
+    return Estimate(1, 1, 1) if ratio and is_same else ratio
+
+
+def with_mean(estimates: Estimates) -> Estimates:
+    """Add the row `MEAN`, if there are several workloads."""
+    first, *others = rows = estimates.values()
+    if not others:
+        return estimates
+    return {**estimates, MEAN: {gpu: mean_of([row[gpu] for row in rows]) for gpu in first}}
+
+
+def mean_of(estimates: Sequence[Estimate | None]) -> Estimate | None:
     """The limits are the means of the limits, which holds however the errors are correlated."""
-    if None in speedups:
+    if None in estimates:
         return None
-    columns = zip(*filter(None, speedups), strict=True)
+    columns = zip(*filter(None, estimates), strict=True)
     value, low, high = (
         None if None in column else geometric_mean(column) if min(column) > 0 else 0.0
         for column in columns

@@ -3,6 +3,7 @@
 CONFIG = "config/config.yaml"
 GPUS = "config/gpus"
 APPS = "apps"
+SUITE_LISTS = "apps/suites.yaml"
 MODULES = "modules"
 
 # No app's name starts with an underscore, so these cannot be workloads.
@@ -47,3 +48,4 @@ SWEEP_SHARD = "results/sweeps/{sweep}/{workload}/{gpu}/extension-{shard}.json"
 SWEEP_SUMMARY = "results/sweeps/{sweep}/summary.csv"
 SWEEP_PDF = "results/sweeps/{sweep}/speedup.pdf"
 SWEEP_PNG = "results/sweeps/{sweep}/speedup.png"
+SWEEP_METRIC = "results/sweeps/{sweep}/{metric}"
