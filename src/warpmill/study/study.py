@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from warpmill.study.gpus import load_gpu
 from warpmill.study.gpus.outside_simulators import executed_pattern
 from warpmill.study.suites import Suites
 from warpmill.study.suites.definitions import SuiteRun
+from warpmill.study.suites.lists import read_lists
 from warpmill.study.suites.programs import SuitePrograms
 
 
@@ -64,7 +66,8 @@ class Study:
     def spelled_out(self, entries: Iterable[str]) -> list[str]:
         """The workloads' names, given any of `<app>@*`, a suite and a suite's executable."""
         names: list[str] = []
-        for entry in split_list(entries):
+        listed = (self._members(entry) or [entry] for entry in split_list(entries))
+        for entry in split_list(chain(*listed)):
             app = entry.removesuffix("@*")
             if ":" in app or ("@" not in app and self._is_of_a_suite(app)):
                 names += self.suites.select(app)
@@ -88,6 +91,16 @@ class Study:
     def suite_run(self, workload: str) -> SuiteRun | None:
         return self.suites.run(workload) if self._is_of_a_suite(workload) else None
 
+    @cached_property
+    def _lists(self) -> dict[str, tuple[str, ...]]:
+        return read_lists(self.folder)
+
+    def _members(self, name: str) -> tuple[str, ...]:
+        """Those of a suite in apps/suites.yaml. An app or an Accel-Sim suite hides it."""
+        if name not in self._lists or name in list_apps(self.folder) or self.suites.defines(name):
+            return ()
+        return self._lists[name]
+
     def _is_of_a_suite(self, name: str) -> bool:
         app = name.partition("@")[0]
         own_file = self.folder / paths.APPS / app / APP_FILE
@@ -100,8 +113,13 @@ class Study:
         return True
 
     def _app(self, name: str) -> App:
+        if members := self._members(name):
+            raise WarpmillError(
+                f"{name} is a suite; list it under workloads, or name one of its workloads, such "
+                f"as {members[0]}"
+            )
         if not self._is_of_a_suite(name):
-            return load_app(self.folder, name, self.suites.names)
+            return load_app(self.folder, name, [*self.suites.names, *self._lists])
         run = self.suites.runs_of(name)[0]
         command = Invocation((str(self._programs.executable(run)),))
         return replace(self._bare_app(run), command=command, data=self._programs.links(run))
