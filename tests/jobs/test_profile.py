@@ -5,12 +5,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.invocations import Invocation
 from warpmill.jobs.profile import export_profile, profile_workload
 from warpmill.models.config import Config
 from warpmill.models.requests import Program
 from warpmill.profiling import nsys
+from warpmill.profiling.python_hook.warpmill_marks import MARKS, TORCH_NOTE
 
 
 @pytest.fixture
@@ -20,11 +22,15 @@ def profile(tmp_path, monkeypatch):
     write_json(build := tmp_path / "build.json", {"data": {}})
     report, libraries, facts, log = (tmp_path / name for name in ("report", "a", "b", "log"))
 
-    def run(tunes, has_bad_ranges=False):
+    def run(tunes, has_bad_ranges=False, torch=None):
         runs = []
 
         def record(_, command, report, log, limit, options):
-            runs.append(list(options))
+            runs.append([*options, *{MARKS} & {*command.environment}])
+            if torch and TORCH_NOTE in command.environment:
+                Path(command.environment[TORCH_NOTE]).touch()
+            if torch == "breaks" and MARKS in command.environment:
+                raise WarpmillError("the program failed")
             cache = Path(command.environment["TRITON_CACHE_DIR"])
             report.write_text("5000000" if tunes and not cache.exists() else "2000000")
             if tunes:
@@ -64,3 +70,15 @@ def test_ranges_that_nsys_cannot_read_are_given_up(profile):
     assert runs == [[], ["--trace=cuda"], ["--trace=cuda"]]
     assert "3.00 ms" in caveats[0]
     assert "no NVTX ranges" in caveats[1]
+
+
+def test_only_a_pytorch_program_runs_again_for_its_marks(profile, tmp_path):
+    assert profile(tunes=False, torch="works") == ([[], [MARKS]], [])
+    assert (tmp_path / "marked.nsys-rep").exists()
+    assert profile(tunes=False) == ([[]], [])
+
+
+def test_a_program_that_fails_with_marks_keeps_its_profile(profile):
+    runs, (caveat,) = profile(tunes=False, torch="breaks")
+    assert runs == [[], [MARKS]]
+    assert "no operators or modules" in caveat

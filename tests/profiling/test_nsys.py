@@ -164,6 +164,7 @@ def test_export_and_reading_a_report(stand_in_nsys, tmp_path, saved, monkeypatch
         "driver_version": "580",
         "not_covered": [],
         "busy_ns": 100,
+        "span_ns": 100,
     }
     assert read_profile(tmp_path / "run.csv").mangled_name[0] == "_Zfresh"
     monkeypatch.setenv("PATH", str(stand_in_nsys.parent), prepend=os.pathsep)

@@ -28,6 +28,7 @@ rule estimate_stats:
         ),
         kernels=paths.KERNELS,
         provenance=paths.PROVENANCE,
+        timeline=paths.TIMELINE,
     log:
         "results/{workload}/{gpu}/logs/estimate.log",
     wildcard_constraints:

@@ -6,12 +6,14 @@ from warpmill._core.files import write_json
 from warpmill._core.log import RESULT, logger
 from warpmill.models.config import Site
 from warpmill.models.requests import EstimateRequest, SimulateRequest
+from warpmill.reporting.elapsed import NO_ELAPSED_TIME
 from warpmill.reporting.estimates import estimate_statistics, lacking_intervals
 from warpmill.reporting.page import write_page
 from warpmill.reporting.provenance import headline, summary
 from warpmill.reporting.provenance import provenance as describe
 from warpmill.reporting.result_csv import write_tables
 from warpmill.reporting.results import load_results
+from warpmill.reporting.timeline import write_timeline
 
 
 def estimate_stats(
@@ -25,6 +27,7 @@ def estimate_stats(
     kernels: Path,
     provenance: Path,
     page: Path,
+    timeline: Path,
     site: Site,
 ) -> None:
     results = load_results(site, workload, request, launches, profile, plan, traces)
@@ -33,6 +36,7 @@ def estimate_stats(
     write_tables(results, figures, stats, kernels)
     write_json(provenance, record)
     write_page(page, results, figures, record)
+    write_timeline(timeline, results.covered, results.durations, results.replayed)
 
     logger.log(RESULT, summary(results, figures))
     logger.log(RESULT, headline(results, figures))
@@ -40,3 +44,5 @@ def estimate_stats(
         logger.log(RESULT, f"note: {caveat}")
     for note in lacking_intervals(results.plan, figures):
         logger.info(f"note: {note}")
+    if not results.replayed:
+        logger.info(f"note: {NO_ELAPSED_TIME}")

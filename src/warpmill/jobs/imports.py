@@ -16,6 +16,7 @@ from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.assembly import check_count
 from warpmill.profiling.launch_csv import write_launch_table
 from warpmill.profiling.reading import read_launches
+from warpmill.profiling.replay import write_beside
 from warpmill.profiling.table import UNKNOWN, Labels
 from warpmill.sampling import Plan
 from warpmill.store import Store, TraceRecord
@@ -28,10 +29,10 @@ from warpmill.traces.kernel import Kernel
 def list_traces(request: ImportRequest, launches: Path, profile: Path) -> None:
     files = list_trace_folder(request.traces)
     check_count(request.traces, len(files))
-    gaps = []
+    gaps, dependences = [], None
     if request.profile:
-        export = read_launches(request.profile)
-        table, gaps = export.table, export.gaps
+        export = read_launches(request.profile, with_dependences=True)
+        table, gaps, dependences = export.table, export.gaps, export.dependences
         if len(table) != len(files):
             raise WarpmillError(
                 f"{request.profile} has {plural(len(table))} and {request.traces} has "
@@ -45,6 +46,7 @@ def list_traces(request: ImportRequest, launches: Path, profile: Path) -> None:
                 done()
         table = _untimed_table(kernels)
     write_launch_table(table, launches)
+    write_beside(launches, dependences)
     facts = {"timed": bool(request.profile), "gpus": [], "not_covered": gaps}
     write_json(profile, {"source": "imported traces", **facts})
 

@@ -8,6 +8,7 @@ from warpmill._core.files import write_json
 from warpmill._core.log import logger
 from warpmill.models.requests import RecordingRequest
 from warpmill.profiling import read_profile
+from warpmill.profiling.replay import DEPENDENCES
 from warpmill.sampling import Plan
 from warpmill.store import Store, TraceRecord
 from warpmill.store.histories import with_histories
@@ -32,6 +33,9 @@ def restore_profile(request: RecordingRequest, launches: Path, profile: Path) ->
         f"traced; using its recording, made on {' and '.join(facts['gpus'])}"
     )
     recording.extract(LAUNCHES, launches)
+    launches.with_name(DEPENDENCES).unlink(missing_ok=True)
+    if f"{DEPENDENCES}.xz" in recording.manifest.files:
+        recording.extract(f"{DEPENDENCES}.xz", launches.with_name(DEPENDENCES))
     write_json(profile, {**facts, "source": "recording"})
 
 

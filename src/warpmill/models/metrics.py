@@ -66,7 +66,7 @@ _NAMED = {
 RESERVED_NAMES = _NAMED | {
     *("id", "name", "grid", "block", "weight", "profiled_time", "status", "message"),
     *("launches", "launches_simulated", "missing_time_share", "cut_time_share"),
-    *("region_time_share", "history_known_share", "model_error", "stage"),
+    *("region_time_share", "history_known_share", "model_error", "stage", "elapsed_time"),
 }
 
 

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger
 from warpmill._core.plurals import plural
+from warpmill.profiling.replay import Dependences
 from warpmill.profiling.table import UNKNOWN, Integers, Labels, LaunchTable
 
 MOST_LAUNCHES = 50_000_000
@@ -29,6 +30,7 @@ class Profile:
     facts: dict[str, Any] = field(default_factory=dict)
     # The highest clock of the GPU behind each process and device of the table.
     hertz: dict[tuple[int, int], int] = field(default_factory=dict)
+    dependences: Dependences | None = None
 
     @property
     def gaps(self) -> list[str]:

@@ -23,9 +23,10 @@ from warpmill.profiling.assembly import (
     time_share,
     without_calls,
 )
+from warpmill.profiling.dependences import read_dependences
 from warpmill.profiling.marks import IS_MARK, read_marks
 from warpmill.profiling.regions import ID_BITS, ID_MASK
-from warpmill.profiling.sqlite_tables import CALLS, GRAPHS, KERNELS, Tables
+from warpmill.profiling.sqlite_tables import CALLS, GRAPHS, KERNELS, Tables, call_of
 from warpmill.profiling.table import Integers, Labels
 
 _KERNEL = np.dtype(
@@ -36,13 +37,19 @@ _KERNEL = np.dtype(
 _CALL = np.dtype([("start", "i8"), ("thread", "i8"), ("correlation", "u4"), ("function", "u4")])
 
 
-def read_database(database: Path, path: Path) -> Profile:
+def read_database(database: Path, path: Path, with_dependences: bool = False) -> Profile:
     """Read `database`, which errors call `path`: the report or archive that it came from."""
     # Immutable: no lock and no journal, so that a read-only folder or NFS will do.
     address = f"{database.resolve().as_uri()}?immutable=1"
     try:
         with closing(sqlite3.connect(address, uri=True)) as connection:
-            return _Export(connection, path).profile()
+            export = _Export(connection, path)
+            profile = export.profile()
+            return (
+                replace(profile, dependences=read_dependences(export))
+                if with_dependences
+                else profile
+            )
     except WarpmillError:
         raise
     except (sqlite3.Error, OverflowError, TypeError, ValueError) as error:
@@ -53,14 +60,14 @@ class _Export(Tables):
     def profile(self) -> Profile:
         kernels = self._kernels()
         calls = self._calls()
-        call_of = _call_of(kernels, calls)
-        orphans = int((call_of < 0).sum())
+        made_by = call_of(kernels, calls)
+        orphans = int((made_by < 0).sum())
         if orphans == len(kernels):
             raise WarpmillError(f"{self.path}: no kernel has a launch call; profile with -t cuda")
-        orphan_ns = int(kernels["duration"][call_of < 0].sum())
+        orphan_ns = int(kernels["duration"][made_by < 0].sum())
         if orphans:
-            kernels, call_of = kernels[call_of >= 0], call_of[call_of >= 0]
-        calls = calls[call_of]
+            kernels, made_by = kernels[made_by >= 0], made_by[made_by >= 0]
+        calls = calls[made_by]
         order = np.lexsort((kernels["start"], kernels["node"], calls["thread"], calls["start"]))
         gpus, driver = self._gpus(kernels), self.driver_version()
         facts: dict[str, Any] = {
@@ -71,8 +78,11 @@ class _Export(Tables):
         }
         columns = self._columns(kernels, calls)
         facts["busy_ns"] = busy_ns(kernels["start"], kernels["duration"])
+        facts["span_ns"] = int(
+            (kernels["start"] + kernels["duration"]).max() - kernels["start"].min()
+        )
         threads, times = calls["thread"][order], calls["start"][order]
-        del kernels, calls, call_of  # a gigabyte, at ten million launches
+        del kernels, calls, made_by  # a gigabyte, at ten million launches
         table = build_table(columns, order)
         table = replace(table, tuning=autotuning.find_trials(table, threads, times, self._timing()))
         if table.tuning is not None:
@@ -193,17 +203,6 @@ class _Export(Tables):
     def _attribute(self, gpus: dict[tuple[int, int], Any], name: str) -> dict[tuple[int, int], Any]:
         values = dict(self.rows("TARGET_INFO_GPU", "id", name))
         return {place: values[gpu] for place, gpu in gpus.items() if values.get(gpu)}
-
-
-def _call_of(kernels: NDArray[Any], calls: NDArray[Any]) -> Integers:
-    """The first call with each kernel's process and correlation id, or -1."""
-    if not len(calls):
-        return np.full(len(kernels), -1)
-    wanted = (kernels["process"] & ID_MASK) << 32 | kernels["correlation"]
-    keys = (calls["thread"] >> ID_BITS & ID_MASK) << 32 | calls["correlation"]
-    order = np.lexsort((calls["start"], keys))
-    found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
-    return np.where(keys[found] == wanted, found, -1)
 
 
 def busy_ns(starts: Integers, durations: Integers) -> int:

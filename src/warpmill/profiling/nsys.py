@@ -16,6 +16,7 @@ from warpmill.profiling.assembly import Profile, no_launches, say_gaps
 from warpmill.profiling.database import read_database
 from warpmill.profiling.marks import with_marks
 from warpmill.profiling.no_kernels import note_environment
+from warpmill.profiling.replay import write_beside
 from warpmill.profiling.runner import scratch_beside, sheltered
 
 PROFILE_OPTIONS = (
@@ -128,9 +129,12 @@ def to_database(nsys: Path, report: Path, scratch: Path, log: Path, time_limit: 
     return database
 
 
-def read_report(nsys: Path, report: Path, log: Path, time_limit: float) -> Profile:
+def read_report(
+    nsys: Path, report: Path, log: Path, time_limit: float, with_dependences: bool = False
+) -> Profile:
     with scratch_beside(log) as scratch:
-        return read_database(to_database(nsys, report, scratch, log, time_limit), report)
+        database = to_database(nsys, report, scratch, log, time_limit)
+        return read_database(database, report, with_dependences)
 
 
 def write_stats(
@@ -169,7 +173,7 @@ def export(
     # Imported late: the profile stage needs no pandas.
     from warpmill.profiling.launch_csv import write_launch_table
 
-    exported = read_report(nsys, report, log, time_limit)
+    exported = read_report(nsys, report, log, time_limit, with_dependences=True)
     table, facts = exported.table, exported.facts
     if marked and marked.exists():
         try:
@@ -179,4 +183,5 @@ def export(
             logger.info(f"warning: the launches get no marks: {error}")
             facts["without_marks"] = True
     write_launch_table(table, csv_path)
+    write_beside(csv_path, exported.dependences)
     return facts

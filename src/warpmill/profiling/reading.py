@@ -38,9 +38,9 @@ _READERS = {
 }
 
 
-def read_launches(path: Path) -> Profile:
+def read_launches(path: Path, with_dependences: bool = False) -> Profile:
     """Warns of GPU work that the export shows its launches to lack."""
-    export = read_export(path)
+    export = read_export(path, with_dependences)
     if isinstance(export, Summary):
         raise WarpmillError(
             f"{path}: a summary ({export.kind}) has no single launches to choose from;"
@@ -50,11 +50,11 @@ def read_launches(path: Path) -> Profile:
     return export
 
 
-def read_export(path: Path) -> Profile | Summary:
+def read_export(path: Path, with_dependences: bool = False) -> Profile | Summary:
     with open_bytes(path) as stream:
         start = stream.peek(_PAGES.size)
         if start.startswith((_SQLITE, _NSYS_REPORT)):
-            return _read_binary(path, stream, start)
+            return _read_binary(path, stream, start, with_dependences)
         if start.startswith(b"PK\3\4"):
             raise WarpmillError(f"{path}: a workbook or a zip archive; save the table as CSV")
         if start.startswith(b"NVR\0"):
@@ -63,14 +63,16 @@ def read_export(path: Path) -> Profile | Summary:
             return _read_text(CsvTable(path, text))
 
 
-def _read_binary(path: Path, stream: io.BufferedReader, start: bytes) -> Profile:
+def _read_binary(
+    path: Path, stream: io.BufferedReader, start: bytes, with_dependences: bool
+) -> Profile:
     with TemporaryDirectory(prefix="warpmill-") as folder:
         scratch, plain = Path(folder), path
         if not isinstance(stream, io.BufferedReader) or not stream.seekable():
             plain = scratch / "unpacked"
             _unpack(path, stream, plain)
         if start.startswith(_SQLITE):
-            return read_database(plain, path)
+            return read_database(plain, path, with_dependences)
         try:
             program = nsys.find_nsys(None)
         except WarpmillError as error:
@@ -79,7 +81,7 @@ def _read_binary(path: Path, stream: io.BufferedReader, start: bytes) -> Profile
             database = nsys.to_database(program, plain, scratch, scratch / "log", _EXPORT_SECONDS)
         except CommandFailedError as error:
             raise WarpmillError(f"{path}: nsys export {error.cause}") from error
-        return replace(read_database(database, path), kind="nsys report")
+        return replace(read_database(database, path, with_dependences), kind="nsys report")
 
 
 def _unpack(path: Path, stream: io.BufferedReader, plain: Path) -> None:

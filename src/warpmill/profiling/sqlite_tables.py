@@ -8,17 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from warpmill.profiling.regions import ID_BITS, ID_MASK
+from warpmill.profiling.table import Integers
 
 KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL"
+COPIES, FILLS = "CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMSET"
 CALLS = "CUPTI_ACTIVITY_KIND_RUNTIME"
 GRAPHS = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
 LAUNCH_CALLS = """
     SELECT id FROM StringIds WHERE value NOT GLOB '*HostFunc*' AND (
         value GLOB 'cudaLaunch*' OR value GLOB 'cuLaunch*' OR value GLOB 'cu*GraphLaunch*')"""
 # A graph may hold nothing but copies.
-_WORK = (KERNELS, GRAPHS, "CUPTI_ACTIVITY_KIND_MEMCPY", "CUPTI_ACTIVITY_KIND_MEMSET")
+_WORK = (KERNELS, GRAPHS, COPIES, FILLS)
 _PUSHED_RANGES, _STARTED_RANGES = "59, 70", "60, 71"
 _NEVER = 2**62
 
@@ -103,3 +106,14 @@ class Tables:
         # The least depth is below 0 where the profile starts within a capture.
         outside = depths == depths.min()
         return int(outside[np.searchsorted([start for start, _ in edges], times)].sum())
+
+
+def call_of(answers: NDArray[Any], calls: NDArray[Any]) -> Integers:
+    """The first call with each row's process and correlation id, or -1."""
+    if not len(calls):
+        return np.full(len(answers), -1)
+    wanted = (answers["process"] & ID_MASK) << 32 | answers["correlation"]
+    keys = (calls["thread"] >> ID_BITS & ID_MASK) << 32 | calls["correlation"]
+    order = np.lexsort((calls["start"], keys))
+    found = order[np.searchsorted(keys[order], wanted).clip(max=len(keys) - 1)]
+    return np.where(keys[found] == wanted, found, -1)

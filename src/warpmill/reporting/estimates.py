@@ -24,7 +24,8 @@ class Statistic(NamedTuple):
 
 def estimate_statistics(results: Results) -> list[Statistic]:
     reported, own = estimate_metrics(results.simulation, results.plan)
-    return [*reported, *_counted(results), *own]
+    time = next(figure for figure in reported if figure.metric == "time")
+    return [*reported, _elapsed(results, time), *_counted(results), *own]
 
 
 def estimate_metrics(simulation: Simulation, plan: Plan) -> tuple[list[Statistic], list[Statistic]]:
@@ -59,6 +60,16 @@ def _estimate(simulation: Simulation, plan: Plan, metric: Metric) -> Statistic:
         return unknown
     value, low, high = (None if each is None else each * metric.scale for each in estimate)
     return Statistic(metric.name, value, low, high, metric.unit)
+
+
+def _elapsed(results: Results, time: Statistic) -> Statistic:
+    """Its interval is from replays with every launch scaled to the ends of that of `time`."""
+    if not (results.replayed and time.value):
+        return Statistic("elapsed_time", None, None, None, "ns")
+    scales = (None if end is None else end / time.value for end in (time.low, time.high))
+    replays = (None if x is None else results.replay(results.durations * x) for x in scales)
+    low, high = (replayed.elapsed() if replayed else None for replayed in replays)
+    return Statistic("elapsed_time", results.replayed.elapsed(), low, high, "ns")
 
 
 def _counted(results: Results) -> Iterator[Statistic]:

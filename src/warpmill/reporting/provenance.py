@@ -12,6 +12,7 @@ from warpmill import __version__
 from warpmill._core.plurals import plural
 from warpmill._core.privacy import for_sharing
 from warpmill.profiling.table import LaunchTable
+from warpmill.reporting.elapsed import NO_ELAPSED_TIME
 from warpmill.reporting.estimates import Statistic
 from warpmill.reporting.results import Results
 from warpmill.reporting.text import duration, percent
@@ -52,6 +53,7 @@ def provenance(results: Results) -> dict[str, Any]:
         "caches_at_launch": simulation.gpu.cache_start,
         "substitutions": results.substitutions,
         "caveats": list(caveats(results)),
+        "without_elapsed_time": None if results.dependences else NO_ELAPSED_TIME,
         "untraced": simulation.untraced,
         "failures": {
             launch: {key: getattr(simulation.result(launch), key) for key in _OF_A_FAILURE}

@@ -13,6 +13,8 @@ from warpmill._core.plurals import plural
 from warpmill.models.config import Site
 from warpmill.models.requests import EstimateRequest, SimulateRequest
 from warpmill.profiling import LaunchTable, read_profile
+from warpmill.profiling.replay import Dependences, read_beside
+from warpmill.reporting.elapsed import Replayed
 from warpmill.reporting.stand_ins import StandIns
 from warpmill.sampling import Plan, sample
 from warpmill.sampling.design import Reals
@@ -30,12 +32,17 @@ class Results:
     profile: dict[str, Any]
     tracing: dict[str, Any]
     table: LaunchTable  # the region's launches
-    whole_ns: int  # the profiled time of all launches, inside the region or not
+    whole: LaunchTable  # all launches, inside the region or not
+    dependences: Dependences | None
     simulation: Simulation
     plan: Plan  # of the last round, without the launches that gave no result
     failed: list[int]
     stopped: list[int]  # by a limit on the whole run; the figures end with the first of them
     missing_time_share: float
+
+    @property
+    def whole_ns(self) -> int:
+        return self.whole.total_ns
 
     @property
     def is_timed(self) -> bool:
@@ -56,6 +63,16 @@ class Results:
     def durations(self) -> Reals:
         """The estimated time of each covered launch. They add up to the run's."""
         return self.stand_ins.durations
+
+    @cached_property
+    def replayed(self) -> Replayed | None:
+        return self.replay(self.durations)
+
+    def replay(self, durations: Reals) -> Replayed | None:
+        """The run if the covered launches take these times. None if the profile cannot tell."""
+        if not self.dependences:
+            return None
+        return Replayed.of(self.dependences, self.whole, self.covered.ids, durations)
 
     @cached_property
     def cut(self) -> list[int]:
@@ -122,7 +139,8 @@ def load_results(
         profile=read_json(profile),
         tracing=read_json(traces)["tracing"],
         table=select_region(whole, workload.region),
-        whole_ns=whole.total_ns,
+        whole=whole,
+        dependences=read_beside(launches, len(whole)),
         simulation=simulation,
         plan=final,
         failed=failed,

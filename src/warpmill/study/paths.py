@@ -27,8 +27,8 @@ CAPTURE = "results/{workload}/capture.json"
 TRACES = "results/{workload}/traces.json"
 EXTERNAL_CAPTURE = "results/{workload}/capture-{tracer}.json"
 EXTERNAL_TRACES = "results/{workload}/traces-{tracer}.json"
-# Beside the profile and its launches. Not every workload has them, so no rule can declare them.
-MARKED, TIMELINE_CSV = "marked.nsys-rep", "timeline.csv"
+# Beside the profile. Only a PyTorch program has it, so no rule can declare it.
+MARKED = "marked.nsys-rep"
 
 SHARD = "results/{workload}/{gpu}/rounds/{round}-{shard}.json"
 FULL_SHARD = "results/{workload}/{gpu}/full/{round}-{shard}.json"
@@ -36,6 +36,7 @@ STATS = "results/{workload}/{gpu}/stats.csv"
 KERNELS = "results/{workload}/{gpu}/kernels.csv"
 PROVENANCE = "results/{workload}/{gpu}/provenance.json"
 PAGE = "results/{workload}/{gpu}/report.html"
+TIMELINE = "results/{workload}/{gpu}/timeline.json"
 
 STAGE_FILES = "results/{workload}/{gpu}/stages/{stage}/files"
 STAGE_OUTPUT = "results/{workload}/{gpu}/stages/{stage}/output.log"

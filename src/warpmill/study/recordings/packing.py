@@ -23,6 +23,7 @@ from warpmill._core.plurals import plural
 from warpmill._core.privacy import for_sharing
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.launch_csv import write_launch_table
+from warpmill.profiling.replay import DEPENDENCES
 from warpmill.profiling.signatures import launch_keys
 from warpmill.store import Store, TraceRecord
 from warpmill.study import paths
@@ -77,6 +78,8 @@ def pack(study: Path, workload: Workload, folder: Path, force: bool = False) -> 
     inherited = _inherited(old, workload, whole, copies)
     if old and not force:
         _refuse_losses(old, workload, len(digests), complete, {*copies, *inherited})
+    if (dependences := result(paths.LAUNCHES).with_name(DEPENDENCES)).exists():
+        copies[f"{DEPENDENCES}.xz"] = dependences
     if not complete:
         copies[PLAN] = result(paths.PLAN)
     with _replacing_recording(folder, old.manifest.files if old else (), force) as draft:

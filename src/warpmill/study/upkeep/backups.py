@@ -17,7 +17,7 @@ from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, replacing, write_json
 from warpmill._core.hashes import hash_file, hash_value
 from warpmill._core.log import logger
-from warpmill.study.paths import MARKED, TIMELINE_CSV
+from warpmill.study.paths import MARKED
 
 # The rules and files that Snakemake was told to make again.
 _FORCED, _EVERYTHING = "WARPMILL_FORCED", "*"
@@ -40,7 +40,7 @@ _RULES = {
         (_REPORT, "libraries.json", "runs/profile.json"), basis=(), optional=(MARKED,)
     ),
     _EXPORT: _Rule(
-        (_LAUNCHES, "profile.json"), requests=(), basis=(_REPORT,), optional=(TIMELINE_CSV,)
+        (_LAUNCHES, "profile.json"), requests=(), basis=(_REPORT,), optional=("dependences.csv",)
     ),
     "collect_counters": _Rule(("counters.csv", "runs/counters.json")),
     "count_basic_blocks": _Rule(("basic_blocks.json", "runs/basic_blocks.json")),
