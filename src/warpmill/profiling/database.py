@@ -139,7 +139,7 @@ class _Export(Tables):
 
     def _columns(self, kernels: NDArray[Any], calls: NDArray[Any]) -> Columns:
         times, threads = calls["start"], calls["thread"]
-        ranges = np.fromiter(self.ranges(f"NOT {IS_MARK}"), dtype=regions.RANGE)
+        ranges = np.fromiter(self.ranges(f"NOT {IS_MARK}", "label"), dtype=regions.RANGE)
         columns = {
             "name": self._labels(kernels["name"]),
             "grid": np.column_stack([kernels[f"grid_{axis}"] for axis in "xyz"]),

@@ -51,9 +51,10 @@ class _Rows:
         """`what` is the columns of Dependences from `kind` to `host_ns`."""
         row = len(self.starts)
         # Two threads' work may reach a stream in another order than that of their calls.
-        earlier = sorted({each for each in after.values() if self.starts[each] <= start})
-        ready = max((self.ends[each] for each in earlier), default=_LONG_AGO)
-        text = " ".join([str(row - each) for each in earlier])
+        text, ready = "", _LONG_AGO
+        for each in after.values():
+            if self.starts[each] <= start:
+                text, ready = f"{text} {row - each}", max(ready, self.ends[each])
         self.numbers.extend((*what, call, ready, self.texts.setdefault(text, len(self.texts))))
         self.starts.append(start)
         self.ends.append(end)
@@ -72,7 +73,7 @@ class _Rows:
             Labels(names, kind.astype(np.int32)),
             *(process, device, stream, host_ns, after_call, after_work),
             np.where(kind == Kind.KERNEL, 0, np.array(self.ends) - starts),
-            Labels(tuple(self.texts), texts.astype(np.int32)),
+            Labels(tuple(map(str.strip, self.texts)), texts.astype(np.int32)),
         )
 
 
@@ -127,7 +128,7 @@ class _Process:
                 self._wait(called, time, {stream: self.row_of[subject]})
 
     def _submit(self, called: int, place: int) -> None:
-        _, _, device, stream, start, end, _, kind, _ = self.work[place].item()
+        _, _, device, stream, start, end, _, kind, _ = self.work.item(place)
         call = max(called, self.clock)
         what = kind, self.number, device, stream, call - self.clock
         self.row_of[place] = row = self.rows.add(what, call, start, end, self._front(stream))
@@ -142,7 +143,7 @@ class _Process:
 
     def _front(self, stream: int) -> _Front:
         """With what the legacy default stream adds."""
-        flag, device = self.flags.get(stream), self.devices.get(stream)
+        flag, device = self.flags.get(stream), self.devices[stream]
         if flag not in (_BLOCKING_STREAM, _NULL_STREAM):
             return self.fronts[stream]
         other = _BLOCKING_STREAM + _NULL_STREAM - flag

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -33,12 +32,11 @@ _FORWARD, _BACKWARD = "warpmill forward", "warpmill backward: "
 # In place of an operator's sequence number, which it shares with its node in the backward pass.
 _UNNUMBERED, _IS_MODULE, _IS_EVALUATION = -1, -2, -3
 _MARK = np.dtype([*RANGE.descr, ("number", "i8")])
-_ROWS_AT_ONCE = 100_000
 
 
 def read_marks(export: Tables, times: Integers, threads: Integers) -> dict[str, Labels]:
     """The launch table's columns of marks, given each launch's call. Empty if there are none."""
-    marks = np.concatenate([np.empty(0, _MARK), *_useful_marks(export, np.sort(times))])
+    marks = np.fromiter(_useful_marks(export, times), _MARK)
     if not len(marks):
         return {}
     ranges = np.concatenate([marks[marks["number"] != _IS_EVALUATION], *_passes(marks)])
@@ -47,20 +45,22 @@ def read_marks(export: Tables, times: Integers, threads: Integers) -> dict[str, 
     return {name: Labels(each, stacks.codes) for name, each in zip(MARKS, labels, strict=True)}
 
 
-def _useful_marks(export: Tables, times: Integers) -> Iterator[NDArray[Any]]:
+def _useful_marks(export: Tables, times: Integers) -> Iterator[tuple[Any, ...]]:
     """Most operators launch nothing, and there may be twenty for each that does."""
+    export.query("CREATE TEMP TABLE launch_calls (time INTEGER PRIMARY KEY)")
+    export.query_each("INSERT INTO launch_calls VALUES (?)", np.unique(times)[:, None].tolist())
+    holds = 'EXISTS (SELECT 1 FROM launch_calls WHERE time BETWEEN start AND "end")'
+    is_named = f"(label GLOB '{MODULE}*' OR {holds})"
     number = f"""CASE
-        WHEN instr(label, ', seq = ') THEN CAST(substr(label, instr(label, ', seq = ') + 8) AS INT)
         WHEN label GLOB '{MODULE}*' THEN {_IS_MODULE}
         WHEN label GLOB '{_EVALUATION}*' THEN {_IS_EVALUATION}
+        WHEN instr(label, ', seq = ') THEN CAST(substr(label, instr(label, ', seq = ') + 8) AS INT)
         ELSE {_UNNUMBERED} END"""
-    rows = export.ranges(IS_MARK, number)
-    while len(marks := np.fromiter(islice(rows, _ROWS_AT_ONCE), _MARK)):
-        launches = times.searchsorted(marks["end"], "right") - times.searchsorted(marks["start"])
-        is_named = (launches > 0) | (marks["number"] == _IS_MODULE)
-        marks["text"][is_named] = [*map(_without_numbers, marks["text"][is_named])]
-        marks["text"][~is_named] = ""
-        yield marks[is_named | (marks["number"] != _UNNUMBERED)]
+    useful = f"({number} != {_UNNUMBERED} OR {holds}) AND {IS_MARK}"
+    for start, end, thread, pushed, text, its_number in export.ranges(
+        useful, f"iif({is_named}, label, '')", number
+    ):
+        yield start, end, thread, pushed, text and _without_numbers(text), its_number
 
 
 def _without_numbers(text: str) -> str:

@@ -28,7 +28,7 @@ _NEVER = 2**62
 
 class Tables:
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
-        self.query = connection.execute
+        self.query, self.query_each = connection.execute, connection.executemany
         self.path = path  # what errors call the export
 
     def columns_of(self, table: str) -> set[str]:
@@ -44,16 +44,15 @@ class Tables:
             return []
         return self.query(f"SELECT {', '.join(columns)} FROM {table}").fetchall()
 
-    def ranges(self, condition: str, *more: str) -> Iterator[Any]:
-        """NVTX ranges as `regions.RANGE`, with `more` columns. The SQL may use their `label`."""
-        columns = self.columns_of("NVTX_EVENTS")
-        if not columns:
+    def ranges(self, condition: str, *columns: str) -> Iterator[Any]:
+        """NVTX ranges as `regions.RANGE` up to its text, then `columns`. SQL may use `label`."""
+        if not (present := self.columns_of("NVTX_EVENTS")):
             return iter(())
         registered = "(SELECT value FROM StringIds WHERE id = textId)"
         return self.query(f"""
             SELECT start, ifnull("end", {_NEVER}), ifnull(globalTid, 0),
-                eventType IN ({_PUSHED_RANGES}), {", ".join(["label", *more])}
-            FROM (SELECT *, coalesce(text, {registered if "textId" in columns else "NULL"}, '')
+                eventType IN ({_PUSHED_RANGES}), {", ".join(columns)}
+            FROM (SELECT *, coalesce(text, {registered if "textId" in present else "NULL"}, '')
                 AS label FROM NVTX_EVENTS)
             WHERE eventType IN ({_PUSHED_RANGES}, {_STARTED_RANGES}) AND {condition}""")
 
