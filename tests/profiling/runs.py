@@ -1,4 +1,4 @@
-"""Programs run by CUDA's rules with fixed delays, and saved as nsys would export them."""
+"""Programs run by CUDA's rules with fixed delays, and saved as nsys 2025.3 would export them."""
 
 from collections import defaultdict
 from itertools import count
@@ -6,7 +6,7 @@ from itertools import count
 from profiling.exports import Database
 
 CALL_NS, AFTER_CALL_NS, AFTER_WORK_NS = 3000, 5000, 1000
-NULL_STREAM, BLOCKING_STREAM = 7, 9
+NULL_STREAM, BLOCKING_STREAM, BRANCH = 7, 9, 143
 QUEUE = 300
 NO_ID = 2**32 - 1
 
@@ -60,6 +60,17 @@ class Run(Database):
         self.kernels.append((start, end))
         self.kernel(start, self._call("cudaLaunchKernel", room), name, end - start, stream=stream)
 
+    def run_graph(self):
+        """Its second and third nodes run side by side, and the others in the launching stream."""
+        start, call = self._occupy(NULL_STREAM, 0)[0], self._call("cudaGraphLaunch_v10000")
+        for streams in ([NULL_STREAM], [NULL_STREAM, BRANCH], [NULL_STREAM]):
+            for stream in streams:
+                ns, node = int(next(self.durations)), len(self.kernels) + 1
+                self.kernel(start, call, "k", ns, stream=stream, node=node)
+                self.kernels.append((start, start + ns))
+            self.free[NULL_STREAM] = max(end for _, end in self.kernels[-len(streams) :])
+            start = self.free[NULL_STREAM] + AFTER_WORK_NS
+
     def upload(self, stream=NULL_STREAM):
         times = self._occupy(stream, 40_000)
         self._answer("MEMCPY", stream, self._call("cudaMemcpyAsync_v3020"), *times, 1, 2)
@@ -85,15 +96,10 @@ class Run(Database):
 
     def await_stream(self, stream=NULL_STREAM):
         call = self._wait("cudaStreamSynchronize_v3020", self._ready(stream))
-        self._answer("SYNCHRONIZATION", stream, call, 3, NO_ID)
+        self._answer("SYNCHRONIZATION", stream, call, 2, NO_ID)
 
     def await_device(self):
-        call = self._wait("cudaDeviceSynchronize_v3020", max(self.free.values(), default=0))
-        self._answer("SYNCHRONIZATION", NO_ID, call, 4, NO_ID)
+        self._wait("cudaDeviceSynchronize_v3020", max(self.free.values(), default=0))
 
     def free_memory(self):
         self._wait("cudaFree_v3020", max(self.free.values(), default=0))
-
-    @property
-    def span(self):
-        return max(end for _, end in self.kernels) - min(start for start, _ in self.kernels)

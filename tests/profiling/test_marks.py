@@ -105,6 +105,22 @@ def test_an_operator_holds_no_launch_of_another_thread(tmp_path):
     assert marks_of(read_profile(program.save(tmp_path / "db"))) == [("", "", "")]
 
 
+def test_a_graphs_launches_have_the_marks_of_their_capture(tmp_path):
+    program, table = Program(), "CUDA_GRAPH_NODE_EVENTS"
+    program.connection.execute(
+        f"CREATE TABLE {table} (start, globalTid, graphNodeId, originalGraphNodeId)"
+    )
+    with program.module("Net"), program.operator("aten::mm"):
+        program.insert(table, next(program.clock), program.thread(70), 1 << 32, None)
+    program.insert(table, next(program.clock), program.thread(70), 2 << 32, 1 << 32)
+    with program.within("replay"):
+        program.call(time := next(program.clock), 1, "cudaGraphLaunch_v10000")
+        program.kernel(time + 50, 1, "k", node=2 << 32)
+    launches = read_profile(program.save(tmp_path / "db"))
+    assert marks_of(launches) == [("aten::mm", "Net", "forward")]
+    assert launches.nvtx_ranges[0] == "replay"
+
+
 def test_a_recording_has_no_folder_of_an_operator(tmp_path):
     program = Program()
     program.run("load /home/ada/data/batch.pt")

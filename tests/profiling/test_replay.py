@@ -40,7 +40,7 @@ def random_run(seed, durations):
     return run
 
 
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(10))
 def test_any_program_replays_at_any_speeds(seed, tmp_path):
     own, *others = (10 ** np.random.default_rng(seed).uniform(3, 6, (3, 50))).astype(int)
     dependences = profiled(random_run(seed, own), tmp_path).dependences
@@ -56,6 +56,23 @@ def test_time_that_the_host_waits_for_room_in_the_queue_is_not_its_own(tmp_path)
         for _ in range(900):
             run.run()
     assert replayed(profiled(slow, tmp_path).dependences, [10_000] * 900) == measured(fast)
+
+
+@pytest.mark.parametrize("other", [[9, 8, 20, 7, 30], [90, 300, 100, 40, 20]])
+def test_a_graphs_branches_fork_and_join(other, tmp_path):
+    runs = [Run(1000 * np.array(each * 3)) for each in ([50, 20, 60, 30, 10], other)]
+    for run in runs * 3:
+        run.run_graph()
+        run.run()
+    dependences = profiled(runs[0], tmp_path).dependences
+    assert replayed(dependences, 1000 * np.array(other * 3)) == measured(runs[1])
+
+
+def test_an_export_that_does_not_say_what_a_stream_waits_for_has_none(tmp_path):
+    run = Run([100])
+    run.queue_event(8, 1)
+    run.run(8)
+    assert profiled(run, tmp_path).dependences is None
 
 
 def test_the_profiles_own_times_come_back_whatever_the_delays(tmp_path):

@@ -14,7 +14,7 @@ from warpmill.study.study import Study
 @click.option(
     "--add",
     is_flag=True,
-    help="Keep the recording's traces, and add the counters and times that results/ has.",
+    help="Keep the recording's traces, and add the counters, times and marks that results/ has.",
 )
 @click.option("--force", is_flag=True, help="Replace a recording even if it holds more.")
 def command(workloads: tuple[str, ...], block_limit: int | None, add: bool, force: bool) -> None:

@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,8 @@ from warpmill.profiling.marks import IS_MARK, read_marks
 from warpmill.profiling.regions import ID_BITS, ID_MASK
 from warpmill.profiling.sqlite_tables import CALLS, GRAPHS, KERNELS, Tables, call_of
 from warpmill.profiling.table import Integers, Labels
+
+_NODES = "CUDA_GRAPH_NODE_EVENTS"
 
 _KERNEL = np.dtype(
     [(name, "i8") for name in ("start", "duration", "process", "node")]
@@ -151,12 +154,25 @@ class _Export(Tables):
             "api_function": self._labels(calls["function"], plain_function),
             "nvtx_ranges": regions.open_ranges(times, threads, ranges),
             "profiler_on": regions.profiler_on(times, threads, self._switches()),
-            **read_marks(self, times, threads),
+            **read_marks(self, *self._origins(kernels, calls)),
         }
         query = f"SELECT 1 FROM {KERNELS} WHERE mangledName IS NOT NULL"
         if "mangledName" in self.columns_of(KERNELS) and self.query(query).fetchone():
             columns["mangled_name"] = self._labels(kernels["mangled_name"])
         return columns
+
+    def _origins(self, kernels: NDArray[Any], calls: NDArray[Any]) -> tuple[Integers, Integers]:
+        """When and on which thread each launch was called or, for a graph's node, captured."""
+        times, threads = calls["start"].copy(), calls["thread"].copy()
+        columns = "start", "globalTid", "graphNodeId", "originalGraphNodeId"
+        made: dict[tuple[int, int], tuple[int, int]] = {}
+        for time, thread, node, original in sorted(self.rows(_NODES, *columns), key=itemgetter(0)):
+            process = thread >> ID_BITS
+            made[process, node] = made.get((process, original), (time, thread))
+        for row in np.flatnonzero(kernels["node"]) if made else ():
+            if origin := made.get((kernels["process"][row], kernels["node"][row])):
+                times[row], threads[row] = origin
+        return times, threads
 
     def _labels(self, string_ids: NDArray[Any], clean: Callable[[str], str] = str.strip) -> Labels:
         distinct = np.unique(string_ids)

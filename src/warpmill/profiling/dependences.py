@@ -1,14 +1,15 @@
 """Following the host's actions by CUDA's rules, to find what each launch and copy waited for."""
 
 from array import array
+from bisect import bisect, insort
 from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
 
-from warpmill.profiling.host_actions import Action, Kind, Records, read_actions
+from warpmill.profiling.host_actions import Action, Kind, Records, read_actions, shows_actions
 from warpmill.profiling.replay import Dependences
-from warpmill.profiling.sqlite_tables import CALLS, Tables
+from warpmill.profiling.sqlite_tables import Tables
 from warpmill.profiling.table import UNKNOWN, Integers, Labels
 
 # In ENUM_CUPTI_STREAM_TYPE. Work in a stream of one kind waits for that in the other.
@@ -24,8 +25,7 @@ _Front = dict[int, int]
 
 
 def read_dependences(export: Tables) -> Dependences | None:
-    """None if the export lacks the times of the calls."""
-    if "end" not in export.columns_of(CALLS):
+    if not shows_actions(export):
         return None
     work, actions = read_actions(export)
     flags = export.rows("TARGET_INFO_CUDA_STREAM", "processId", "streamId", "flag")
@@ -93,6 +93,27 @@ def _delays(since_call: Integers, since_work: Integers) -> tuple[Integers, Integ
     )
 
 
+class _Graph:
+    """One launch of a CUDA graph. The export lacks its edges, and gives each branch a stream."""
+
+    def __init__(self, correlation: int, before: _Front) -> None:
+        self.correlation, self.before = correlation, before
+        self.last: _Front = {}
+        self.nodes: list[tuple[int, int, int]] = []  # each one's end, stream and row, in order
+
+    def add(self, stream: int, row: int, end: int) -> None:
+        self.last[stream] = row
+        insort(self.nodes, (end, stream, row))
+
+    def front(self, stream: int, start: int) -> _Front:
+        """A node is taken to wait for its branch, and for the node that ended last before it."""
+        ended = bisect(self.nodes, (start + 1,))
+        latest = {its: row for _, its, row in self.nodes[ended - 1 : ended]}
+        return (
+            latest | {stream: self.last[stream]} if stream in self.last else latest or self.before
+        )
+
+
 class _Process:
     """Its threads count as one, since the export does not show how they wait for each other."""
 
@@ -105,6 +126,7 @@ class _Process:
         self.events: dict[int, _Front] = {}
         self.devices: dict[int, int] = {}  # by stream
         self.row_of: dict[int, int] = {}  # by place among the work
+        self.graph = _Graph(UNKNOWN, {})
 
     def act(
         self, action: int, called: int, time: int, device: int, stream: int, subject: int
@@ -122,22 +144,34 @@ class _Process:
             case Action.AWAIT_STREAM:
                 self._wait(called, time, self._front(stream))
             case Action.AWAIT_DEVICE:
-                own = (each for each, its in self.devices.items() if device in (its, UNKNOWN))
-                self._wait(called, time, _merged(self.fronts[each] for each in own))
-            case Action.AWAIT_WORK:
+                # The call does not say which device, but that one's work has ended.
+                last = _merged(self.fronts.values()).items()
+                ended = {s: row for s, row in last if self.rows.ends[row] < time + _APART_NS}
+                self._wait(called, time, ended)
+            case Action.AWAIT_COPY:
                 self._wait(called, time, {stream: self.row_of[subject]})
+            case Action.AWAIT_ROOM:
+                self._wait(called, time, {stream: self.row_of[subject]}, Kind.WAIT_TO_LAUNCH)
 
     def _submit(self, called: int, place: int) -> None:
-        _, _, device, stream, start, end, _, kind, _ = self.work.item(place)
+        _, correlation, device, stream, start, end, node, kind, _ = self.work.item(place)
         call = max(called, self.clock)
         what = kind, self.number, device, stream, call - self.clock
-        self.row_of[place] = row = self.rows.add(what, call, start, end, self._front(stream))
-        self.fronts[stream], self.clock = {stream: row}, call
+        if node:
+            if self.graph.correlation != correlation:
+                self.graph = _Graph(correlation, self._front(stream))
+                self.fronts[stream] = self.graph.last
+            row = self.rows.add(what, call, start, end, self.graph.front(stream, start))
+            self.graph.add(stream, row, end)
+        else:
+            row = self.rows.add(what, call, start, end, self._front(stream))
+            self.fronts[stream] = {stream: row}
+        self.row_of[place], self.clock = row, call
 
-    def _wait(self, called: int, returned: int, front: _Front) -> None:
+    def _wait(self, called: int, returned: int, front: _Front, kind: Kind = Kind.WAIT) -> None:
         if front:
             call = max(called, self.clock)
-            what = Kind.WAIT, self.number, UNKNOWN, UNKNOWN, call - self.clock
+            what = kind, self.number, UNKNOWN, UNKNOWN, call - self.clock
             self.rows.add(what, call, returned, returned, front)
             self.clock = returned
 

@@ -24,22 +24,33 @@ class Kind(IntEnum):
     COPY = 3
     MEMSET = 4
     WAIT = 5
+    WAIT_TO_LAUNCH = 6
 
 
 class Action(IntEnum):
-    """The four synchronisations have the numbers of ENUM_CUPTI_SYNC_TYPE."""
-
     SUBMIT = 0
     AWAIT_EVENT = 1
     QUEUE_EVENT = 2  # cudaStreamWaitEvent
     AWAIT_STREAM = 3
     AWAIT_DEVICE = 4
     RECORD_EVENT = 5
-    AWAIT_WORK = 6
+    AWAIT_COPY = 6
+    AWAIT_ROOM = 7
 
 
 _SYNCHRONIZATIONS = "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION"
 _EVENTS = "CUPTI_ACTIVITY_KIND_CUDA_EVENT"
+# Calls go by their names: nsys 2025.3 gives cudaStreamSynchronize the type of cudaStreamWaitEvent,
+# and has no row for cudaDeviceSynchronize.
+_ANSWERED = {
+    _EVENTS: {"EventRecord": Action.RECORD_EVENT},
+    _SYNCHRONIZATIONS: {
+        "EventSynchronize": Action.AWAIT_EVENT,
+        "StreamSynchronize": Action.AWAIT_STREAM,
+        "StreamWaitEvent": Action.QUEUE_EVENT,
+    },
+}
+_AWAITING_DEVICE = r"Synchronize|(cudaFree|cuMemFree)(_v\d+)*$"
 # The driver queues about a thousand launches, and then makes the next call wait.
 _DEEP_QUEUE = 256
 # Any other call has waited if it is this long, and returns this soon after some work has ended.
@@ -53,9 +64,18 @@ def _record(*names: str) -> np.dtype[Any]:
 _CALL = _record("start", "end", "thread", "correlation", "function")
 _ANSWER = ("process", "correlation", "device", "stream")
 _WORK = _record(*_ANSWER, "start", "end", "node", "kind", "is_paged")
-_SYNCHRONIZATION = _record(*_ANSWER, "action", "event")
+_SYNCHRONIZATION = _record(*_ANSWER, "event")
 # An action takes effect at `time`, in a call made at `called`. Its subject is an event, or work.
 _ACTION = _record("time", "action", "process", "called", "device", "stream", "subject")
+
+
+def shows_actions(export: Tables) -> bool:
+    """Whether calls have their ends, and any stream that waits can be told for what."""
+    if "end" not in export.columns_of(CALLS):
+        return False
+    waiting = f"""SELECT 1 FROM {CALLS}
+        WHERE nameId IN (SELECT id FROM StringIds WHERE value GLOB 'cu*StreamWaitEvent*')"""
+    return all(map(export.count, _ANSWERED)) or not export.query(waiting).fetchone()
 
 
 def read_actions(export: Tables) -> tuple[Records, Records]:
@@ -70,7 +90,10 @@ def read_actions(export: Tables) -> tuple[Records, Records]:
     submits["time"] = own["start"]
     stated = np.concatenate([*_synchronizations(export, calls), _copy_waits(export, work, own)])
     others = calls[~np.isin(calls["end"], stated["time"])]
-    actions = np.concatenate([submits, stated, *_silent_waits(others, work, submits)])
+    awaits_device = _are_named(export, others, _AWAITING_DEVICE)
+    waits = _actions(Action.AWAIT_DEVICE, others[awaits_device])
+    silent = _silent_waits(others[~awaits_device], work, submits)
+    actions = np.concatenate([submits, stated, waits, *silent])
     return work, actions[np.lexsort((actions["called"], actions["time"]))]
 
 
@@ -112,13 +135,11 @@ def _are_named(export: Tables, calls: Records, pattern: str) -> NDArray[np.bool_
 
 
 def _synchronizations(export: Tables, calls: Records) -> Iterator[Records]:
-    for table, action in ((_SYNCHRONIZATIONS, "syncType"), (_EVENTS, Action.RECORD_EVENT)):
-        rows = np.fromiter(_answers(export, table, f"{action}, eventId"), _SYNCHRONIZATION)
-        rows, own = _with_calls(rows[rows["action"] > 0], calls)
-        # CUPTI lists a query as a synchronisation too.
-        yield _actions(rows["action"], own, rows["event"], rows)[~_are_named(export, own, "Query")]
-    frees = calls[_are_named(export, calls, r"^(cudaFree|cuMemFree)(_v\d+)*$")]
-    yield _actions(Action.AWAIT_DEVICE, frees)
+    for table, actions in _ANSWERED.items():
+        rows = np.fromiter(_answers(export, table, "eventId"), _SYNCHRONIZATION)
+        rows, own = _with_calls(rows, calls)
+        for name, action in actions.items():
+            yield _actions(action, own, rows["event"], rows)[_are_named(export, own, name)]
 
 
 def _copy_waits(export: Tables, work: Records, calls: Records) -> Records:
@@ -126,7 +147,7 @@ def _copy_waits(export: Tables, work: Records, calls: Records) -> Records:
     if it writes to pageable memory."""
     crosses = np.isin(work["kind"], (Kind.COPY_TO_DEVICE, Kind.COPY_TO_HOST))
     waits = crosses & (~_are_named(export, calls, "Async|Graph") | (work["is_paged"] > 0))
-    return _actions(Action.AWAIT_WORK, calls[waits], np.flatnonzero(waits))
+    return _actions(Action.AWAIT_COPY, calls[waits], np.flatnonzero(waits))
 
 
 def _silent_waits(calls: Records, work: Records, submits: Records) -> Iterator[Records]:
@@ -141,4 +162,4 @@ def _silent_waits(calls: Records, work: Records, submits: Records) -> Iterator[R
         is_prompt = (lengths > _LONG_NS) & (own["end"] - work["end"][last] < _SOON_NS)
         waited = (ended > ended_before) & (submits["time"][last] < own["start"])
         waited &= is_full | is_prompt
-        yield _actions(Action.AWAIT_WORK, own[waited], last[waited])
+        yield _actions(Action.AWAIT_ROOM, own[waited], last[waited])

@@ -18,7 +18,7 @@ Times = NDArray[np.float64]
 
 # The file. Not every launch table has one, so no rule can declare it.
 DEPENDENCES = "dependences.csv"
-# The kinds of row, beside those of copies.
+# How the kinds of row start, beside those of copies.
 KERNEL, WAIT = "kernel", "wait"
 
 
@@ -42,7 +42,7 @@ class Dependences:
     waits_for: Labels  # rows, each as a distance back from this one
 
     def of_kind(self, kind: str) -> NDArray[np.bool_]:
-        return np.array([each == kind for each in self.kind.strings])[self.kind.codes]
+        return np.array([each.startswith(kind) for each in self.kind.strings])[self.kind.codes]
 
     def replay(self, kernel_ns: Times | Integers) -> tuple[Times, Times]:
         """Each row's start and end, if the launches take these times."""

@@ -23,6 +23,7 @@ from warpmill._core.plurals import plural
 from warpmill._core.privacy import for_sharing
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.launch_csv import write_launch_table
+from warpmill.profiling.marks import with_marks
 from warpmill.profiling.replay import DEPENDENCES
 from warpmill.profiling.signatures import launch_keys
 from warpmill.store import Store, TraceRecord
@@ -46,6 +47,7 @@ from warpmill.traces import transcode
 # What a recording carries if it was collected, under its own name and `.xz`.
 OPTIONAL = (paths.COUNTERS, paths.BASIC_BLOCKS, paths.HARDWARE, paths.WALL_TIMES)
 _OPTIONAL_NAMES = [f"{Path(pattern).name}.xz" for pattern in OPTIONAL]
+_DEPENDENCES = f"{DEPENDENCES}.xz"
 
 # Of uncompressed traces. A sample unpacks only the packs that it needs.
 _PACK_BYTES = 32 << 20
@@ -79,7 +81,7 @@ def pack(study: Path, workload: Workload, folder: Path, force: bool = False) -> 
     if old and not force:
         _refuse_losses(old, workload, len(digests), complete, {*copies, *inherited})
     if (dependences := result(paths.LAUNCHES).with_name(DEPENDENCES)).exists():
-        copies[f"{DEPENDENCES}.xz"] = dependences
+        copies[_DEPENDENCES] = dependences
     if not complete:
         copies[PLAN] = result(paths.PLAN)
     with _replacing_recording(folder, old.manifest.files if old else (), force) as draft:
@@ -104,7 +106,10 @@ def pack(study: Path, workload: Workload, folder: Path, force: bool = False) -> 
 
 
 def add_measurements(study: Path, workload: Workload) -> list[str]:
-    """Give the workload's recording the optional files that results/ has, and name them."""
+    """Give the workload's recording the optional files that results/ has, and name them.
+
+    One that lacks dependences takes them from a later profile, with its marks.
+    """
     _check_is_traceable(workload)
     folder = workload.recording
     manifest = read_manifest(folder) if (folder / MANIFEST).exists() else None
@@ -114,10 +119,15 @@ def add_measurements(study: Path, workload: Workload) -> list[str]:
         )
     launches = _result(study, workload, paths.LAUNCHES)
     copies = _measurements(study, workload) if launches.exists() else {}
+    dependences = launches.with_name(DEPENDENCES)
+    is_newer = dependences.exists() and _DEPENDENCES not in manifest.files
+    if is_newer:
+        copies[_DEPENDENCES] = dependences
     if not copies:
         wanted = ", ".join(Path(pattern).name for pattern in OPTIONAL)
         raise WarpmillError(f"{launches.parent}: nothing to add; build any of {wanted} first")
-    if not _has_launches(Recording(folder), read_profile(launches)):
+    recorded, table = read_profile(manifest.checked_file(folder, LAUNCHES)), read_profile(launches)
+    if launch_keys(table) != launch_keys(recorded):
         raise WarpmillError(
             f"{launches}: these launches are not those of {folder}, so their ids would not fit it; "
             "pack the workload anew"
@@ -127,8 +137,14 @@ def add_measurements(study: Path, workload: Workload) -> list[str]:
         for name in kept:
             shutil.copy(manifest.checked_file(folder, name), draft)
         _compress(copies, draft)
-        files = kept | {name: hash_file(draft / name) for name in copies}
-        replace(manifest, files=dict(sorted(files.items()))).write(draft)
+        if is_newer:
+            # The durations stay, since the plan and the traces were chosen by them.
+            _write_launches(without_paths(with_marks(recorded, table)[0], workload.region), draft)
+            facts = read_json(_result(study, workload, paths.PROFILE))
+            added = {key: facts.get(key) for key in ("gpus", "nsys_version", "span_ns")}
+            manifest = replace(manifest, profile=manifest.profile | {"dependences_from": added})
+        files = {path.name: hash_file(path) for path in sorted(draft.iterdir())}
+        replace(manifest, files=files).write(draft)
     return [source.name for source in copies.values()]
 
 
