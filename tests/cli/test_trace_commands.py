@@ -20,6 +20,13 @@ def test_raw_text_goes_by_way_of_wmt_to_its_grouped_twin(cli, tmp_path):
     assert "thread instructions  48\n" in cli("inspect", wmt).stdout
 
 
+def test_version_6_is_written_on_request(cli, tmp_path):
+    old, new = tmp_path / "old.traceg", tmp_path / "new.traceg"
+    old.write_text(grouped_text(KERNEL, LAUNCH))
+    assert cli("convert", "--trace-version", 6, old, new).returncode == 0
+    assert " EXIT 0 0 0 0 NoVal \n" in new.read_text()
+
+
 def test_a_repair_is_reported_and_recorded_even_in_place(cli, tmp_path):
     path = tmp_path / "k.traceg"
     path.write_text(grouped_text(KERNEL, LAUNCH))

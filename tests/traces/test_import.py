@@ -159,11 +159,8 @@ GROUPED_FAULTS = [
     ("version = 80", "version = 329122848", "-binary", "impossible header: binary version"),
     ("-nregs = 16\n", "", "#BEGIN_TB", "no '-nregs' line"),
     ("-nregs = 16\n", "-nregs = 16\n-nregs = 8\n", "-nregs = 8", "twice"),
-    ("version = 5", "version = 6", "-accelsim", r"version 6 \(Accel-Sim 2.0\)"),
-    ("0,0,0\n", "0,0,0\ncluster id = 0,0,0\n", "cluster", "Accel-Sim 2.0's layout"),
-    ("0 0 -7 ", "0 0 -7 0 ", "0000 f", "Accel-Sim 2.0's layout"),
-    ("0 0 -7 ", "0 0 -7 0 NoVal ", "0000 f", "Accel-Sim 2.0's layout"),
-    ("trusted\n\n\n", "trusted\n\0\0\0\0\0\0\x08\0\0\n", "\0", r"Accel-Sim 2.0's \.tracez"),
+    ("0 0 -7 ", "0 0 -7 0 ", "0000 f", "unexpected fields"),
+    ("0 0 -7 ", "0 0 -7 NoVal ", "0000 f", "unexpected fields"),
     ("be trusted", "be\0trusted", "#traces", "it has a NUL byte"),
     ("#traces", "\0" * 20, "\0", "it has a NUL byte"),
     ("#traces", "traces", "traces", "not an instruction"),
@@ -181,7 +178,7 @@ FIRST_RAW = re.search(r"\n(\d \d \d \d) ", RAW)[1]
 RAW_FAULTS = [
     (f"\n{FIRST_RAW} ", "\n2 0 0 0 ", "2 0 0 0 0000", r"no place in a grid of \(2,1,1\)"),
     (f"\n{FIRST_RAW} ", "\n0 0 0 2 ", "0 0 0 2 0000", "with 2 warps a block"),
-    (" 0000 f", " 0 0 0 0 0 0 0 0000 f", " 0000 f", "Accel-Sim 2.0's layout"),
+    (" 0000 f", " 0 0 0 0 0 0 0 17 3 0000 f", " 0000 f", "TOOL_TRACE_CORE"),
     (" 0000 f", " 17 3 0000 f", " 0000 f", "TOOL_TRACE_CORE"),
     (f"\n{FIRST_RAW} ", "\n", "0000 f", "neither '#BEGIN_TB'"),
 ]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpmill._core.jit import compiled, inlined
-from warpmill.traces import tensor_maps
+from warpmill.traces import boxes, tensor_maps
 from warpmill.traces.history import CHUNK_SECTORS, CHUNK_SHIFT, WRITTEN, History
 from warpmill.traces.kernel import ADDRESS, READERS, WARP_SIZE, Instruction
 from warpmill.traces.reader import Trace
@@ -29,7 +29,7 @@ from warpmill.traces.touches import SERIAL_SHIFT, TOUCH, Log, recall, unseen
 
 _READS = re.compile(r"(LDG?|LDGSTS|UTMALDG|UBLKCP\.S\.G)\b")
 _WRITES = re.compile(r"((ST|ATOM|RED)G?|UTMASTG|UTMAREDG|UBLK(CP|RED)\.G\.S)\b")
-_NOTHING, _LANES, _TENSOR, _BULK, _UNKNOWN = range(5)
+_NOTHING, _LANES, _TENSOR, _BULK, _BOX, _UNKNOWN = range(6)
 _NONE = -1
 # A trace has no times. Its warps are taken to run this many at once, and at the same pace.
 _WARPS_AT_ONCE = 4096
@@ -94,6 +94,8 @@ def _describe(instruction: Instruction) -> list[int]:
     kind, vectors = _UNKNOWN, []
     if not (written or _READS.match(opcode)):
         kind = _NOTHING
+    elif values == boxes.BOX:
+        kind = _BOX
     elif copy := tensor_maps.copy_vectors(instruction):
         kind, vectors = _TENSOR, copy
     elif opcode.startswith("UBLK") and len(values) >= 5:
@@ -125,9 +127,13 @@ def _add_pieces(
 def _add_access(
     tally: _Tally, access: Words, words: Words, at: int, kind: int, windows: Words
 ) -> None:
-    if access[0] == _TENSOR:
-        tensor_maps.read_copy(words, at, access[2:], tally.copy)
-        rows, size = tensor_maps.list_rows(tally.copy, tally.starts)
+    if access[0] == _TENSOR or access[0] == _BOX:
+        if access[0] == _BOX:
+            boxes.read_box(words, at, tally.copy)
+            rows, size = boxes.list_rows(tally.copy, tally.starts)
+        else:
+            tensor_maps.read_copy(words, at, access[2:], tally.copy)
+            rows, size = tensor_maps.list_rows(tally.copy, tally.starts)
         for row in range(rows):
             _add_bytes(tally, kind, tally.starts[row], size)
     elif access[0] == _BULK:

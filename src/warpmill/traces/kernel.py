@@ -12,6 +12,8 @@ ADDRESS = "address"
 # There too: a bit for each lane of an LDGSTS that reads; and the first word of a tensor map.
 READERS = "readers"
 TENSOR_MAP = "map0"
+# In `Instruction.operands`: the scoreboard of warpgroup products.
+COMMITS = "gsb0"
 WORK_CELLS = 1 << 17
 # The most memory that a launch's history goes back through.
 HISTORY_BYTES = 512 << 20
@@ -42,6 +44,9 @@ class Instruction(NamedTuple):
     function: int = 0  # 0 is the kernel; others are device functions that it calls
     immediate: int | None = None  # Accel-Sim's column of that name
     line: int | None = None  # source line
+    # Only Accel-Sim 2.0's text has one. It also lists uniform registers, and has COMMITS after
+    # the registers of a product that closes a group.
+    second_immediate: int | None = None
 
 
 class Cut(NamedTuple):

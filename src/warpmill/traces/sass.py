@@ -7,13 +7,15 @@ destinations, so both are worked out from the opcode and its modifiers.
 import re
 from typing import NamedTuple
 
-from warpmill.traces.kernel import Instruction
+from warpmill.traces.kernel import COMMITS, Instruction
 
 _REGISTER = re.compile(r"(?<![\w.])(U?[RP])(\d{1,3})(?!\w)((?:\.\w+)*)")
 _DATA_OPERAND = re.compile(r"[-~|!]*U?R(\d+|Z)\b")
 _PREDICATE_OPERAND = re.compile(r"U?P(\d|T)$")
 _MMA_SHAPE = re.compile(r"(16|8)(8)(\d{1,3})$")
 _ALWAYS_ZERO = "R255"
+# Accel-Sim 2.0's text numbers URZ, which is UR63 until Blackwell and UR255 from then on.
+_LISTED_ZEROS = ("UR63", "UR255")
 _REGISTERS = 255
 _PREDICATES = 7
 
@@ -31,10 +33,11 @@ _WRITE_NOTHING = _names(
 _PREDICATE_FIRST = _names("ATOM ATOMG LOP3 MATCH SHFL")
 _WIDE_ADDRESS = _names("ATOM ATOMG CCTL LD LDG LDGSTS RED REDG ST STG")
 _SIZED_BY_MODIFIER = _WIDE_ADDRESS | _names(
-    "ATOMS IADD LDC LDCU LDL LDS MOV STL STS SYNCS UIADD3 ULDC UMOV"
+    "ATOMS IADD IMNMX ISETP LDC LDCU LDL LDS MOV SEL STL STS SYNCS UIADD3 UIMNMX UISETP ULDC UMOV "
+    "USEL"
 )
-_DOUBLE = _names("DADD DFMA DMNMX DMUL DSETP")
-_MMA = _names("BMMA DMMA HMMA IMMA QMMA")
+_ON_PAIRS = _names("DADD DFMA DMNMX DMUL DSETP FADD2 FFMA2 FMUL2")
+_MMA = _names("BMMA DMMA HMMA IMMA OMMA QMMA")
 _WARPGROUP_MMA = _names("BGMMA HGMMA IGMMA QGMMA")
 
 
@@ -66,7 +69,7 @@ def _from_sass(
     instruction: Instruction, base: str, modifiers: list[str], widths: _Widths
 ) -> tuple[list[str], list[str]]:
     operands = [operand.strip() for operand in instruction.operands]
-    written = _count_destinations(base, operands)
+    written = _count_destinations(base, modifiers, operands)
     reads: list[str] = []
     writes: list[str] = []
     for operand in operands[:written]:
@@ -89,7 +92,8 @@ def _from_plain(
         written = 0
     elif base in _PREDICATE_FIRST:
         written = 1
-    sources = instruction.operands[written:]
+    names = [_ALWAYS_ZERO if each in _LISTED_ZEROS else each for each in instruction.operands]
+    sources = [each for each in names[written:] if each != COMMITS]
     # Immediates and constants are missing from the list, so it is matched from its end.
     padding = [widths.sources[0]] * len(sources)
     sizes = [*padding, *widths.sources][-len(sources) :] if len(sources) > 1 else padding
@@ -102,17 +106,20 @@ def _from_plain(
     reads = [
         name for each, size in zip(sources, sizes, strict=False) for name in _expand(each, size)
     ]
-    destinations = instruction.operands[:written]
-    return reads, [name for each in destinations for name in _expand(each, widths.destination)]
+    return reads, [name for each in names[:written] for name in _expand(each, widths.destination)]
 
 
-def _count_destinations(base: str, operands: list[str]) -> int:
+def _count_destinations(base: str, modifiers: list[str], operands: list[str]) -> int:
     if base in _WRITE_NOTHING or not operands or "[" in operands[0]:
         return 0
     if base in ("VOTE", "VOTEU"):
         return len(operands) - 1
     second = operands[1] if len(operands) > 1 else ""
+    if "256" in modifiers:
+        return 2
     if _PREDICATE_OPERAND.match(operands[0]):
+        if base in ("IMNMX", "UIMNMX"):
+            return 3
         paired = _PREDICATE_OPERAND.match(second) or _DATA_OPERAND.match(second)
         return 2 if paired and base != "FCHK" else 1
     # Carries out follow the result: IADD3 R4, P0, P1, ...
@@ -154,7 +161,7 @@ def _address(operand: str, wide: bool) -> list[str]:
 
 
 def _widths(base: str, modifiers: list[str]) -> _Widths:
-    if base in _DOUBLE:
+    if base in _ON_PAIRS:
         return _Widths(2, (2,))
     if base in ("IMAD", "UIMAD") and ("WIDE" in modifiers or "HI" in modifiers):
         return _Widths(2 if "WIDE" in modifiers else 1, (1, 1, 2))
@@ -165,6 +172,12 @@ def _widths(base: str, modifiers: list[str]) -> _Widths:
     if base in ("LDSM", "STSM"):
         matrices = int(modifiers[-1]) if modifiers[-1:] in (["2"], ["4"]) else 1
         return _Widths(matrices, (matrices,))
+    if base in ("LDTM", "STTM"):
+        # A lane has a register for every 64 bits of a row, as often as the shape is repeated.
+        row = re.search(r"dp(128|256)bit", ".".join(modifiers))
+        repeats = next((int(m[1:]) for m in modifiers if re.fullmatch(r"x\d{1,3}", m)), 1)
+        words = repeats * (int(row[1]) // 64 if row else 1)
+        return _Widths(words, (words,))
     if base in _MMA:
         return _mma_widths(base, modifiers)
     if base in _WARPGROUP_MMA:
@@ -173,7 +186,8 @@ def _widths(base: str, modifiers: list[str]) -> _Widths:
         return _Widths(accumulator, (4, accumulator))
     if base in _SIZED_BY_MODIFIER:
         bits = [int(size[1]) for m in modifiers if (size := re.fullmatch(r"[FSU]?(\d{2,3})", m))]
-        words = max([1, *(size // 32 for size in bits)])
+        # An access of 256 bits names two groups of registers.
+        words = min(max([1, *(size // 32 for size in bits)]), 4)
         return _Widths(words, (words,))
     return _Widths()
 
@@ -207,7 +221,7 @@ def mma_input_bits(opcode: str) -> int:
         return 32
     if {"S4", "U4"} & set(modifiers):
         return 4
-    return {"B": 1, "D": 64, "H": 16}.get(base[0], 8)
+    return {"B": 1, "D": 64, "H": 16, "O": 4}.get(base[0], 8)
 
 
 def _mma_widths(base: str, modifiers: list[str]) -> _Widths:

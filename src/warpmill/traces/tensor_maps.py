@@ -36,6 +36,9 @@ def copy_vectors(instruction: Instruction) -> list[int]:
     load's offsets.
     """
     values, rank = instruction.values, re.search(r"\.([1-5])D", instruction.opcode)
+    # Blackwell's copies of four separate rows have more coordinates than are recorded.
+    if "GATHER4" in instruction.opcode or "SCATTER4" in instruction.opcode:
+        return []
     if not rank or TENSOR_MAP not in values[2 + int(rank[1]) : len(values) - MAP_WORDS + 1]:
         return []
     first, is_load = values.index(TENSOR_MAP), instruction.opcode.startswith("UTMALDG")
@@ -91,6 +94,12 @@ def _count_rows(copy: Words) -> int:
     for dimension in range(1, _rank(copy)):
         rows *= _box_size(copy, dimension)
     return min(rows, MOST_ROWS)
+
+
+def measure(copy: Words) -> tuple[int, int]:
+    """The bytes of an element, and of the whole box, in bounds or not."""
+    element = _element_bytes(copy)
+    return element, _count_rows(copy) * _row_elements(copy) * element
 
 
 @inlined

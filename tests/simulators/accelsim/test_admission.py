@@ -44,6 +44,14 @@ def test_a_launch_that_needs_nothing_gets_nothing(admit):
     assert (opcodes, text.kernel.binary_version, changes) == (["LDG.E", "MOV"], 70, set())
 
 
+def test_a_trace_of_release_2_is_given_to_any_build_in_the_older_layout(admit):
+    listed = UNIFORM.instruction._replace(destinations=1, immediate=1, second_immediate=0)
+    step = UNIFORM._replace(instruction=listed._replace(operands=("UR4", "R2")))
+    _, text, _ = admit([step], extras={"accelsim tracer version": "6"})
+    assert text.kernel.extras["accelsim tracer version"] == "5"
+    assert (text.code[0].operands, text.code[0].second_immediate) == (("R2",), None)
+
+
 def test_only_what_the_build_or_the_gpu_lacks_is_lowered(admit):
     steps = [COPY, UNIFORM, sass("VIADD R1, R1, 0x1"), sass("REDG.E.ADD.64 [R2], R4", (HEAP, 8))]
     opcodes, text, changes = admit(steps, warps=3, binary_version=90)

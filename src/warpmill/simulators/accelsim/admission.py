@@ -21,7 +21,7 @@ from warpmill.simulators.accelsim.isa import (
 )
 from warpmill.simulators.accelsim.options import Options, whole_number
 from warpmill.traces import Trace, export_text
-from warpmill.traces.accelsim.header import VERSION_KEY
+from warpmill.traces.accelsim.header import OLDER_VERSION, VERSION_KEY, tracer_version
 from warpmill.traces.executions import count_executions
 from warpmill.traces.formats import temporary_stream
 from warpmill.traces.kernel import WARP_SIZE, Kernel
@@ -67,6 +67,8 @@ class Admission:
         # Of the text's other fields Accel-Sim uses none, and so launches that differ only in
         # those share a run.
         kept = {VERSION_KEY: kernel.extras[VERSION_KEY]} if VERSION_KEY in kernel.extras else {}
+        if tracer_version(kernel) > OLDER_VERSION:
+            kept = {}  # every build reads the older layout
         kept[STREAM] = kernel.extras.get(STREAM, "0")
         header = replace(kernel, binary_version=version, extras=kept)
         with temporary_stream(file.parent) as stream:

@@ -2,19 +2,23 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill.traces.accelsim import scan
-from warpmill.traces.accelsim.header import NOT_YET, text_grid
+from warpmill.traces.accelsim.header import NEWEST_VERSION, text_grid, tracer_version
+from warpmill.traces.accelsim.operands import BULK_COPIES
 from warpmill.traces.accelsim.source import TextSource
 from warpmill.traces.arrays import first_row
+from warpmill.traces.boxes import BOX
 from warpmill.traces.geometry import block_position, format_dim
-from warpmill.traces.kernel import ADDRESS, Instruction, Kernel
+from warpmill.traces.kernel import ADDRESS, COMMITS, Instruction, Kernel
 from warpmill.traces.stream import Pieces
 
 STORE_DATA = "STORE_DATA"
+IRREGULAR_COPIES = "irregular_copies"
 
 # An instruction line up to its first register or opcode. The group has the fields before the PC.
 _LINE = re.compile(
@@ -28,10 +32,6 @@ _PLACE_FIELDS, _CORE_FIELDS, _CLUSTER_FIELDS = 4, 2, 7
 _SPARE_WORDS = 512
 
 
-def _too_new(sign: str) -> str:
-    return f"Accel-Sim 2.0's layout ({sign}) is not supported yet; {NOT_YET}"
-
-
 class Body:
     """Reads the rest of `source`. `code` grows as `batches` meets new static instructions."""
 
@@ -42,7 +42,7 @@ class Body:
             raise source.error(source.lines_read, cause)
         self.raw = not first.startswith(("#", "thread", "warp", "insts"))
         self.code: list[Instruction] = []
-        self._source = source
+        self._source, self._kernel = source, kernel
         self._grid = text_grid(kernel)
         self._warps = kernel.traced_blocks * kernel.warps_per_block
         self._keys = scan.new_keys()
@@ -51,11 +51,25 @@ class Body:
         state["grid_x"], state["grid_y"], state["grid_z"] = self._grid
         state["warps_per_block"] = kernel.warps_per_block
         state["raw"] = state["prefixed"] = self.raw
+        state["release_2"] = tracer_version(kernel) >= NEWEST_VERSION
         state["line"] = source.lines_read
 
     @property
     def line_info(self) -> bool:
         return bool(self._state["line_info"])
+
+    def whole_kernel(self) -> Kernel:
+        """The header with what only the body shows, once that has been read."""
+        kernel, state = self._kernel, self._state
+        x, y, z = (int(state[f"cluster_{axis}"]) + 1 for axis in "xyz")
+        if kernel.cluster == (1, 1, 1):
+            kernel = replace(kernel, cluster=(x, y, z))
+            if any(size % part for size, part in zip(kernel.grid, kernel.cluster, strict=True)):
+                cause = f"clusters of {format_dim(kernel.cluster)} do not divide the grid"
+                raise self._error(state["line"], f"{cause} {format_dim(kernel.grid)}")
+        if copies := int(state["irregular_copies"]):
+            kernel = replace(kernel, repairs={**kernel.repairs, IRREGULAR_COPIES: copies})
+        return kernel
 
     def batches(self) -> Iterator[Pieces]:
         """Pieces in file order, with warps numbered by their place in the file's grid."""
@@ -63,8 +77,8 @@ class Body:
         for chunk in self._source.chunks():
             if not self.code:
                 self._detect_layout(chunk)
-            # Every word, and so every line, takes at least two bytes of text.
-            warp, start, words = np.empty((3, len(chunk) // 2 + _SPARE_WORDS), np.int64)
+            # Every word, and so every line, takes at least a byte of text.
+            warp, start, words = np.empty((3, len(chunk) + _SPARE_WORDS), np.int64)
             text = np.frombuffer(chunk, np.uint8)
             fault = scan.scan(self._states, self._keys, text, warp, start, words)
             self._source.lines_read = int(state["line"])
@@ -85,8 +99,9 @@ class Body:
         leading = len(first[1].split())
         prefixed = self.raw or leading >= _PLACE_FIELDS
         extra = leading - _PLACE_FIELDS * prefixed
-        if extra >= _CLUSTER_FIELDS:
-            raise self._error(line, _too_new("cluster columns"))
+        if self.raw:
+            self._state["release_2"] = extra >= _CLUSTER_FIELDS
+            extra -= _CLUSTER_FIELDS * self._state["release_2"]
         if extra >= _CORE_FIELDS:
             cause = "SM and warp slot columns are not supported; trace without TOOL_TRACE_CORE"
             raise self._error(line, cause)
@@ -110,38 +125,40 @@ class Body:
         written = _count(fields[0])
         opcode, sources, *rest = fields[1 + written :]
         registers = (*fields[1 : 1 + written], *rest[: _count(sources)])
-        width, *tail = rest[_count(sources) :]
         if not _OPCODE.fullmatch(opcode):
             raise ValueError(f"{opcode!r} is not an opcode")
         for register in registers:
             if not _REGISTER.fullmatch(register):
                 raise ValueError(f"{register!r} is not a register")
+        instruction = Instruction(pc, opcode, registers, written, line=source_line)
+        rest, release_2 = rest[_count(sources) :], self._state["release_2"]
+        if release_2 and opcode.startswith(BULK_COPIES):
+            return instruction._replace(values=BOX, immediate=0, second_immediate=0)
+        is_product = release_2 and opcode[1:5] == "GMMA"
+        if is_product and _count(rest.pop(0)):
+            instruction = instruction._replace(operands=(*registers, COMMITS))
+        width, *tail = rest
         values = [ADDRESS] if _count(width) else []
-        if tail[-3:-2] == [STORE_DATA]:
+        if tail[-3:-2] == [STORE_DATA] and values:
             *tail, _, kind, count = tail
             values += [f"{STORE_DATA} {kind} REG{number}" for number in range(_count(count))]
-        immediate = self._immediate(tail)
-        return Instruction(
-            *(pc, opcode, registers, written),
-            width=int(width),
-            values=tuple(values),
-            immediate=immediate,
-            line=source_line,
+        elif release_2 and tail[-1:] in (["Val"], ["NoVal"]):
+            values += registers if tail.pop() == "Val" and not is_product else ()
+        first, second, *_ = *self._immediates(tail), None, None
+        return instruction._replace(
+            width=int(width), values=tuple(values), immediate=first, second_immediate=second
         )
 
-    def _immediate(self, tail: list[str]) -> int | None:
-        """The first instruction settles whether lines end in an immediate."""
-        numeric = all(map(_INTEGER.fullmatch, tail))
-        if "Val" in tail or "NoVal" in tail:
-            raise ValueError(_too_new("register values"))
-        if not self.code and len(tail) == 2 and numeric:
-            raise ValueError(_too_new("two immediates"))
-        expected = self.code[0].immediate is not None if self.code else bool(tail)
+    def _immediates(self, tail: list[str]) -> list[int]:
+        """The first instruction settles how many end a line."""
+        expected = min(len(tail), 1 + self._state["release_2"])
+        if self.code:
+            expected = 2 - (self.code[0].immediate, self.code[0].second_immediate).count(None)
         if len(tail) < expected:
-            raise ValueError("the line lacks a field: an address or the immediate")
-        if len(tail) > expected or not numeric:
+            raise ValueError("the line lacks a field: an address or an immediate")
+        if len(tail) > expected or not all(map(_INTEGER.fullmatch, tail)):
             raise ValueError(f"the line has unexpected fields at its end: {' '.join(tail)[:60]!r}")
-        return int(tail[0]) if tail else None
+        return list(map(int, tail))
 
     def _explain(self, fault: int, line: bytes) -> WarpmillError:
         found = line.decode().strip()
@@ -165,8 +182,6 @@ class Body:
         state = self._state
         expected, warp = state["expected"], state["warp"]
         promise = f"line {state['declared_at']} says 'insts = {state['declared']}'"
-        if found.startswith("cluster"):
-            return _too_new("cluster lines")
         if expected == scan.INSTRUCTION and found.startswith(("#", "warp", "thread", "insts")):
             count = state["declared"] - state["remaining"]
             return f"{self._warp_name(warp)} has {count} instructions, but {promise}"

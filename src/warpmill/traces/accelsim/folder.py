@@ -7,8 +7,8 @@ from pathlib import Path
 from warpmill._core.errors import WarpmillError
 from warpmill.traces.accelsim.source import open_text
 
-# In order of preference. A .tracez is found only so that it can be refused by name.
-ENDINGS = (".traceg", ".traceg.xz", ".trace", ".trace.xz", ".wmt", ".tracez")
+# In order of preference.
+ENDINGS = (".traceg", ".traceg.xz", ".tracez", ".trace", ".trace.xz", ".wmt")
 _ENDING = re.compile("({})$".format("|".join(map(re.escape, ENDINGS))))
 _KERNEL = re.compile(r"kernel-([0-9]+)(?:-ctx_(0x[0-9a-fA-F]+))?" + _ENDING.pattern)
 _LIST = re.compile(r"kernelslist(_ctx_0x[0-9a-fA-F]+)?(\.g)?")
@@ -67,8 +67,7 @@ def _locate(listing: Path, line: int, entry: str) -> Path:
 def _twin(path: Path) -> Path | None:
     names = [path.name, f"{path.name}.xz", path.name.removesuffix(".xz")]
     if ending := _ENDING.search(path.name):
-        others = [path.name[: ending.start()] + other for other in ENDINGS]
-        names = others if ending[0] == ".tracez" else names + others
+        names += [path.name[: ending.start()] + other for other in ENDINGS]
     return next((path.parent / name for name in names if (path.parent / name).is_file()), None)
 
 

@@ -12,13 +12,14 @@ from warpmill.traces.kernel import Cut, Dim3, Kernel
 VERSION_KEY = "accelsim tracer version"
 LINE_INFO_KEY = "enable lineinfo"
 FORMAT_KEY = "traces format"
-NEWEST_VERSION = 5
-NOT_YET = f"warpmill reads Accel-Sim's text of versions 1.2 to {NEWEST_VERSION}"
+# The last version that releases before 2.0 read, and the one with registers' values.
+OLDER_VERSION, NEWEST_VERSION = 5, 6
 _MOST_FIELDS = 1000
 _COLUMNS = (
     "[line_num] PC mask dest_num [reg_dests] opcode src_num [reg_srcs] mem_width "
     "[address_mode] [mem_addresses] immediate"
 )
+_MORE_COLUMNS = " second_immediate Val|NoVal [register_values]"
 
 
 def _numbers(text: str, count: int) -> tuple[int, ...]:
@@ -104,7 +105,12 @@ def text_grid(kernel: Kernel) -> Dim3:
 
 
 def tracer_version(kernel: Kernel) -> float:
-    return float(kernel.extras.get(VERSION_KEY, NEWEST_VERSION))
+    return float(kernel.extras.get(VERSION_KEY, OLDER_VERSION))
+
+
+def with_version(kernel: Kernel, version: int) -> Kernel:
+    extras = {key: text for key, text in kernel.extras.items() if key != FORMAT_KEY}
+    return replace(kernel, extras={LINE_INFO_KEY: "0", **extras, VERSION_KEY: str(version)})
 
 
 def read_header(source: TextSource) -> Kernel:
@@ -135,7 +141,7 @@ def read_header(source: TextSource) -> Kernel:
 
 
 def format_header(kernel: Kernel, line_info: bool) -> str:
-    fields = {"kernel id": "1", "cuda stream id": "0", VERSION_KEY: str(NEWEST_VERSION)}
+    fields = {"kernel id": "1", "cuda stream id": "0", VERSION_KEY: str(OLDER_VERSION)}
     fields |= kernel.extras
     if line_info or LINE_INFO_KEY in fields or VERSION_KEY not in kernel.extras:
         fields[LINE_INFO_KEY] = str(int(line_info))
@@ -145,7 +151,8 @@ def format_header(kernel: Kernel, line_info: bool) -> str:
             fields[key] = spelling.write(value)
     if kernel.cut:
         fields[_WHOLE_GRID], fields["grid dim"] = fields["grid dim"], format_dim(text_grid(kernel))
-    columns = fields.pop(FORMAT_KEY, _COLUMNS)
+    has_values = tracer_version(kernel) >= NEWEST_VERSION
+    columns = fields.pop(FORMAT_KEY, _COLUMNS + _MORE_COLUMNS * has_values)
     keys = dict.fromkeys((*_TRACER_ORDER, *fields))
     lines = "".join(f"-{key} = {fields[key]}\n" for key in keys if key in fields)
     return f"{lines}\n#{FORMAT_KEY} = {columns}\n\n\n"
@@ -173,10 +180,6 @@ def _read_fields(source: TextSource) -> dict[str, _Field]:
         found = f"it begins {line[:40]!r}" if line else "it is empty"
         raise source.error(here, f"neither a .wmt nor an Accel-Sim trace: {found}")
     if line and "\0" in line:
-        sizes = line[line.index("\0") + 1 :][:8]
-        # A .tracez has a NUL and two small 32-bit numbers after its header. A crash leaves zeros.
-        if (line[0] == "\0" or "\0\0" in sizes) and sizes != "\0" * 8:
-            raise source.error(here, f"Accel-Sim 2.0's .tracez is not supported yet; {NOT_YET}")
         raise source.error(here, "the file is corrupt: it has a NUL byte")
     return fields
 
@@ -187,8 +190,9 @@ def _check_version(source: TextSource, field: _Field | None) -> None:
     if not re.fullmatch(r"[0-9]+(\.[0-9]+)?", field.text):
         raise source.error(field.line, f"impossible header: tracer version {field.text[:40]!r}")
     if float(field.text) > NEWEST_VERSION:
-        whose = " (Accel-Sim 2.0)" if float(field.text) == 6 else ""
-        cause = f"trace version {field.text}{whose} is not supported yet; {NOT_YET}"
+        cause = (
+            f"trace version {field.text[:40]} is too new; warpmill reads 1.2 to {NEWEST_VERSION}"
+        )
         raise source.error(field.line, cause)
 
 

@@ -1,4 +1,4 @@
-"""From Accel-Sim's text, raw or grouped, to a .wmt."""
+"""From Accel-Sim's text, raw, grouped or in a .tracez, to a .wmt."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -51,7 +51,7 @@ def import_text(path: Path, target: BinaryIO, scratch: Path | None) -> str:
         try:
             for batch in batches:
                 writer.add(batch._replace(warp=order.ids(batch.warp)))
-            return writer.finish(body.code)
+            return writer.finish(body.code, body.whole_kernel())
         except UnfinishedWarp as error:
             fault = f"{name_warp(kernel, int(order.ids(error.warp)))} has not reached its EXIT"
         except IncompleteTrace as error:

@@ -29,9 +29,10 @@ _DIGITS, _HEX_PREFIX, _REGISTER, _THREAD = (
 def new_templates(count: int) -> Table:
     """Where each static instruction's text lies, and where its mask and addresses go into it.
 
-    `address` is the vector to list, or -1; `stored` is the first of STORE_DATA, or 0.
+    `address` is the vector to list, or -1; `stored` is the first of STORE_DATA, or 0. The caller
+    ends the lines that are `unfinished`.
     """
-    return table("start mask addresses end address stored", count)
+    return table("start mask addresses end address stored unfinished", count)
 
 
 @inlined
@@ -118,8 +119,13 @@ def _stored_values(out: Bytes, size: int, words: Words, at: int, mask: int, regi
 
 
 @compiled
-def render(words: Words, templates: Table, text: Bytes, prefix: Bytes, out: Bytes) -> int:
-    """Write a piece's lines, each after `prefix`, and return their size."""
+def render(
+    words: Words, templates: Table, text: Bytes, prefix: Bytes, out: Bytes
+) -> tuple[int, int]:
+    """Write a piece's lines, each after `prefix`, up to the first that is unfinished.
+
+    Return their size, and where that instruction starts, or else the end of the words.
+    """
     at = size = 0
     digits = 16 if len(prefix) else 1  # the tracers that wrote a prefix also padded addresses
     while at < len(words):
@@ -134,13 +140,15 @@ def render(words: Words, templates: Table, text: Bytes, prefix: Bytes, out: Byte
                 vector = after_vector(words, vector, mask)
             size = _addresses(out, size, words, vector, mask, digits)
         size = _copy(out, size, text[line.addresses : line.end])
+        if line.unfinished:
+            return size, at - 1
         for number in range(vectors_of(head)):
             if 0 < line.stored <= number:
                 size = _stored_values(out, size, words, at, mask, number - line.stored)
             at = after_vector(words, at, mask)
         out[size] = LINE_FEED
         size += 1
-    return size
+    return size, at
 
 
 @compiled

@@ -22,7 +22,9 @@ from warpmill.traces.accelsim.fields import (
     skip_blanks,
     verbatim,
 )
+from warpmill.traces.accelsim.values import is_bulk_copy, read_copy, read_register
 from warpmill.traces.arrays import Bytes, Row, Table, table, unsigned, widened
+from warpmill.traces.boxes import BOX_WORDS
 from warpmill.traces.stream import (
     FULL_MASK,
     SCATTERED,
@@ -33,7 +35,7 @@ from warpmill.traces.stream import (
 )
 
 MAX_STATIC_LINES = 1 << 20
-MAX_STORED_REGISTERS = 8
+MAX_LISTED_REGISTERS = 8
 _KEY_BYTES = 256
 LISTED, STRIDED, STEPPED = range(3)  # address modes
 
@@ -54,7 +56,19 @@ _BEGIN_TB, _END_TB, _THREAD_BLOCK, _WARP, _INSTS, _COMMA, _STORE_DATA = (
         b" STORE_DATA",
     )
 )
-_HASH, _LAST_HEX_DIGIT = b"#f"
+# Accel-Sim 2.0's. Its markers around spin loops count as lines, but are no instructions.
+_CLUSTER_ID, _CLUSTER_CTA, _CLUSTER_RANK, _MARKER, _GMMA, _VALUES = (
+    np.frombuffer(text, np.uint8).copy()
+    for text in (
+        b"cluster id =",
+        b"cluster cta =",
+        b"cluster rank =",
+        b" 0000 ffffffff 0 REPLAY_",
+        b"GMMA",
+        b" Val",
+    )
+)
+_HASH, _FIRST_OF_CLUSTER, _LAST_HEX_DIGIT = b"#cf"
 
 
 class Keys(NamedTuple):
@@ -67,16 +81,21 @@ class Keys(NamedTuple):
 
 
 def new_keys() -> Keys:
-    """A row's key is split at `middle`, where its addresses stand if it has `vectors`."""
-    rows = table("pc source_line start middle end vectors chain first_line", MAX_STATIC_LINES)
+    """A row's key is split at `middle`, where its addresses stand if it has `vectors`.
+
+    It is `plain` if nothing else in its lines varies.
+    """
+    columns = "pc source_line start middle end vectors plain chain first_line"
+    rows = table(columns, MAX_STATIC_LINES)
     text = np.zeros((MAX_STATIC_LINES + 1) * _KEY_BYTES, np.uint8)
     return Keys(text, rows, *np.zeros((2, 1 << 16), np.int64))
 
 
 def new_state() -> Table:
     return table(
-        "raw prefixed line_info grid_x grid_y grid_z warps_per_block "  # the layout
+        "raw prefixed release_2 line_info grid_x grid_y grid_z warps_per_block "  # the layout
         "line at expected warp remaining declared declared_at "  # where the scan stands
+        "cluster_x cluster_y cluster_z irregular_copies "  # what it has found
         "keys key_bytes pieces words",  # what it has made
         1,
     )
@@ -99,6 +118,56 @@ def _read_place(state: Row, text: Bytes, at: int) -> tuple[int, int]:
     block = _block_id(state, x, y, z)
     inside = block >= 0 and 0 <= index < state.warps_per_block
     return block * state.warps_per_block + index if inside else -1, at
+
+
+@inlined
+def _note_cluster(state: Row, x: int, y: int, z: int) -> None:
+    """A block's position in its cluster is all that a trace says of the cluster's shape."""
+    state.cluster_x = max(state.cluster_x, x)
+    state.cluster_y = max(state.cluster_y, y)
+    state.cluster_z = max(state.cluster_z, z)
+
+
+@inlined
+def _read_cluster_columns(state: Row, text: Bytes, at: int) -> int:
+    """The cluster's id, the block's position in it, and its rank."""
+    for _ in range(3):
+        at = decimal(text, at)[1]
+    x, at = decimal(text, at)
+    y, at = decimal(text, at)
+    z, at = decimal(text, at)
+    _note_cluster(state, x, y, z)
+    return decimal(text, at)[1]
+
+
+@inlined
+def _read_triple(text: Bytes, at: int) -> tuple[int, int, int, int]:
+    x, at = decimal(text, at)
+    y, at = decimal(text, literal(text, at, _COMMA))
+    z, at = decimal(text, literal(text, at, _COMMA))
+    return x, y, z, at
+
+
+@inlined
+def _read_cluster_line(state: Row, text: Bytes, at: int) -> int:
+    x, y, z, end = _read_triple(text, literal(text, at, _CLUSTER_CTA))
+    if end != FAILED:
+        _note_cluster(state, x, y, z)
+    else:
+        rank = decimal(text, literal(text, at, _CLUSTER_RANK))[1]
+        end = max(rank, _read_triple(text, literal(text, at, _CLUSTER_ID))[3])
+    end = end_of_line(text, end)
+    if end == FAILED or (state.keys and not state.release_2):
+        return UNEXPECTED
+    state.at, state.release_2 = end, 1
+    return FINE
+
+
+@inlined
+def _line_feed(text: Bytes, at: int) -> int:
+    while text[at] != LINE_FEED:
+        at += 1
+    return at
 
 
 @compiled
@@ -158,6 +227,9 @@ def _look_up(state: Row, keys: Keys, pc: int, source_line: int, key: Bytes) -> i
 @inlined
 def _read_instruction(state: Row, keys: Keys, text: Bytes, at: int, words: Words) -> int:
     """Append the instruction to `words`, and move on to the next line."""
+    if state.release_2 and literal(text, at, _MARKER) != FAILED:
+        state.at = _line_feed(text, at) + 1
+        return FINE
     source_line = 0
     if state.line_info:
         source_line, at = decimal(text, at)
@@ -168,7 +240,7 @@ def _read_instruction(state: Row, keys: Keys, text: Bytes, at: int, words: Words
     # Nearly every line is spelt like the last one with its PC, which saves taking it apart.
     index = keys.recent[unsigned(pc >> 3 & len(keys.recent) - 1)]
     row = keys.rows[unsigned(index)]
-    if row.pc == pc and row.source_line == source_line and row.end and row.vectors <= 1:
+    if row.pc == pc and row.source_line == source_line and row.plain:
         rest, end = verbatim(text, at, keys.text[row.start : row.middle]), state.words + 1
         if row.vectors and text[unsigned(rest)] == SPACE:
             rest, end = _read_addresses(text, rest, mask, words, end)
@@ -194,35 +266,36 @@ def _read_in_full(
     state: Row, keys: Keys, text: Bytes, at: int, words: Words, pc: int, source_line: int, mask: int
 ) -> int:
     key = keys.text[state.key_bytes : state.key_bytes + _KEY_BYTES]
-    at, size = copy_fields(text, at, decimal(text, at)[0] + 2, key, 0)  # through the opcode
-    at, size = copy_fields(text, at, decimal(text, at)[0] + 1, key, size)  # the sources
-    width = decimal(text, at)[0]
+    written = decimal(text, at)[0]
+    at, size = copy_fields(text, at, written + 1, key, 0)
+    opcode = skip_blanks(text, at)
     at, size = copy_fields(text, at, 1, key, size)
+    sources = decimal(text, at)[0]
+    at, size = copy_fields(text, at, sources + 1, key, size)
     if at == FAILED:
         return BAD_FIELDS
-    middle, end, vectors = size, state.words + 1, 0
-    if width > 0:
-        at, end = _read_addresses(text, at, mask, words, end)
-        vectors = 1
+    middle, end, vectors, addresses = size, state.words + 1, 0, 0
+    if state.release_2 and is_bulk_copy(text, opcode):
+        at, end = read_copy(state, text, at, words, end)
+        vectors = BOX_WORDS
         if at == FAILED:
             return BAD_ADDRESSES
-    while at != FAILED and end_of_line(text, at) == FAILED:
-        if literal(text, at, _STORE_DATA) == FAILED:
-            at, size = copy_fields(text, at, 1, key, size)
-            continue
-        # One fork of the tracer adds what each lane stores: a type, a count, then the registers.
-        at, size = copy_fields(text, at, 2, key, size)
-        registers = decimal(text, at)[0]
+    else:
+        is_product = state.release_2 and verbatim(text, opcode + 1, _GMMA) != FAILED
+        at, size = copy_fields(text, at, 1 if is_product else 0, key, size)  # whether it commits
+        width = decimal(text, at)[0]
         at, size = copy_fields(text, at, 1, key, size)
-        if not (vectors and 0 < registers <= MAX_STORED_REGISTERS):
+        if at == FAILED:
             return BAD_FIELDS
-        for _ in range(registers):
-            words[end] = SCATTERED
-            for lane in range(end + 1, end + 1 + count_lanes(mask)):
-                words[lane], at = labelled_hexadecimal(text, at)
-            end += 1 + count_lanes(mask)
-        vectors += registers
-        break
+        middle = size
+        if width > 0:
+            at, end = _read_addresses(text, at, mask, words, end)
+            addresses = 1
+            if at == FAILED:
+                return BAD_ADDRESSES
+        # A product's values are its sums, which have no effect on timing.
+        registers = -1 if is_product else written + sources
+        at, size, end, vectors = _read_rest(text, at, mask, registers, key, size, words, end)
     at = end_of_line(text, at)
     if at == FAILED:
         return BAD_FIELDS
@@ -230,23 +303,55 @@ def _read_in_full(
     if index < 0:
         return TOO_MUCH_CODE
     row = keys.rows[index]
-    row.middle, row.vectors = row.start + middle, vectors
+    row.middle, row.vectors, row.plain = row.start + middle, addresses + vectors, vectors == 0
     keys.recent[pc >> 3 & len(keys.recent) - 1] = index
-    _append(state, words, index, mask, vectors, end, at)
+    _append(state, words, index, mask, row.vectors, end, at)
     return FINE
+
+
+@inlined
+def _read_rest(
+    text: Bytes, at: int, mask: int, registers: int, key: Bytes, size: int, words: Words, end: int
+) -> tuple[int, int, int, int]:
+    """After the addresses. Give the new `at`, `size` and `end`, and the number of vectors read."""
+    while at != FAILED and end_of_line(text, at) == FAILED:
+        stores, has_values = literal(text, at, _STORE_DATA), literal(text, at, _VALUES)
+        at, size = copy_fields(text, at, 1, key, size)
+        if has_values != FAILED and registers < 0:
+            return _line_feed(text, at), size, end, 0
+        if has_values != FAILED:
+            if registers > MAX_LISTED_REGISTERS:
+                return FAILED, size, end, 0
+            for _ in range(registers):
+                at, end = read_register(text, at, mask, words, end)
+            return at, size, end, registers
+        if stores != FAILED:
+            # One fork of the tracer adds what each lane stores: a type, a count, the registers.
+            at, size = copy_fields(text, at, 1, key, size)
+            stored = decimal(text, at)[0]
+            at, size = copy_fields(text, at, 1, key, size)
+            if not 0 < stored <= MAX_LISTED_REGISTERS:
+                return FAILED, size, end, 0
+            for _ in range(stored):
+                words[end] = SCATTERED
+                for lane in range(end + 1, end + 1 + count_lanes(mask)):
+                    words[lane], at = labelled_hexadecimal(text, at)
+                end += 1 + count_lanes(mask)
+            return at, size, end, stored
+    return at, size, end, 0
 
 
 @compiled
 def _read_structure(state: Row, text: Bytes, at: int) -> int:
     """Check a line of grouped text that is no instruction, and move on to the next."""
     block, index = divmod(state.warp, state.warps_per_block)
+    if state.expected == WARP and index == 0 and text[at] == _FIRST_OF_CLUSTER:
+        return _read_cluster_line(state, text, at)
     number, right = 0, True
     if state.expected == BEGIN:
         at = literal(text, at, _BEGIN_TB)
     elif state.expected == BLOCK:
-        x, at = decimal(text, literal(text, at, _THREAD_BLOCK))
-        y, at = decimal(text, literal(text, at, _COMMA))
-        z, at = decimal(text, literal(text, at, _COMMA))
+        x, y, z, at = _read_triple(text, literal(text, at, _THREAD_BLOCK))
         right = _block_id(state, x, y, z) == block
     elif state.expected == WARP:
         number, at = decimal(text, literal(text, at, _WARP))
@@ -288,9 +393,7 @@ def scan(states: Table, keys: Keys, text: Bytes, warp: Words, start: Words, word
         state.line += 1
         at = skip_blanks(text, state.at)
         if _is_remark(text, at):
-            while text[at] != LINE_FEED:
-                at += 1
-            state.at = at + 1
+            state.at = _line_feed(text, at) + 1
             continue
         no_instruction = text[at] == _HASH or text[at] > _LAST_HEX_DIGIT
         if not state.raw and (no_instruction or state.expected != INSTRUCTION):
@@ -303,6 +406,8 @@ def scan(states: Table, keys: Keys, text: Bytes, warp: Words, start: Words, word
             owner, at = _read_place(state, text, at)
             if at != FAILED and (owner < 0 or (not state.raw and owner != state.warp)):
                 return BAD_PLACE
+            if state.raw and state.release_2:
+                at = _read_cluster_columns(state, text, at)
         fault = _read_instruction(state, keys, text, at, words)
         if fault != FINE:
             return fault

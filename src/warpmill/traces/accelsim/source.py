@@ -1,12 +1,13 @@
 """The lines of a text trace as UTF-8, however the file was packed or saved."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
 from warpmill._core import files
 from warpmill._core.errors import WarpmillError
+from warpmill.traces.accelsim import tracez
 
 MAX_LINE_BYTES = 1 << 20
 CHUNK_BYTES = 1 << 20
@@ -17,11 +18,11 @@ _OTHER_ARCHIVES = {b"\x28\xb5\x2f\xfd": "zstd", b"BZh": "bzip2", b"PK\x03\x04": 
 class TextSource:
     """Lines one at a time for the header, then many at a time. Each ends in a line feed."""
 
-    def __init__(self, path: Path, text: TextIO) -> None:
+    def __init__(self, path: Path, blocks: Iterable[bytes]) -> None:
         self.path = path
         self.lines_read = 0
         self.ends_in_mid_line = False
-        self._chunks = self._whole_lines(text)
+        self._chunks = self._whole_lines(blocks)
         self._chunk = b""
         self._at = 0
 
@@ -53,11 +54,10 @@ class TextSource:
             yield self._chunk[self._at - 1 :]
         yield from self._chunks
 
-    def _whole_lines(self, text: TextIO) -> Iterator[bytes]:
-        # The first is small, so that a file can be refused by its header before much is unpacked.
-        rest, size = b"", min(4096, CHUNK_BYTES)
-        while block := text.read(size).encode():
-            end, size = block.rfind(b"\n") + 1, CHUNK_BYTES
+    def _whole_lines(self, blocks: Iterable[bytes]) -> Iterator[bytes]:
+        rest = b""
+        for block in blocks:
+            end = block.rfind(b"\n") + 1
             if end:
                 yield b"".join((b"\n", rest, memoryview(block)[:end]))
                 rest = b""
@@ -82,9 +82,21 @@ def open_file(path: Path) -> BinaryIO:
 @contextmanager
 def open_text(path: Path) -> Iterator[TextSource]:
     with open_file(path) as stream:
+        if header := tracez.read_header(stream):
+            yield TextSource(path, tracez.as_text(stream, header))
+            return
+        stream.seek(0)
         start = stream.read(4)
     for magic, archive in _OTHER_ARCHIVES.items():
         if start.startswith(magic):
             raise WarpmillError(f"{path}: a {archive} file; unpack it, or pack it with xz")
     with files.open_text(path) as text:
-        yield TextSource(path, text)
+        yield TextSource(path, _blocks(text))
+
+
+def _blocks(text: TextIO) -> Iterator[bytes]:
+    # The first is small, so that a file can be refused by its header before much is unpacked.
+    size = min(4096, CHUNK_BYTES)
+    while block := text.read(size):
+        yield block.encode()
+        size = CHUNK_BYTES

@@ -10,9 +10,11 @@ from typing import Any
 from warpmill.traces.geometry import impossible_field
 from warpmill.traces.kernel import Counts, Cut, Instruction, Kernel
 
+# A column that is left out where it is empty, so that such traces keep their digests.
+_SECOND = "second_immediate"
 _COLUMNS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("pc", "width", "function"), (int,)),
-    **dict.fromkeys(("destinations", "control", "immediate", "line"), (int, NoneType)),
+    **dict.fromkeys(("destinations", "control", "immediate", "line", _SECOND), (int, NoneType)),
     **dict.fromkeys(("opcode", "guard"), (str,)),
     **dict.fromkeys(("operands", "values"), (list,)),
 }
@@ -63,11 +65,14 @@ def dump_code(code: Sequence[Instruction]) -> bytes:
     """By column, and with steps for PCs, which compresses to half of what rows do."""
     columns = dict(zip(Instruction._fields, zip(*code, strict=True), strict=True))
     columns["pc"] = tuple(after - before for before, after in pairwise((0, *columns["pc"])))
+    if set(columns[_SECOND]) == {None}:
+        del columns[_SECOND]
     return dump(columns)
 
 
 def load_code(content: bytes) -> tuple[Instruction, ...]:
     columns = json.loads(content)
+    columns = {_SECOND: [None] * len(columns["pc"])} | columns
     for name, kinds in _COLUMNS.items():
         _require(name, columns[name], *kinds)
     for name in ("destinations", "width", "control", "function"):
