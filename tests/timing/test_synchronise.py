@@ -1,5 +1,7 @@
 """Barriers, asynchronous groups, mbarriers and bulk copies."""
 
+from io import BytesIO
+
 import pytest
 
 from timing.handmade import (
@@ -15,6 +17,7 @@ from timing.handmade import (
     tensor_copy,
 )
 from warpmill.timing.engine import run
+from warpmill.traces import export_text, open_trace
 
 NOP = sass("NOP")
 SYNC = sass("BAR.SYNC 0x0")
@@ -258,3 +261,30 @@ def test_a_warp_works_on_while_its_products_queue_and_waits_for_them_as_for_a_pi
     assert queued.cycles == pytest.approx(16 * 128, rel=0.02)
     assert unqueued.cycles == pytest.approx(8 * (128 + 250), rel=0.02)
     assert unqueued.counters["stall_pipe"] > 0 == unqueued.counters["stall_memory"]
+
+
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize(
+    "pair",
+    [
+        sass("BAR.SYNC 0x1, 0x40"),
+        sass("BAR.SYNC R4, 0x40", R4=1),
+        sass("BAR.SYNC 0x1, R5", R5=64),
+        sass("BAR.SYNC R4, R5", R4=1, R5=64),
+    ],
+)
+def test_a_pipeline_runs_from_version_6_as_from_its_sass(pair, warm, tmp_path):
+    announce = sass("SYNCS.ARRIVE.TRANS64 RZ, [UR8], R0", (FULL, 0), R0=4608, mask=1)
+    product = sass("HGMMA.64x128x16.F32 R24, gdesc[UR4], R24, gsb0")
+    producer, consumer = [set_up(FULL, 1), set_up(EMPTY, 2, parity=1), pair], [pair]
+    for turn in range(4):
+        producer += [wait(EMPTY, turn & 1), announce, tensor_copy(2 * turn), bulk_load(8192 * turn)]
+        consumer += [wait(FULL, turn & 1), *[product] * 3, sass("WARPGROUP.DEPBAR.LE gsb0, 0x1")]
+        consumer += [arrive(EMPTY, 2)]
+    trace, text = make_trace(by_warp(producer, [NOP] * 900, consumer), warps=3), BytesIO()
+    export_text(trace, text, version=6)
+    (tmp_path / "kernel-1.traceg").write_bytes(text.getvalue())
+    expected = run(trace, SMALL_GPU, warm=warm)
+    done = run(open_trace(tmp_path / "kernel-1.traceg"), SMALL_GPU, warm=warm)
+    assert (done.cycles, done.counters) == (expected.cycles, expected.counters)
+    assert done.counters["forced_releases"] == 0

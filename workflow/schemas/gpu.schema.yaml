@@ -111,8 +111,10 @@ $defs:
           and conversions., unit: lanes}
       tensor_fma_per_cycle: {type: integer, minimum: 1, maximum: 65536, description: A sub-core's rate
           of dense FP16 multiply-adds in a warp's products (`mma`)., unit: FMA/cycle}
-      warpgroup_fma_per_cycle: {type: integer, minimum: 1, maximum: 65536, description: That rate in a
-          warpgroup's products (`wgmma`)., unit: FMA/cycle}
+      warpgroup_fma_per_cycle: {type: integer, minimum: 1, maximum: 65536, description: 'That rate in
+          a warpgroup''s products (`wgmma`), and in Blackwell''s `tcgen05`.', unit: FMA/cycle}
+      fp32_sums_rate: {type: number, minimum: 0.01, maximum: 1, default: 1.0, description: 'The share
+          of those rates that is left with FP32 sums, unless the inputs are block-scaled.', unit: fraction}
       warpgroup_queue: {type: integer, minimum: 0, maximum: 1024, default: 0, description: How many warpgroup
           products can wait for the pipe while their warp goes on.}
       fp64_tensor_fma_per_cycle: {type: number, minimum: 0.01, maximum: 65536, description: The rate in

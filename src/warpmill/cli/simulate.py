@@ -12,6 +12,7 @@ from warpmill import traces
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger, printable
 from warpmill._core.plurals import plural
+from warpmill.models.gpu import Gpu
 from warpmill.models.metrics import reported_metrics
 from warpmill.models.results import LaunchResult
 from warpmill.study.interface import Launcher
@@ -32,7 +33,7 @@ _ALLOCATIONS_PER_COLLECTION = 200_000
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a list with an object for each trace.")
 def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
-    """Simulate each trace (.wmt or Accel-Sim's text) alone.
+    """Simulate each trace (.wmt, .tracez or Accel-Sim's text) alone.
 
     Caches start cold; or warm, with the overlay WARM; or, with HISTORY, as the traces named before
     leave them. A trace that fails does not stop the others, but makes the exit status 1.
@@ -52,7 +53,7 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
         if report["cycles"] is None:
             logger.error(report["message"])
         elif not as_json:
-            click.echo(_describe(report, launcher.gpu.module_counters))
+            click.echo(_describe(report, gpu))
     if as_json:
         click.echo(json.dumps(reports, indent=1))
     gc.freeze()  # spares the collection at exit
@@ -70,7 +71,7 @@ def _simulate(launcher: Launcher, path: Path) -> dict[str, Any]:
         return launcher.report(str(path), kernel, LaunchResult("unsupported", str(error)))
 
 
-def _describe(report: dict[str, Any], counters: list[str]) -> str:
+def _describe(report: dict[str, Any], gpu: Gpu) -> str:
     note = f" ({report['message']})" if report["message"] else ""
     lines = [f"{report['trace']} on {report['gpu']}{note}"]
     for metric in reported_metrics(report["counters"]):
@@ -82,9 +83,11 @@ def _describe(report: dict[str, Any], counters: list[str]) -> str:
         else:
             figure = f"{value:,.2f}" if metric.denominator else f"{value:,.0f}"
         lines.append(f"  {metric.name:<22}{figure:>16} {unit}".rstrip())
-    lines += [f"  {name:<22}{report['counters'][name]:>16,}" for name in counters]
+    lines += [f"  {name:<22}{report['counters'][name]:>16,}" for name in gpu.module_counters]
     lines += [
         f"  assumed for {each['what']} ({plural(each['count'], 'time')}): {each['assumed']}"
         for each in report["substitutions"]
     ]
+    if gpu.model_error is None:
+        lines.append("  not validated: these results were never compared with a real GPU's")
     return printable("\n".join(lines))

@@ -105,7 +105,9 @@ class Parameters(Model):
     tensor_fma_per_cycle: Annotated[Integer, _range(1, 65_536, "FMA/cycle")]
     """A sub-core's rate of dense FP16 multiply-adds in a warp's products (`mma`)."""
     warpgroup_fma_per_cycle: Annotated[Integer, _range(1, 65_536, "FMA/cycle")]
-    """That rate in a warpgroup's products (`wgmma`)."""
+    """That rate in a warpgroup's products (`wgmma`), and in Blackwell's `tcgen05`."""
+    fp32_sums_rate: Annotated[Number, _range(0.01, 1, "fraction")] = 1.0
+    """The share of those rates that is left with FP32 sums, unless the inputs are block-scaled."""
     warpgroup_queue: Annotated[Integer, _range(0, 1024)] = 0
     """How many warpgroup products can wait for the pipe while their warp goes on."""
     fp64_tensor_fma_per_cycle: Annotated[Number, _range(0.01, 65_536, "FMA/cycle")] = Field(

@@ -7,9 +7,10 @@ from warpmill.timing.ops import Action, Pipe
 from warpmill.traces.sass import mma_shape
 
 _WARPGROUP = 4
-# The half-precision instructions work on pairs.
+# The instructions that end in 2 work on pairs.
 _LANE_FLOPS = {"FADD": 1, "FMUL": 1, "FFMA": 2, "DADD": 1, "DMUL": 1, "DFMA": 2}
-_LANE_FLOPS |= {"HADD2": 2, "HMUL2": 2, "HFMA2": 4}
+_LANE_FLOPS |= {"HADD2": 2, "HMUL2": 2, "HFMA2": 4, "FHADD": 1, "FHFMA": 2}
+_LANE_FLOPS |= {"FADD2": 2, "FMUL2": 2, "FFMA2": 4}
 
 
 def lane_flops(opcode: str) -> int:

@@ -43,7 +43,7 @@ def _about(
         yield "unknown_opcode", base, kind.name
     elif kind is opcodes.TEXTURE or kind is not known:
         yield "no_address", base, kind.name
-    if capability < opcodes.INTRODUCED.get(base, 0):
+    if capability not in opcodes.GENERATIONS.get(base, [capability]):
         yield "generation", base, f"{kind.name}, though sm_{capability} has no such instruction"
     if (
         kind.action in (Action.BULK_LOAD, Action.BULK_STORE)

@@ -4,8 +4,9 @@ A multicast takes the link of the SM that asks for it, and not those of the othe
 
 A tensor copy has its size and global address in a tensor map. Where the trace lacks that,
 `survey.py` infers the size, and the copy moves lines named after its descriptor and coordinates:
-two copies of one tile meet in L2, but never meet a plain load or store. Accel-Sim's text lacks the
-coordinates too, so there each tile is taken to be read by one row of a square of blocks.
+two copies of one tile meet in L2, but never meet a plain load or store. Accel-Sim's text before
+release 2.0 lacks the coordinates too, so there each tile is taken to be read by one row of a square
+of blocks.
 """
 
 from typing import Annotated, NamedTuple
@@ -16,9 +17,9 @@ from warpmill._core.jit import inlined, int64, not_inlined
 from warpmill.timing import interconnect
 from warpmill.timing.hardware import ALL_SECTORS, LINE_BITS, SECTOR_BITS
 from warpmill.timing.interconnect import Interconnect
-from warpmill.timing.ops import Action, Op
+from warpmill.timing.ops import LISTED, Action, Op
 from warpmill.timing.tables import NONE, Ints, row
-from warpmill.traces import tensor_maps
+from warpmill.traces import boxes, tensor_maps
 from warpmill.traces.stream import WINDOW_BYTES, first_value, vectors_of
 
 _TILE_ADDRESSES = 1 << 61
@@ -52,6 +53,9 @@ def is_shared(address: int) -> bool:
 @not_inlined
 def list_rows(bulk: Bulk, op: Op, words: Ints, at: int) -> tuple[int, int]:
     """How many rows the instruction at `at` moves, and each one's bytes. See `row_starts`."""
+    if op.tensor_copy == LISTED:
+        boxes.read_box(words, at, bulk.tensor_copy.words)
+        return boxes.list_rows(bulk.tensor_copy.words, bulk.row_starts)
     receivers = first_value(words, at, int64(op.multicast_vector), NONE) >> 16 & 0xFFFF
     if not (receivers and is_shared(first_value(words, at, int64(op.address_vector), 0))):
         return 0, 0

@@ -49,13 +49,14 @@ def build(
     l2 = memory.links.l2
     # Code is in L2 unless that is empty.
     first_fetch_cycles = 0 if warm or l2_lines is not None else l2.dram.timing.latency
+    sm_clock = clock.build(setup)
     return Chip(
-        clock.build(setup),
+        sm_clock,
         dispatcher.build(setup, layout, weights, l2.timing),
         staging.build(setup, slots, program.packed),
         fetch.build(setup, sms, program.lines, first_fetch_cycles),
         scoreboard.build(setup, slots, program.operands, program.slots),
-        synchronise.build(setup, layout, program, l2.timing),
+        synchronise.build(setup, layout, program, l2.timing, sm_clock),
         memory,
         warps.build(setup, layout),
     )

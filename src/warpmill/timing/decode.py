@@ -16,8 +16,9 @@ from warpmill.timing.groups import COPIES, GROUPS_KEPT, PRODUCTS
 from warpmill.timing.hardware import LINE_BYTES
 from warpmill.timing.occupancy import Unsupported
 from warpmill.timing.opcodes import OpClass
-from warpmill.timing.ops import Action, Op, Pipe, Space
+from warpmill.timing.ops import LISTED, Action, Op, Pipe, Space
 from warpmill.timing.tables import NONE, Ints, Table, draft, pack
+from warpmill.traces import boxes
 from warpmill.traces.kernel import ADDRESS, READERS, WARP_SIZE, Instruction
 from warpmill.traces.sass import Registers, mma_input_bits, mma_shape, registers
 from warpmill.traces.stream import MAX_VECTORS
@@ -90,7 +91,7 @@ def decode(code: tuple[Instruction, ...], gpu: Parameters) -> Program:
         op.tensor_flops = arithmetic.tensor_flops(instruction.opcode, kind)
         if kind.action != Action.COMPUTE:
             _set_arguments(op, instruction, kind)
-        if op.action in (Action.BULK_LOAD, Action.BULK_STORE):
+        if op.action in (Action.BULK_LOAD, Action.BULK_STORE) and op.tensor_copy != LISTED:
             vectors = copy_vectors(instruction)
             op.tensor_copy = len(copies) if vectors else NONE
             copies += [vectors] if vectors else []
@@ -136,7 +137,9 @@ def _numbered(keys: Iterable[Hashable]) -> dict[Hashable, int]:
 
 
 def _classify(instruction: Instruction) -> OpClass:
-    has_address = ADDRESS in instruction.values
+    has_address = ADDRESS in instruction.values or (
+        instruction.opcode.startswith("UTCBAR") and bool(instruction.values)
+    )
     kind = opcodes.known_class(instruction.opcode) or opcodes.assumed_class(
         instruction.opcode, has_address, bool(registers(instruction).writes)
     )
@@ -196,7 +199,7 @@ def _interval(instruction: Instruction, kind: OpClass, gpu: Parameters) -> int:
         case Pipe.NONE:
             return 0
         case Pipe.FP32:
-            return ceil(WARP_SIZE / gpu.fp32_lanes)
+            return ceil(WARP_SIZE / gpu.fp32_lanes) * (1 + (kind is opcodes.FP32_PAIR))
         case Pipe.INT | Pipe.IMAD:
             is_wide = instruction.opcode.startswith(("IMAD.WIDE", "IMAD.HI"))
             return ceil(WARP_SIZE / gpu.int_lanes) * (1 + is_wide)
@@ -218,6 +221,8 @@ def _tensor_interval(instruction: Instruction, kind: OpClass, gpu: Parameters) -
     bits = mma_input_bits(opcode)
     # Against FP16, the rate goes inversely with an element's size.
     work = prod(shape) * bits / 16 / (2 if ".SP" in opcode else 1)
+    if ".F32" in opcode and ".SF" not in opcode:
+        work /= gpu.fp32_sums_rate
     cycles = work / gpu.tensor_fma_per_cycle
     if bits == 64:
         cycles = prod(shape) / gpu.fp64_tensor_fma_per_cycle
@@ -249,6 +254,8 @@ def _set_arguments(op: Op, instruction: Instruction, kind: OpClass) -> None:
         op.count = min(in_flight, GROUPS_KEPT)
     elif kind.action == Action.ASYNC_MMA:
         op.commits = any(operand.startswith("gsb") for operand in instruction.operands)
+    elif kind.action == Action.TENSOR_MEMORY_MMA:
+        _set_tensor_memory_product(op, instruction, base, modifiers)
     elif kind.action == Action.FENCE:
         op.bypasses_l1 = "CTA" not in modifiers
 
@@ -272,20 +279,47 @@ def _set_access(
         op.count = int(modifiers[-1]) if modifiers[-1:] in (["2"], ["4"]) else 1
 
 
+def _set_tensor_memory_product(
+    op: Op, instruction: Instruction, base: str, modifiers: list[str]
+) -> None:
+    descriptor = re.search(r"idesc\[(\w+)", " ".join(instruction.operands))
+    op.number_vector = _vector_of(instruction, descriptor[1]) if descriptor else NONE
+    if op.number_vector == NONE:
+        raise Unsupported(f"{base} has its shape in a descriptor, which the trace does not record")
+    op.width = 256 // mma_input_bits(base.removeprefix("UTC"))
+    op.count = 1 + ("2CTA" in modifiers)
+    # Alone, a block's product of 64 rows leaves half of the tensor cores idle.
+    op.number = 0 if {"2CTA", "WS"} & set(modifiers) else 128
+    op.reads_rows = instruction.operands[0].startswith("gdesc")
+
+
 def _set_barrier(op: Op, instruction: Instruction) -> None:
     if instruction.opcode.startswith("UCGABAR"):
         op.number = CLUSTER_BARRIER
-    elif instruction.destinations is not None:
-        # Accel-Sim's text has the last immediate alone: the size if there is one, or the name.
+    elif instruction.destinations is not None and instruction.second_immediate is None:
+        # Older text has the last immediate alone: the size if there is one, or the name.
         last = instruction.immediate or 0
         op.number = UNNAMED if last >= WARP_SIZE else last % NAMED_BARRIERS
         op.count = min(max(last, 0) // WARP_SIZE, WARP_SIZE)
     else:
-        name, size, *_ = *instruction.operands, "", ""
+        name, size = _barrier_operands(instruction)
         op.number_vector = _vector_of(instruction, name)
         op.count_vector = _vector_of(instruction, size)
-        op.number = _immediate(name) % NAMED_BARRIERS
+        is_lost = instruction.destinations and op.number_vector == NONE
+        op.number = UNNAMED if is_lost else _immediate(name) % NAMED_BARRIERS
         op.count = min(_immediate(size) // WARP_SIZE, WARP_SIZE)
+
+
+def _barrier_operands(instruction: Instruction) -> tuple[str, str]:
+    """Its name and size, as SASS. Accel-Sim 2.0 lists a name's register as a destination."""
+    operands = list(instruction.operands)
+    if instruction.second_immediate is not None:
+        immediates = [hex(instruction.immediate or 0), hex(instruction.second_immediate)]
+        if not instruction.destinations:
+            operands.insert(0, immediates.pop(0))
+        operands += immediates
+    name, size, *_ = *operands, "", ""
+    return name, size
 
 
 def _set_mbarrier(op: Op, instruction: Instruction, modifiers: list[str]) -> None:
@@ -295,6 +329,9 @@ def _set_mbarrier(op: Op, instruction: Instruction, modifiers: list[str]) -> Non
         op.number = 0 if last in ("RZ", "URZ") else NONE  # the parity
     elif op.action == Action.MBARRIER_INIT:
         op.count_vector = _vector_of(instruction, last, 1)
+    elif instruction.opcode.startswith("UTCBAR"):
+        op.multicast_vector = op.number_vector if "MULTICAST" in modifiers else NONE
+        op.follows_products, op.address_vector, op.number_vector = True, 0, NONE
     elif "LDGSTSBAR" in modifiers:
         op.follows_copies, op.number, op.number_vector = True, int("ARVCNT" in modifiers), NONE
     else:
@@ -321,6 +358,8 @@ def _set_bulk_copy(op: Op, instruction: Instruction, modifiers: list[str]) -> No
         shared, other = other, shared
     op.global_vector = op.multicast_vector = NONE
     op.count = "MULTICAST" in modifiers
+    if instruction.values == boxes.BOX:
+        op.tensor_copy, op.number_vector = LISTED, boxes.MBARRIER if is_load else NONE
     if shared not in instruction.values:
         return
     op.tile_vectors = (1 << len(instruction.values)) - 1

@@ -64,7 +64,9 @@ def _find(mbarriers: Mbarriers, warp: Warp, number: int) -> Mbarrier:
 @inlined
 def set_up(mbarriers: Mbarriers, warp: Warp, number: int, low: int, high: int) -> None:
     barrier = _find(mbarriers, warp, number)
-    barrier.expected, barrier.first_parity = -(low >> 1) & _COUNT_RANGE - 1, high >> 31 & 1
+    # Accel-Sim's text has the whole word in `low`.
+    word = high << 32 | low
+    barrier.expected, barrier.first_parity = -(word >> 1) & _COUNT_RANGE - 1, word >> 63 & 1
     barrier.arrived = barrier.phases = barrier.ready = 0
 
 

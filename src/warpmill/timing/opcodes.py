@@ -1,4 +1,4 @@
-"""The class of every known opcode, from Maxwell to Hopper."""
+"""The class of every known opcode, from Maxwell to Blackwell."""
 
 from functools import cache
 from typing import NamedTuple
@@ -22,6 +22,7 @@ def _control(name: str, action: Action) -> OpClass:
     return OpClass(name, Pipe.NONE, action=action)
 
 
+FP32_PAIR = OpClass("FP32 pair", Pipe.FP32)
 INTEGER = OpClass("integer", Pipe.INT)
 UNIFORM = OpClass("uniform", Pipe.UNIFORM)
 TENSOR = OpClass("tensor", Pipe.TENSOR, "tensor_latency")
@@ -36,24 +37,31 @@ TEXTURE = OpClass("L1 hit", Pipe.MEMORY, "l1_latency", Action.SHUFFLE)
 _MEMBERS = {
     OpClass("FP32", Pipe.FP32): (
         "FADD FADD32I FFMA FFMA32I FMUL FMUL32I FSWZADD HADD2 HADD2_32I HFMA2 HFMA2_32I HMUL2 "
-        "HMUL2_32I HSET2 HSETP2 RRO"
+        "HMUL2_32I HSET2 HSETP2 RRO FHADD FHFMA"
     ),
+    FP32_PAIR: "FADD2 FFMA2 FMUL2",
     OpClass("integer multiply", Pipe.IMAD): "IDP IDP4A IMAD IMADSP IMUL IMUL32I VIADD XMAD",
     INTEGER: (
         "BFE BFI BMSK CS2R CSET CSETP F2FP F2IP FCMP FMNMX FSEL FSET FSETP HMNMX2 I2FP I2I I2IP "
         "IABS IADD IADD3 IADD32I ICMP IMNMX ISCADD ISCADD32I ISET ISETP LEA LEPC LOP LOP3 LOP32I "
         "MOV MOV32I P2R PLOP3 PRMT PSET PSETP R2P SEL SGXT SHF SHL SHR VABSDIFF VABSDIFF4 "
-        "VHMNMX VIADDMNMX VIMNMX VIMNMX3 VOTE"
+        "FMNMX3 VHMNMX VIADDMNMX VIMNMX VIMNMX3 VOTE"
     ),
     OpClass("FP64", Pipe.FP64, "fp64_latency"): "DADD DFMA DMNMX DMUL DSET DSETP",
     OpClass("SFU", Pipe.SFU, "sfu_latency"): "BREV F2F F2I FCHK FLO FRND I2F MUFU POPC",
-    TENSOR: "BMMA DMMA HMMA IMMA QMMA",
+    TENSOR: "BMMA DMMA HMMA IMMA OMMA QMMA",
     TENSOR._replace(action=Action.ASYNC_MMA): "BGMMA HGMMA IGMMA QGMMA",
+    OpClass("tensor memory product", Pipe.UNIFORM, "tensor_latency", Action.TENSOR_MEMORY_MMA): (
+        "UTCHMMA UTCIMMA UTCOMMA UTCQMMA"
+    ),
+    OpClass("tensor memory access", Pipe.MEMORY, "shared_latency"): "LDT LDTM STT STTM",
     UNIFORM: (
         "ELECT R2UR UBMSK UBREV UCLEA UF2FP UFLO UIADD3 UIMAD UISETP ULDC ULEA ULEPC ULOP ULOP3 "
-        "ULOP32I UMOV UP2UR UPLOP3 UPOPC UPRMT UPSETP UR2UP USEL USGXT USHF USHL USHR VOTEU"
+        "ULOP32I UMOV UP2UR UPLOP3 UPOPC UPRMT UPSETP UR2UP USEL USGXT USHF USHL USHR VOTEU "
+        "CS2UR UF2F UF2I UF2IP UFADD UFFMA UFMNMX UFMUL UFRND UFSEL UFSET UFSETP UI2F UI2FP UI2I "
+        "UI2IP UIABS UIMNMX UTCCP UTCSHIFT UVIADD UVIMNMX"
     ),
-    OpClass("special", Pipe.UNIFORM, "special_latency"): "GETLMEMBASE LDCU REDUX",
+    OpClass("special", Pipe.UNIFORM, "special_latency"): "CREDUX GETLMEMBASE LDCU REDUX UTCATOMSWS",
     OpClass("special", Pipe.UNIFORM, "special_latency", Action.SPECIAL): "B2R LDC S2R S2UR",
     BRANCH: (
         "BRA BREAK BRK BRX BRXU BSYNC CAL CALL CONT EXIT JCAL JMP JMX JMXU KILL RET SYNC WARPSYNC"
@@ -61,7 +69,8 @@ _MEMBERS = {
     NO_OPERATION: (
         "ACQBULK BMOV BPT BSSY CCTL CCTLL CCTLT CGAERRBAR ENDCOLLECTIVE ERRBAR FENCE "
         "NANOSLEEP NOP PBK PCNT PEXIT PMTRIG PREEXIT PRET R2B RPCMOV SETCTAID SETLMEMBASE SSY "
-        "SYNCS UBLKPF UCGABAR_ARV USETMAXREG USETSHMSZ UTMACCTL UTMAPF WARPGROUP WARPGROUPSET YIELD"
+        "SYNCS UBLKPF UCGABAR_ARV USETMAXREG USETSHMSZ UTMACCTL UTMAPF WARPGROUP WARPGROUPSET "
+        "YIELD ACQSHMINIT UGETNEXTWORKID UMEMSETS UVIRTCOUNT"
     ),
     LOAD: "LD",
     STORE: "ST",
@@ -85,18 +94,23 @@ _MEMBERS = {
     _control("bulk load", Action.BULK_LOAD): "UBLKCP.S UTMALDG",
     _control("bulk store", Action.BULK_STORE): "UBLKCP UBLKRED UTMAREDG UTMASTG",
     _memory("mbarrier set-up", Action.MBARRIER_INIT): "SYNCS.EXCH",
-    _memory("mbarrier arrival", Action.MBARRIER_ARRIVE): "ARRIVES SYNCS.ARRIVE",
+    _memory("mbarrier arrival", Action.MBARRIER_ARRIVE): "ARRIVES SYNCS.ARRIVE UTCBAR",
     _memory("mbarrier wait", Action.MBARRIER_WAIT): "SYNCS.PHASECHK",
 }
 _CLASSES = {opcode: kind for kind, members in _MEMBERS.items() for opcode in members.split()}
 
-# The first compute capability that has an opcode, where an older GPU has no unit for it.
-INTRODUCED = {
-    opcode: capability
-    for capability, opcodes in {
-        75: "BMMA LDSM MOVM",
-        80: "DMMA LDGSTS REDUX",
-        90: "BGMMA HGMMA IGMMA QGMMA STSM SYNCS UBLKCP UCGABAR_WAIT UTMALDG UTMAREDG UTMASTG",
+# The compute capabilities that have an opcode, where other GPUs have no unit for it.
+GENERATIONS = {
+    opcode: range(first, end)
+    for (first, end), opcodes in {
+        (75, 100): "BMMA",
+        (75, 1000): "LDSM MOVM",
+        (80, 1000): "DMMA LDGSTS REDUX",
+        (89, 1000): "QMMA",
+        (90, 100): "BGMMA HGMMA IGMMA QGMMA",
+        (90, 1000): "STSM SYNCS UBLKCP UCGABAR_WAIT UTMALDG UTMAREDG UTMASTG",
+        (100, 120): "LDTM STTM UTCHMMA UTCIMMA UTCOMMA UTCQMMA",
+        (120, 1000): "OMMA",
     }.items()
     for opcode in opcodes.split()
 }

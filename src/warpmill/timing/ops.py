@@ -4,6 +4,9 @@ from enum import IntEnum
 
 from warpmill.timing.tables import Byte, Index, Int32
 
+# In `Op.tensor_copy`: the trace lists the copy's addresses, as a box.
+LISTED = -2
+
 
 class Pipe(IntEnum):
     """What a sub-core issues to."""
@@ -35,11 +38,12 @@ class Action(IntEnum):
     ASYNC_MMA = 10
     COMMIT = 11
     WAIT_GROUPS = 12
-    BULK_LOAD = 13
-    BULK_STORE = 14
-    MBARRIER_INIT = 15
-    MBARRIER_ARRIVE = 16
-    MBARRIER_WAIT = 17
+    TENSOR_MEMORY_MMA = 13
+    BULK_LOAD = 14
+    BULK_STORE = 15
+    MBARRIER_INIT = 16
+    MBARRIER_ARRIVE = 17
+    MBARRIER_WAIT = 18
 
 
 class Space(IntEnum):
@@ -63,6 +67,10 @@ class Op:
     never_waits: bool  # a poll of an mbarrier whose phases the model cannot follow
     expects_bytes: bool  # an arrival that announces bulk copies
     follows_copies: bool  # an arrival that happens when the warp's asynchronous copies are done
+    follows_products: bool  # or its products in tensor memory
+    # Such a product reads A from shared memory. Its `number_vector` has the descriptor, `number`
+    # is the fewest rows that it takes time for, `count` its blocks, and `width` its depth.
+    reads_rows: bool
     interval: Int32  # cycles for which it holds its pipe
     latency: Int32
     stall: Int32  # cycles until its warp may issue again
@@ -86,8 +94,9 @@ class Op:
     count: Int32  # warps at a barrier, 0 for all; groups that may stay in flight; receivers
     count_vector: Int32  # also: bytes copied or announced; the high half of an mbarrier's word
     readers_vector: Int32  # the lanes of an asynchronous copy that do not just write zeros
-    # Of a bulk copy: its row of `Bulk.tensor_copies`, or the low half of its global address; the
-    # blocks that it goes to; and, without an address, a bit for each vector that names its data.
+    # Of a bulk copy: its row of `Bulk.tensor_copies` or LISTED, or the low half of its global
+    # address; the blocks that it goes to; and, without an address, a bit for each vector that
+    # names its data.
     tensor_copy: Int32
     global_vector: Int32
     multicast_vector: Int32

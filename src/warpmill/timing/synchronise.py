@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmill._core.jit import inlined, int64, merged
-from warpmill.timing import barriers, bulk, coalescer, groups, l2, mbarriers, warps
+from warpmill.timing import barriers, bulk, coalescer, groups, l2, mbarriers, tensor_memory, warps
 from warpmill.timing.barriers import NAMED_BARRIERS, UNNAMED, Barriers
 from warpmill.timing.bulk import Bulk
+from warpmill.timing.clock import Clock
 from warpmill.timing.coalescer import Request
 from warpmill.timing.decode import Program
 from warpmill.timing.groups import COPIES, PRODUCTS, Groups
@@ -19,9 +20,17 @@ from warpmill.timing.scoreboard import Stall, cause
 from warpmill.timing.servers import serve
 from warpmill.timing.staging import Streams
 from warpmill.timing.tables import NONE, Floats, Ints, Table
+from warpmill.timing.tensor_memory import TensorCores
 from warpmill.timing.warps import Cores, Layout, Warp
 from warpmill.traces.kernel import WARP_SIZE
-from warpmill.traces.stream import after_instruction, first_value, index_of, mask_of, vector_at
+from warpmill.traces.stream import (
+    after_instruction,
+    count_lanes,
+    first_value,
+    index_of,
+    mask_of,
+    vector_at,
+)
 
 _LONGEST_POLL = 8  # instructions
 
@@ -37,9 +46,12 @@ class Sync(NamedTuple):
     mbarriers: Mbarriers
     groups: Table[Groups]
     bulk: Bulk
+    tensor_cores: TensorCores
 
 
-def build(setup: Setup, layout: Layout, program: Program, l2_timing: l2.Timing) -> Sync:
+def build(
+    setup: Setup, layout: Layout, program: Program, l2_timing: l2.Timing, clock: Clock
+) -> Sync:
     blocks, slots = layout.sms * layout.blocks_per_sm, warps.count_slots(setup.parameters, layout)
     return Sync(
         setup.counters.add(Counters),
@@ -48,6 +60,7 @@ def build(setup: Setup, layout: Layout, program: Program, l2_timing: l2.Timing) 
         mbarriers.build(blocks if program.has_bulk_or_mbarriers else 0, slots, l2_timing),
         groups.build(slots),
         bulk.build(program.tensor_copies),
+        tensor_memory.build(setup, layout.sms, clock),
     )
 
 
@@ -71,6 +84,10 @@ def execute(
         groups.start(products, done_at)
         if op.commits:
             groups.commit(products)
+    elif action == Action.TENSOR_MEMORY_MMA:
+        descriptor = first_value(words, at, int64(op.number_vector), 0)
+        unit, counters = sync.tensor_cores, streams.counters
+        groups.start(products, tensor_memory.multiply(unit, counters, warp, op, descriptor, now))
     elif action == Action.COMMIT:
         groups.commit(copies)
         done_at = max(done_at, copies.done_at)
@@ -90,7 +107,8 @@ def execute(
         _skip_polls(sync.counters, streams.ops, warp, words, at)
     else:
         copied = cause(copies.done_at * op.follows_copies, Stall.MEMORY)
-        when = max(cause(now, Stall.BARRIER), copied)
+        multiplied = cause(products.done_at * op.follows_products, Stall.PIPE)
+        when = max(cause(now, Stall.BARRIER), copied, multiplied)
         _update_mbarriers(sync.mbarriers, cores, links.l2.request, slot, op, words, at, when)
     barriers.break_deadlock(sync.barriers, cores, int64(warp.block), now)
     return done_at
@@ -165,6 +183,10 @@ def _update_mbarriers(
     mask = mask_of(words[at])
     value = first_value(words, at, int64(op.number_vector), int64(op.number))
     coalescer.expand(request, words, vector_at(words, at, int64(op.address_vector)), mask)
+    if op.follows_products:
+        # The warp arrives once, at each block that receives it.
+        receivers = first_value(words, at, int64(op.multicast_vector), 1)
+        mask, value = mask & -mask, count_lanes(receivers & 0xFFFF)
     for lane in range(WARP_SIZE):
         number = mbarriers.number_of(request.address[lane])
         if mask >> lane & 1 and op.action == Action.MBARRIER_INIT:

@@ -42,7 +42,15 @@ struct Operands {
     for (int i = 0; i < instr->getNumOperands(); ++i) {
       const InstrType::operand_t& operand = *instr->getOperand(i);
       const bool is_source = !starts_with(opcode, "SYNCS") || addresses > 0;
-      if (bulk && operand.str[0] == '[') {
+      int number;
+      if (starts_with(opcode, "UTC")) {
+        // A tcgen05 product's shape is in its descriptor. Its commit has an mbarrier and receivers.
+        const bool commits = starts_with(opcode, "UTCBAR");
+        if (sscanf(operand.str, commits ? "[UR%d" : "idesc[UR%d", &number) == 1 ||
+            (commits && sscanf(operand.str, "UR%d", &number) == 1)) {
+          registers.push_back({true, number});
+        }
+      } else if (bulk && operand.str[0] == '[') {
         if (groups == 1) second_group = registers.size();
         add_group(operand.str, groups++ == 0 ? 2 + rank : 2);
       } else if (operand.type == OperandType::PRED || operand.type == OperandType::UPRED) {

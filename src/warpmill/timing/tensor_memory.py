@@ -1,0 +1,61 @@
+"""Blackwell's `tcgen05` products, which one thread starts on all the tensor cores of its SM.
+
+Their shape is in a descriptor, which may change from one execution to the next. Whatever the
+types, a product takes 32 bytes of each row of A and each column of B.
+"""
+
+from math import ceil
+from typing import NamedTuple
+
+import numpy as np
+
+from warpmill._core.jit import int64, not_inlined
+from warpmill.timing import staging
+from warpmill.timing.clock import Clock
+from warpmill.timing.hardware import Hardware, Setup
+from warpmill.timing.ops import Op
+from warpmill.timing.scoreboard import Stall, cause
+from warpmill.timing.tables import Ints
+from warpmill.timing.warps import Warp
+
+_DEPTH_BYTES = 32
+_SHARED_BYTES_PER_CYCLE = 128
+_FP16_DEPTH = 16
+_TF32 = 2  # as a descriptor's format of A
+
+
+class TensorCores(NamedTuple):
+    gpu: Hardware
+    clock: Clock
+    free_at: Ints  # of each SM
+
+
+def build(setup: Setup, sms: int, clock: Clock) -> TensorCores:
+    return TensorCores(setup.gpu, clock, np.zeros(sms, np.int64))
+
+
+@not_inlined
+def multiply(
+    unit: TensorCores, counters: staging.Counters, warp: Warp, op: Op, descriptor: int, now: int
+) -> int:
+    """Queue a product, and give the cycle in which its sums are there."""
+    gpu, blocks = unit.gpu, int64(op.count)
+    # The blocks of a pair each have half of the rows, and hold half of B for both.
+    rows, columns = (descriptor >> 24 & 31) * 16 // blocks, (descriptor >> 17 & 63) * 8
+    sparsity = 1 + (descriptor >> 2 & 1)
+    is_tf32 = op.width == _FP16_DEPTH and descriptor >> 7 & 7 == _TF32
+    work = max(rows, int64(op.number)) * columns * _FP16_DEPTH / gpu.subcores_per_sm
+    reading = (rows * op.reads_rows + columns * sparsity // blocks) * _DEPTH_BYTES
+    cycles = ceil(max(work / gpu.warpgroup_fma_per_cycle, reading / _SHARED_BYTES_PER_CYCLE))
+
+    start = max(now, unit.free_at[warp.sm])
+    unit.free_at[warp.sm] = end = start + cycles
+    warp.earliest = max(
+        warp.earliest, cause(max(end - gpu.warpgroup_queue * cycles, 0), Stall.PIPE)
+    )
+    warp.drained_at = max(warp.drained_at, end)
+    busy = cycles * gpu.subcores_per_sm * blocks
+    unit.clock.tensor_cycles += busy
+    counters.tensor_cycles += busy
+    counters.tensor_flops += 2 * rows * blocks * columns * sparsity * op.width // (1 + is_tf32)
+    return int(end + op.latency)
