@@ -39,6 +39,11 @@ def test_a_preset_that_was_not_validated_claims_nothing(name):
     assert "model error not validated" in headline(results, estimate_statistics(results))
 
 
+def test_a_preset_from_data_sheets_says_so():
+    (note,) = caveats(taking(10_000, load_gpu("SM100_B200-L2_HALF")))
+    assert "never compared with a real card" in note
+
+
 def test_another_generation_and_an_unknown_history_are_said():
     older = {"kind": "generation", "what": "sm_90 code", "assumed": "", "count": 1}
     gpu = replace(load_gpu("SM7_QV100"), cache_start="history")

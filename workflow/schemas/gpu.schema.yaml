@@ -41,7 +41,8 @@ properties:
     type: string
     description: What the caches hold when a launch starts, in place of the config's choice.
   description: {type: string, default: '', description: Free text.}
-  validated_against: {type: string, default: '', description: What a preset's results were compared with.}
+  validated_against: {type: string, default: '', description: What a preset's results were compared with;
+      `nothing` adds a caveat to each.}
   model_error: {type: number, minimum: 0, maximum: 100, description: 'The built-in model''s largest error
       in a whole program''s time on a preset, as a fraction.'}
 required: [kind]

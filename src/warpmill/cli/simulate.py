@@ -12,7 +12,6 @@ from warpmill import traces
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger, printable
 from warpmill._core.plurals import plural
-from warpmill.models.gpu import Gpu
 from warpmill.models.metrics import reported_metrics
 from warpmill.models.results import LaunchResult
 from warpmill.study.interface import Launcher
@@ -45,6 +44,8 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
         click.echo(f"the built-in model ignores {ignored}", err=True)
     for rounding in gpu.roundings:
         click.echo(rounding, err=True)
+    if gpu.untested:
+        click.echo(gpu.untested_note, err=True)
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     reports = []
     for path in paths:
@@ -53,7 +54,7 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
         if report["cycles"] is None:
             logger.error(report["message"])
         elif not as_json:
-            click.echo(_describe(report, gpu))
+            click.echo(_describe(report, launcher.gpu.module_counters))
     if as_json:
         click.echo(json.dumps(reports, indent=1))
     gc.freeze()  # spares the collection at exit
@@ -71,7 +72,7 @@ def _simulate(launcher: Launcher, path: Path) -> dict[str, Any]:
         return launcher.report(str(path), kernel, LaunchResult("unsupported", str(error)))
 
 
-def _describe(report: dict[str, Any], gpu: Gpu) -> str:
+def _describe(report: dict[str, Any], counters: list[str]) -> str:
     note = f" ({report['message']})" if report["message"] else ""
     lines = [f"{report['trace']} on {report['gpu']}{note}"]
     for metric in reported_metrics(report["counters"]):
@@ -83,11 +84,9 @@ def _describe(report: dict[str, Any], gpu: Gpu) -> str:
         else:
             figure = f"{value:,.2f}" if metric.denominator else f"{value:,.0f}"
         lines.append(f"  {metric.name:<22}{figure:>16} {unit}".rstrip())
-    lines += [f"  {name:<22}{report['counters'][name]:>16,}" for name in gpu.module_counters]
+    lines += [f"  {name:<22}{report['counters'][name]:>16,}" for name in counters]
     lines += [
         f"  assumed for {each['what']} ({plural(each['count'], 'time')}): {each['assumed']}"
         for each in report["substitutions"]
     ]
-    if gpu.model_error is None:
-        lines.append("  not validated: these results were never compared with a real GPU's")
     return printable("\n".join(lines))

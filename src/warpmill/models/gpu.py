@@ -54,6 +54,7 @@ class Gpu:
     ptx: list[Mapping[str, str]] = field(default_factory=list)
     # The built-in model's largest error on whole programs, if the preset has been validated.
     model_error: float | None = None
+    untested: bool = False  # its preset was validated against nothing
     # By their places, such as `l2_replacement`.
     modules: Annotated[Mapping[str, Module], Field(exclude_if=not_)] = field(default_factory=dict)
 
@@ -102,6 +103,10 @@ class Gpu:
             f"to divide evenly with l2_partitions: {own.l2_partitions} and l2_ways: {own.l2_ways}"
             for name, value in own.rounded.items()
         ]
+
+    @property
+    def untested_note(self) -> str:
+        return f"{self.name} was never compared with a real card, so its model_error is unknown"
 
     def to_json(self) -> dict[str, Any]:
         return dict(TypeAdapter(Gpu).dump_python(self, mode="json"))

@@ -89,7 +89,7 @@ class GpuFile(Model):
     description: str = ""
     """Free text."""
     validated_against: str = ""
-    """What a preset's results were compared with."""
+    """What a preset's results were compared with; `nothing` adds a caveat to each."""
     model_error: Annotated[Number, Field(ge=0, le=100)] | None = None
     """The built-in model's largest error in a whole program's time on a preset, as a fraction."""
 

@@ -13,7 +13,7 @@ from warpmill._core.plurals import plural
 from warpmill._core.privacy import for_sharing
 from warpmill.profiling.table import LaunchTable
 from warpmill.reporting.elapsed import NO_ELAPSED_TIME
-from warpmill.reporting.estimates import Statistic
+from warpmill.reporting.estimates import Statistic, model_error
 from warpmill.reporting.results import Results
 from warpmill.reporting.text import duration, percent
 from warpmill.sampling.domain import LEAST_FOR_INTERVAL, Domain
@@ -140,6 +140,8 @@ def caveats(results: Results) -> Iterator[str]:
         )
     gpu = results.simulation.gpu
     yield from gpu.roundings
+    if gpu.untested and model_error(results) is None:
+        yield gpu.untested_note
     if gpu.ignored:
         note = gpu.kind.ignored_note.format(count=len(gpu.ignored), gpu=gpu.name)
         yield f"{note}; provenance.json lists them"

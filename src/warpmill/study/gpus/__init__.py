@@ -118,8 +118,14 @@ def _for_builtin(gpu: Gpu, layers: Sequence[Layer]) -> Gpu:
             f"GPU {gpu.name}: a history fills at most {_HISTORY_KB} KB of L2, and l2_kb is "
             f"{parameters.l2_kb}; ask for {gpu.name}-SEQUENCE, with every launch traced"
         )
-    error = [layer.keys.model_error for layer in layers if layer.keys.kind == "preset"][-1]
-    return replace(gpu, parameters=parameters, ignored=options.ignored, model_error=error)
+    preset = [layer.keys for layer in layers if layer.keys.kind == "preset"][-1]
+    return replace(
+        gpu,
+        parameters=parameters,
+        ignored=options.ignored,
+        model_error=preset.model_error,
+        untested=preset.validated_against == "nothing",
+    )
 
 
 def _complete(values: Mapping[str, Any], layer: Layer) -> Parameters:
