@@ -68,11 +68,15 @@ def test_a_graphs_branches_fork_and_join(other, tmp_path):
     assert replayed(dependences, 1000 * np.array(other * 3)) == measured(runs[1])
 
 
-def test_an_export_that_does_not_say_what_a_stream_waits_for_has_none(tmp_path):
+@pytest.mark.parametrize("is_captured", [False, True])
+def test_an_export_must_say_what_a_stream_waits_for(is_captured, tmp_path):
     run = Run([100])
-    run.queue_event(8, 1)
     run.run(8)
-    assert profiled(run, tmp_path).dependences is None
+    if is_captured:
+        run.call(run.now - 1, 98, "cudaStreamBeginCapture_v10000")
+        run.call(run.now + 10**6, 99, "cudaStreamEndCapture_v10000")
+    run.queue_event(8, 1)
+    assert bool(profiled(run, tmp_path).dependences) == is_captured
 
 
 def test_the_profiles_own_times_come_back_whatever_the_delays(tmp_path):

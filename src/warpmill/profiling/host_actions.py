@@ -73,9 +73,10 @@ def shows_actions(export: Tables) -> bool:
     """Whether calls have their ends, and any stream that waits can be told for what."""
     if "end" not in export.columns_of(CALLS):
         return False
-    waiting = f"""SELECT 1 FROM {CALLS}
+    waiting = f"""
+        SELECT ifnull(globalTid, 0) >> {ID_BITS} & {ID_MASK}, start FROM {CALLS}
         WHERE nameId IN (SELECT id FROM StringIds WHERE value GLOB 'cu*StreamWaitEvent*')"""
-    return all(map(export.count, _ANSWERED)) or not export.query(waiting).fetchone()
+    return all(map(export.count, _ANSWERED)) or not export.count_outside_captures(waiting)
 
 
 def read_actions(export: Tables) -> tuple[Records, Records]:

@@ -86,6 +86,10 @@ class Tables:
             SELECT ({own_key}) >> 32, min(start) FROM {CALLS}
             WHERE nameId IN ({LAUNCH_CALLS}) AND {self.status()} = 0 {unanswered}
             GROUP BY {own_key}"""
+        return self.count_outside_captures(query)
+
+    def count_outside_captures(self, query: str) -> int:
+        """Of the calls for which `query` gives the process and the start."""
         times = defaultdict(list)
         for process, start in self.query(query):
             times[process].append(start)

@@ -1,11 +1,16 @@
 """Giving a recording more files, with no new capture."""
 
 import lzma
+from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from studies import ScratchStudy
 from warpmill._core.errors import WarpmillError
+from warpmill.profiling import read_profile
+from warpmill.profiling.launch_csv import write_launch_table
+from warpmill.profiling.table import Labels
 from warpmill.study.recordings import LAUNCHES, read_manifest
 from warpmill.study.recordings.packing import add_measurements, pack
 from warpmill.study.recordings.unpacking import Recording
@@ -33,6 +38,26 @@ def test_added_files_replace_their_like_and_the_rest_stays(study):
         for n in before.files | after.files
     }
     assert (contents["hardware.csv.xz"], contents["wall_times.json.xz"]) == (b"measured", b"timed")
+
+
+def test_a_recording_takes_a_later_profiles_dependences_and_marks_but_not_its_times(study):
+    folder, launches = study.workload.recording, study.folder / "results/heat/launches.csv"
+    old = read_manifest(folder)
+    replace(old, files={n: h for n, h in old.files.items() if "dependences" not in n}).write(folder)
+    (folder / "dependences.csv.xz").unlink(missing_ok=True)
+    table = read_profile(launches)
+    operators = Labels(("aten::mm",), np.zeros(len(table), np.int32))
+    write_launch_table(
+        replace(table, duration_ns=table.duration_ns + 1, operator=operators), launches
+    )
+    study.write("results/heat/dependences.csv", "later")
+    study.write("results/heat/profile.json", '{"gpus": ["NVIDIA H200"]}')
+    assert add_measurements(study.folder, study.workload) == ["dependences.csv"]
+    new = read_manifest(folder)
+    recorded = read_profile(new.checked_file(folder, LAUNCHES))
+    assert (recorded.total_ns, recorded.operator[0]) == (table.total_ns, "aten::mm")
+    assert lzma.decompress(new.checked_file(folder, "dependences.csv.xz").read_bytes()) == b"later"
+    assert new.profile["dependences_from"]["gpus"] == ["NVIDIA H200"] != new.profile["gpus"]
 
 
 def test_files_about_other_launches_are_not_added(study):
