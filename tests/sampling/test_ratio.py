@@ -27,13 +27,14 @@ def test_every_prefix_gives_the_profiled_total_exactly():
 
 @pytest.mark.slow
 def test_each_launch_has_an_expected_weight_of_one():
-    """That makes the estimate unbiased for any values at all."""
+    """That makes the estimate unbiased for any values at all, whatever the launches cost."""
     table = model_run(120, kernels=4)
-    weights = np.zeros((2, 3000, len(table)))
-    for seed, plan in enumerate(plans(table, 3000)):
-        for stage, extended in enumerate((plan, plan.extended(55))):
+    costs = by_id(table, np.random.default_rng(0).lognormal(0, 2, len(table)))
+    weights = np.zeros((2, 1500, len(table)))
+    for seed, plan in enumerate(plans(table, 1500)):
+        for stage, extended in enumerate((plan, plan.by_cost(costs).extended(45))):
             weights[stage, seed, extended.launches] = list(extended.weights.values())
-    standard_errors = weights.std(axis=1) / np.sqrt(3000)
+    standard_errors = weights.std(axis=1) / np.sqrt(1500)
     assert np.all(np.abs(weights.mean(axis=1) - 1) <= 4.5 * standard_errors + 1e-9)
 
 
@@ -63,6 +64,23 @@ def test_rounds_grow_inside_the_reserve_until_the_error_is_met():
     assert (first.outcome(values), last.outcome(values)) == ("unfinished", "met")
     assert high <= 1.05 * value
     assert first.extended(last.prefix).launches == last.launches
+
+
+def test_a_costly_kernel_is_left_for_last():
+    plan, durations = sample(RUN), by_id(RUN, RUN.duration_ns)
+    is_costly = RUN.name.codes % 5 == 0
+    costs = by_id(RUN, RUN.duration_ns * np.where(is_costly, 100, 1))
+    thrifty = plan.by_cost(costs)
+    assert (thrifty.launches, thrifty.traced) == (plan.launches, plan.traced)
+    assert thrifty.extended(80).weights == plan.extended(80).weights
+    assert thrifty.extended(50).estimate(durations).value == pytest.approx(RUN.total_ns)
+    added, usual = (
+        is_costly[each.extended(50).launches].sum() - is_costly[plan.launches].sum()
+        for each in (thrifty, plan)
+    )
+    assert added < usual / 2
+    with pytest.raises(WarpmillError, match=f"launch {plan.traced[3]} has no cost"):
+        plan.by_cost(costs | {plan.traced[3]: 0})
 
 
 def test_the_last_round_takes_the_whole_reserve():

@@ -3,7 +3,6 @@
 import base64
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -103,10 +102,6 @@ class Design(ABC):
     @abstractmethod
     def unlike(self, prefix: int) -> tuple[Reals, Reals]:
         """Of the time that each draw stands for, the share in other shapes; in other launches."""
-
-    def forecast(self, values: Reals) -> Callable[[int], float]:
-        """From a longer prefix to the share of the variance that is expected to be left there."""
-        return lambda prefix: 1.0
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,6 @@
 """A plan: which launches to simulate, and how their results add up to the whole run."""
 
 import math
-from bisect import bisect
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -23,14 +22,10 @@ from warpmill.sampling.domain import Domain
 from warpmill.sampling.strata import Strata
 from warpmill.sampling.unseen import Allowance, Spread, Unseen
 
-# The first round included. The last takes all that is left of the reserve.
-ROUNDS = 4
-# A round aims a little inside the error, and is never so small as to be wasted.
-_AIM = 0.95
-_LEAST_GROWTH = 1.2
-# While more than this share of the time may be unseen, a sample must have so many draws. Fewer too
-# often miss a change to 5% of the time, which would use up all of the default error.
-_MUCH_UNSEEN, _DRAWS_FOR_UNSEEN = 0.03, 36
+# The first round included. Many small ones stop soon after the error is met.
+ROUNDS = 12
+# Counters get intervals only if little time is unseen. A short run can afford the draws for that.
+_SHORT_RUN_NS, _MUCH_UNSEEN, _DRAWS_FOR_COUNTERS = 20e6, 0.03, 36
 
 _FORMAT = "warpmill-plan"
 _VERSION = 1
@@ -121,7 +116,7 @@ class Plan:
         """Estimate the sum of `values` over all launches, plus a part that is `known` exactly."""
         column = self._column(values)
         value = self._total(column) + _known(known)
-        margin = self._margin(column, Allowance(Spread.of(self.design, column)))
+        margin = self._margin(column, Allowance(Spread.of(self.design, column), is_total=True))
         if margin is None or not self._supports(margin, column, known):
             return Estimate(value, None, None)
         # A counter's total is no less than what has been counted already.
@@ -161,16 +156,31 @@ class Plan:
             return "met"
         return "reserve_ran_out" if self.in_rounds else "fixed"
 
-    def refine(self, values: Values, known: float = 0.0) -> "Plan":
-        """The next round; or this plan, once the error is met or the reserve is used up."""
+    def refine(self, values: Values, known: float = 0.0, rounds: int = ROUNDS) -> "Plan":
+        """The next round; or this plan, once the error is met or the reserve is used up.
+
+        The sample grows by a steady factor, such that the last of `rounds` ends the reserve.
+        """
         available, prefix = len(self.design.ids), self.prefix
-        if not self._meets_error(values, known) and prefix < available:
-            wanted = self._draws_for_error(values, known) if self.round + 1 < ROUNDS else available
-            prefix = max(wanted, math.ceil(_LEAST_GROWTH * prefix))
-        if self._unseen.anywhere > _MUCH_UNSEEN:
-            prefix = max(prefix, _DRAWS_FOR_UNSEEN)
+        if not self._meets_error(values, known):
+            growth = (available / prefix) ** (1 / max(rounds - self.round, 1))
+            prefix = math.ceil(prefix * growth)
+        if self.total_ns < _SHORT_RUN_NS and self._unseen.anywhere > _MUCH_UNSEEN:
+            prefix = max(prefix, _DRAWS_FOR_COUNTERS)
         prefix = min(prefix, available)
         return self if prefix == self.prefix else replace(self, prefix=prefix, round=self.round + 1)
+
+    def by_cost(self, costs: Values) -> "Plan":
+        """This plan, with its reserve in the order that meets the error for the least cost.
+
+        `costs` says what each traced launch takes to simulate, in any unit.
+        """
+        if not (self.in_rounds and isinstance(self.design, Strata)):
+            return self
+        column = np.array([_value_of(launch, costs) for launch in self.design.ids.tolist()], float)
+        if column.min() <= 0:
+            raise WarpmillError(f"sampling: launch {self.design.ids[column.argmin()]} has no cost")
+        return replace(self, design=self.design.by_cost(column, self.prefix))
 
     def extended(self, prefix: int) -> "Plan":
         """This plan with its first `prefix` draws, so that several GPUs can share one sample."""
@@ -270,19 +280,6 @@ class Plan:
     @cached_property
     def _unseen(self) -> Unseen:
         return Unseen.of(self.design, self.prefix, self.confidence)
-
-    def _draws_for_error(self, values: Values, known: float) -> int:
-        column = self._column(values)
-        allowance = Allowance(Spread.of(self.design, column))
-        margin, left = self._drawn_margin(column) or 0.0, self.design.forecast(column)
-        aim = self.error * abs(self._total(column) + known)
-
-        def is_enough(prefix: int) -> bool:
-            expected = margin * math.sqrt(left(prefix)) / _AIM
-            unseen = Unseen.of(self.design, prefix, self.confidence)
-            return allowance.widened(expected, unseen) <= aim
-
-        return bisect(range(len(self.design.ids)), False, self.prefix, key=is_enough)
 
     def _supports(self, margin: float, column: Reals, known: float) -> bool:
         """Not if the total might be nothing, or most draws have none: it may then be anything."""

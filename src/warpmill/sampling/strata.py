@@ -6,12 +6,13 @@ the rates of two launches lie apart at each degree, and the profile tells how li
 a stratum are to be kin in that degree. Together they give the stratum's variance.
 """
 
-from collections.abc import Callable
+import heapq
 from dataclasses import dataclass
 
 import numpy as np
 
 from warpmill.sampling.design import Design, Integers, Reals, Variance
+from warpmill.sampling.tree import expected_variance
 
 _SAME_SHAPE, _SAME_NAME, _UNRELATED, _UNSEEN = range(4)
 
@@ -22,8 +23,6 @@ _UNSEEN_DRAWS = 0.5
 # Each degree starts from one pair with this share of the next wider degree's spread, which decides
 # the matter when the sample has few pairs of its own.
 _INHERITED = 0.35
-# Sampling stops at the first interval that is narrow enough, and so favours low estimates.
-STOPPING_ALLOWANCE = 1.2
 # Neighbouring differences share a draw, and a few erratic kernels may make most of their spread. So
 # ten of them are worth about three independent ones.
 _FREEDOM_PER_PAIR = 0.3
@@ -62,20 +61,58 @@ class Strata(Design):
             return None
         blends, evidence, freedom = self._spreads(values)
         terms = self._exposure(len(values)).sum(axis=1) @ blends * evidence
-        return Variance.of_terms(STOPPING_ALLOWANCE * terms, freedom)
+        return Variance.of_terms(terms, freedom)
 
     def unlike(self, prefix: int) -> tuple[Reals, Reals]:
         strata = self._strata(prefix)
         return self.other_shape[strata], self.other_launch[strata]
 
-    def forecast(self, values: Reals) -> Callable[[int], float]:
-        blends, evidence, _ = self._spreads(values)
+    def by_cost(self, costs: Reals, prefix: int) -> "Strata":
+        """The same draws, those after `prefix` in the order that gains most for what they cost.
 
-        def variance(prefix: int) -> float:
-            return float(self._exposure(prefix).sum(axis=1) @ blends @ evidence)
+        A cut is priced by all the draws within its stratum, and not by the one that it adds. So the
+        order does not depend on which of them came first, and every prefix stays unbiased.
+        """
+        cuts = self._cuts_by_worth(costs, prefix)
+        draws = np.r_[0, cuts]
+        strata = np.r_[0, np.column_stack([2 * cuts - 1, 2 * cuts]).ravel()]
+        return Strata(
+            ids=self.ids[draws],
+            duration_ns=self.duration_ns[draws],
+            size_ns=self.size_ns[draws],
+            place=self.place[draws],
+            name=self.name[draws],
+            shape=self.shape[draws],
+            draw=np.argsort(draws)[self.draw[strata]],
+            stratum_ns=self.stratum_ns[strata],
+            other_name=self.other_name[strata],
+            other_shape=self.other_shape[strata],
+            other_launch=self.other_launch[strata],
+        )
 
-        now = variance(len(values))
-        return lambda prefix: variance(prefix) / now if now else 0.0
+    def _cuts_by_worth(self, costs: Reals, prefix: int) -> Integers:
+        """Cut k adds draw k, and makes the strata 2k - 1 and 2k."""
+        cut_of: dict[int, int] = {}  # for each stratum that has one
+        latest = {0: 0}  # each draw's stratum
+        for cut, earlier in enumerate(self.draw[1::2].tolist(), 1):
+            cut_of[latest[earlier]] = cut
+            latest[earlier], latest[cut] = 2 * cut - 1, 2 * cut
+
+        sizes = self.stratum_ns.astype(float)
+        variance = expected_variance(sizes, self.other_name, self.other_shape, self.other_launch)
+        mean_cost, worth = costs[self.draw], {}
+        for whole, cut in reversed(cut_of.items()):
+            halves = slice(2 * cut - 1, 2 * cut + 1)
+            mean_cost[whole] = (mean_cost[halves] * sizes[halves]).sum() / sizes[whole]
+            gain = variance[whole] - variance[halves].sum()
+            worth[cut] = gain / (mean_cost[halves].sum() - mean_cost[whole])
+
+        order, waiting = [], [(0.0, 1)] if cut_of else []
+        while waiting:
+            order.append(cut := heapq.heappop(waiting)[1])
+            for opened in filter(None, map(cut_of.get, (2 * cut - 1, 2 * cut))):
+                heapq.heappush(waiting, (-np.inf if opened < prefix else -worth[opened], opened))
+        return np.array(order, np.int64)
 
     def _strata(self, prefix: int) -> Integers:
         """The stratum that each draw of a prefix stands for: the last that it was given."""

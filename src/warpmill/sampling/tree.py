@@ -5,7 +5,7 @@ Nothing here depends on the seed or on the error.
 
 import heapq
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,13 @@ LAUNCH_VARIANCE = 0.1**2
 # Cuts are made one at a time, in Python.
 MOST_DRAWS = 100_000
 
+_Real = TypeVar("_Real", float, Reals)
+
+
+def expected_variance(size_ns: _Real, name: _Real, shape: _Real, launch: _Real) -> _Real:
+    """Of a stratum's estimate at a mean rate of one, given the chances that two draws differ."""
+    return size_ns**2 * (NAME_VARIANCE * name + SHAPE_VARIANCE * shape + LAUNCH_VARIANCE * launch)
+
 
 class Stratum(NamedTuple):
     """The launches from `start` up to `stop` in the line."""
@@ -38,12 +45,8 @@ class Stratum(NamedTuple):
 
     @property
     def variance(self) -> float:
-        """The variance expected of its estimate, at a mean rate of one."""
-        return float(self.size_ns) ** 2 * (
-            NAME_VARIANCE * self.other_name
-            + SHAPE_VARIANCE * self.other_shape
-            + LAUNCH_VARIANCE * self.other_launch
-        )
+        size = float(self.size_ns)
+        return expected_variance(size, self.other_name, self.other_shape, self.other_launch)
 
     def least_draws(self, variance: float) -> float:
         """A lower bound on the draws that bring the expected variance down to `variance`."""

@@ -13,9 +13,11 @@ from warpmill.sampling.design import Design, Reals
 
 # However alike the draws are, this much of the time may be off by a factor of two. It stays just
 # inside the default error. With more than this unseen, values with a long tail get no interval.
-_FEW_PERCENT = 0.048
+_FEW_PERCENT = 0.0499
 # Launches of one shape and duration seldom differ, so their time counts for little.
 _WEIGHT_OF_A_LAUNCH = 0.05
+# Where they do differ, the few draws of their shape may be this far off the others.
+_ERRATIC = 0.3
 # Rates whose deviation is this share of their mean have a long tail, as most counters' do. There an
 # unseen kernel may lie several times as far out as any draw.
 _LONG_TAIL = 0.75
@@ -26,7 +28,7 @@ class Unseen(NamedTuple):
     """Shares of the time that odd launches could take, and yet be missed by chance."""
 
     shapes: float  # in shapes of their own
-    anywhere: float
+    launches: float  # of any shape
 
     @classmethod
     def of(cls, design: Design, prefix: int, confidence: float) -> "Unseen":
@@ -40,8 +42,11 @@ class Unseen(NamedTuple):
             # The rule of three: at 95%, what is never drawn holds at most three draws' worth.
             return min(total, -log(1 - confidence) * float(mixed @ shares) / total)
 
-        shapes, launches = map(missed, design.unlike(prefix))
-        return cls(shapes, shapes + _WEIGHT_OF_A_LAUNCH * launches)
+        return cls(*map(missed, design.unlike(prefix)))
+
+    @property
+    def anywhere(self) -> float:
+        return self.shapes + _WEIGHT_OF_A_LAUNCH * self.launches
 
 
 class Spread(NamedTuple):
@@ -73,6 +78,7 @@ class Allowance(NamedTuple):
     values: Spread
     denominators_tail: float = 0.0
     is_fraction: bool = False
+    is_total: bool = False
 
     def widened(self, margin: float, unseen: Unseen) -> float:
         tail, size = self.values.tail, self.values.size
@@ -86,5 +92,7 @@ class Allowance(NamedTuple):
         if self.is_fraction:  # Hit rates and stalls jump even between launches that look alike.
             diluting = 2 * unseen.anywhere * max(self.denominators_tail, sqrt(tail)) * size
             one_launch *= _FURTHER_OUT
-        twofold = max(min(unseen.anywhere, _FEW_PERCENT) * size, one_launch)
-        return max(margin + _FURTHER_OUT * max(outlying, diluting), twofold)
+        # In a ratio, an erratic launch is off both above and below the line.
+        erratic = _ERRATIC * unseen.launches if self.is_total else 0
+        odd = min(max(unseen.anywhere, erratic), _FEW_PERCENT)
+        return max(margin + _FURTHER_OUT * max(outlying, diluting), odd * size, one_launch)

@@ -10,7 +10,7 @@ import pandas as pd
 from warpmill.models.config import Trials
 from warpmill.profiling.table import LaunchTable
 from warpmill.reporting.paper import BOUNDED, FULL, METHOD_NAMES
-from warpmill.sampling import ROUNDS, Plan, ratio, sample
+from warpmill.sampling import Plan, ratio, sample
 from warpmill.sampling.design import Reals
 from warpmill.sampling.tree import Line
 
@@ -63,8 +63,8 @@ def settled(plan: Plan, table: LaunchTable, *truths: Truth) -> Plan:
 
     def alone(truth: Truth) -> Plan:
         refined = plan
-        for _ in range(ROUNDS - 1):
-            refined = refined.refine(truth.revealed(refined, table), truth.known)
+        while (later := refined.refine(truth.revealed(refined, table), truth.known)) is not refined:
+            refined = later
         return refined
 
     return max(map(alone, truths), key=lambda each: each.prefix)
