@@ -48,7 +48,10 @@ def stored(table, result_of, gpu=None, profile=(), method="all", allow_partial=T
         "plan": plan.to_json(),
         "traces": {
             "tracing": {},
-            "launches": {i: {"digest": f"{i:064}", "repairs": {}} for i in plan.traced},
+            "launches": {
+                i: {"digest": f"{i:064}", "warp_instructions": 1, "repairs": {}}
+                for i in plan.traced
+            },
             "missing": {},
         },
     }

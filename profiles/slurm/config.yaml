@@ -5,5 +5,4 @@ jobs: 100 # in the queue at once
 local-cores: 2 # for the cheap steps, which stay on the login node
 retries: 2 # each with twice the memory and time
 latency-wait: 60 # seconds until a file written on a node must show here
-group-components: [extend=8] # a sweep's short extra simulations in one Slurm job
 slurm-pass-command-as-script: true # so that --config values pass through one shell less

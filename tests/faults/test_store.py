@@ -198,7 +198,7 @@ def test_the_model_is_tried_again_after_the_machine_refused_it_memory(finished, 
     with monkeypatch.context() as short_of_memory:
         short_of_memory.setattr("warpmill.timing.engine.run", refuse)
         with pytest.raises(WarpmillError, match=r"was interrupted; run again.*out_of_memory"):
-            simulate_shard(*shard, Path("record.json"), 1, 0, Config().site)
+            simulate_shard(*shard, Path("record.json"), 1, 0, 1, Config().site)
     assert not Path("record.json").exists()
-    simulate_shard(*shard, Path("record.json"), 1, 0, Config().site)
+    simulate_shard(*shard, Path("record.json"), 1, 0, 1, Config().site)
     assert lost.read_bytes() == before

@@ -12,7 +12,6 @@ from studies import ScratchStudy
 from warpmill import read_profile, sample
 from warpmill._core.files import write_json
 from warpmill.jobs.rules.resources import JobResources
-from warpmill.jobs.rules.simulation import SimulationInputs
 from warpmill.jobs.rules.workflow import Workflow
 from warpmill.models.config import Cluster, Config
 from warpmill.sources import PROJECT
@@ -75,11 +74,9 @@ def asked(study, monkeypatch):
         register_resource=lambda *_: None,
         global_resources={},
         local_exec=False,
-        non_local_exec=True,
-        resource_settings=SimpleNamespace(cores=16),
     )
 
-    def ask(first, reserve=(), gpu="SM7_QV100", attempt=1, number="1", **config):
+    def ask(first, reserve=(), gpu="SM7_QV100", attempt=1, number="1", cores=1, **config):
         sizes = dict([*enumerate(first), *enumerate(reserve, 100)])
         records = {i: {"digest": str(n), "warp_instructions": n} for i, n in sizes.items()}
         write_json(files.traces, {"launches": records})
@@ -87,35 +84,51 @@ def asked(study, monkeypatch):
         workflow = Workflow(config)
         resources = JobResources(workflow, snakemake).simulation()
         wildcards = SimpleNamespace(workload="heat", gpu=gpu, round=number)
-        files.request = SimulationInputs(workflow).simulate_request(wildcards)
-        return tuple(resources[name](wildcards, files, attempt) for name in ("runtime", "mem_mb"))
+        return tuple(resources[x](wildcards, files, attempt, cores) for x in ("runtime", "mem_mb"))
 
     return ask
 
 
-def test_a_shard_asks_by_the_size_of_its_rounds_traces_and_for_more_on_a_retry(asked):
+def test_the_model_asks_by_the_size_of_all_traces_and_for_more_on_a_retry(asked):
     # The model is given a minute for every 30 million instructions.
     assert asked([1000]) == (11, 900)
     assert asked([29_000_000] * 5) == (11, 1190)
     long = [599_000_000, 299_000_000]
     assert asked(long) == (40, 1500)
     assert asked(long, attempt=3) == (160, 6000)
-    assert asked(long, [59_000_000], number="2") == (12, 1500)
+    assert asked(long, [59_000_000]) == (42, 1500)
     many = [299_000_000 + i for i in range(8)]
     assert asked(many)[0] == 90
-    assert asked(many, simulation={"shards": 4})[0] == 40
+    assert asked(many, cores=4) == (40, 4500)
+    assert asked([10**12], cluster={"max_minutes": 400})[0] == 400
 
 
-def test_a_batch_of_all_rounds_stays_within_the_sites_time(asked):
-    site = {"max_minutes": 400}
-    assert asked([10**12], cluster=site)[0] == 100
-    # On 16 cores, a round of 32 shards takes two turns.
-    assert asked([10**12], cluster=site, simulation={"shards": 32})[0] == 50
+@pytest.mark.parametrize(
+    ("is_local", "results", "cores"), [(True, 1, 6), (True, 4, 4), (True, 40, 1), (False, 40, 6)]
+)
+def test_a_result_takes_the_cores_that_others_leave_idle(
+    study, monkeypatch, is_local, results, cores
+):
+    monkeypatch.chdir(study.folder)
+    names = [{"workload": "heat", "gpu": f"GPU{i}", "shard": "0"} for i in range(results)]
+    jobs = [SimpleNamespace(wildcards_dict=each) for each in ({}, *names, *names)]
+    snakemake = SimpleNamespace(
+        register_resource=lambda *_: None,
+        global_resources={},
+        local_exec=is_local,
+        resource_settings=SimpleNamespace(cores=16),
+        dag=SimpleNamespace(needrun_jobs=lambda: jobs),
+    )
+    resources = JobResources(Workflow({"simulation": {"shards": 6}}), snakemake)
+    assert resources.simulation_cores(SimpleNamespace(gpu="SM7_QV100")) == cores
+    assert resources.simulation_cores(SimpleNamespace(gpu="SM7_QV100-SEQUENCE")) == 1
 
 
 def test_an_outside_simulator_gets_its_whole_limit_and_its_own_pace(asked, tmp_path):
     tools = {"accelsim": str(make_install(tmp_path / "accel-sim"))}
     assert asked([3_590_000], gpu="SM7_QV100-ACCELSIM", tools=tools) == (70, 4596)
+    later = asked([3_590_000], [590_000], gpu="SM7_QV100-ACCELSIM", number="2", tools=tools)
+    assert later == (20, 4596)
     assert asked([10**12], gpu="SM7_QV100-ACCELSIM", tools=tools) == (2880, 4596)
 
 

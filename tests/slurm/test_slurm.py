@@ -108,16 +108,16 @@ def test_simulations_go_to_cpu_nodes_as_one_job_that_gets_more_on_a_retry(tmp_pa
     assert {(job["Account"], job["Partition"]) for job in jobs} == {("lab", "compute")}
     assert not any("gpu" in job["TRES"] + job.get("TresPerJob", "") for job in jobs)
     assert first["NumCPUs"] == "2"
-    # Four rounds of ten minutes, one with a few seconds of work; two shards, of 450,571 at most.
-    assert (minutes(first), megabytes(first)) == (41, 2 * 904)
-    assert (minutes(second), megabytes(second)) == (82, 4 * 904)
+    # Ten minutes to start and a few seconds of work; two cores, for 450,571 instructions at most.
+    assert (minutes(first), megabytes(first)) == (11, 500 + 2 * 404)
+    assert (minutes(second), megabytes(second)) == (22, 2 * (500 + 2 * 404))
     assert "localrule estimate_stats" in run.output
 
     assert "Nothing to be done" in study.build(*SLURM, STATS).output
     assert "Nothing to be done" in study.build(STATS).output
 
 
-def test_a_sweep_shares_one_job_among_its_extensions(tmp_path):
+def test_a_sweep_takes_two_jobs_for_each_gpu(tmp_path):
     study = make_study(tmp_path)
     sweep = {"workloads": ["heat"], "baseline": "SM90_H100", "parameters": {"sms": [16]}}
     study.build(*SLURM, "sweeps", sweeps={"sms": sweep})
@@ -125,7 +125,7 @@ def test_a_sweep_shares_one_job_among_its_extensions(tmp_path):
     kinds = [
         re.search("prepare|simulate_shard|extend", job["Comment"])[0] for job in jobs_of(study)
     ]
-    assert kinds == ["prepare", "simulate_shard", "simulate_shard", "extend"]
+    assert sorted(kinds) == [*["extend"] * 2, "prepare", *["simulate_shard"] * 2]
 
 
 @pytest.mark.parametrize("profile", [SLURM, PBS], ids=["slurm", "pbs"])

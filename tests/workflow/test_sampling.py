@@ -10,13 +10,14 @@ FOLDER = "results/cnn_train/SM7_QV100/"
 
 def test_rounds_go_on_until_the_interval_meets_the_error(tmp_path):
     study = ScratchStudy(tmp_path, ["apps/cnn_train"])
-    run = study.build(FOLDER + "stats.csv", sampling={"error": 0.03}, simulation={"shards": 1})
+    run = study.build(FOLDER + "stats.csv", sampling={"error": 0.03}, simulation={"shards": 2})
     rows = {row["metric"]: row for row in study.rows(FOLDER + "stats.csv")}
     value, low, high = (float(rows["cycles"][key]) for key in ("value", "ci_low", "ci_high"))
     assert 0.97 * value <= low < value < high <= 1.03 * value
     assert int(rows["launches"]["value"]) == 1054
     assert len(run.simulated) <= int(rows["launches_simulated"]["value"]) < 100
-    assert len(study.json(FOLDER + "rounds/1-0.json")) < len(run.simulated)
+    assert study.json(FOLDER + "provenance.json")["sampling"]["rounds"] > run.jobs["simulate_shard"]
+    assert len(set(run.simulated)) == len(run.simulated)
 
     study.build("results/cnn_train/traces.json", sampling={"method": "all"})
     traces = study.json("results/cnn_train/traces.json")["launches"].values()

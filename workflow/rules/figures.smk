@@ -83,7 +83,7 @@ elif STUDY.has_own_tracer:
 
 use rule simulate_shard as simulate_in_full with:
     input:
-        request=FIGURES.simulate_request,
+        request=SIMULATION.simulate_request,
         simulator=SIMULATION.prepared_simulator,
         plan=figure_paths.FULL_PLAN,
         traces=figure_paths.FULL_TRACES,

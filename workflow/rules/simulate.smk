@@ -18,7 +18,7 @@ rule prepare_simulator:
 
 
 rule simulate_shard:
-    """Simulate a share of the launches that a round adds, skipping what the store has."""
+    """Simulate the sample, or an outside simulator's share of a round. Skips what the store has."""
     input:
         # Its request, the prepared simulator, the traces and the previous round.
         unpack(SIMULATION.shard_inputs),
@@ -28,13 +28,17 @@ rule simulate_shard:
         record=paths.SHARD,
     log:
         "results/{workload}/{gpu}/logs/simulate-{round}-{shard}.log",
-    group:
-        RESOURCES.batch("simulate")
     conda:
         ENVIRONMENT
+    threads: RESOURCES.simulation_cores
     resources:
         **RESOURCES.simulation(),
     params:
         named_files,
     shell:
-        job("simulate.simulate_shard", number="{wildcards.round}", shard="{wildcards.shard}")
+        job(
+            "simulate.simulate_shard",
+            number="{wildcards.round}",
+            shard="{wildcards.shard}",
+            cores="{threads}",
+        )

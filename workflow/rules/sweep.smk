@@ -28,25 +28,24 @@ rule share_sample:
 rule extend_sample:
     """Simulate a share of the launches by which that sample exceeds a GPU's own."""
     input:
+        SWEEPS.own_estimate,
         request=SIMULATION.simulate_request,
         simulator=SIMULATION.prepared_simulator,
         plan=paths.PLAN,
         traces=SIMULATION.traces,
-        shared=paths.SWEEP_PLAN,
     output:
         record=paths.SWEEP_SHARD,
     log:
         "results/sweeps/{sweep}/{workload}/logs/extend-{gpu}-{shard}.log",
-    group:
-        RESOURCES.batch("extend")
     conda:
         ENVIRONMENT
+    threads: RESOURCES.simulation_cores
     resources:
         **RESOURCES.simulation(),
     params:
         named_files,
     shell:
-        job("simulate.extend_sample", shard="{wildcards.shard}")
+        job("simulate.extend_sample", shard="{wildcards.shard}", cores="{threads}")
 
 
 rule summarise_sweep:

@@ -85,8 +85,8 @@ $defs:
   Simulation:
     type: object
     properties:
-      shards: {type: integer, maximum: 1024, minimum: 1, default: 4, description: Jobs that share each
-          round.}
+      shards: {type: integer, maximum: 1024, minimum: 1, default: 4, description: 'Cores for a result
+          of the built-in model; otherwise, jobs for each round.'}
       memory_mb: {type: integer, minimum: 1, default: 4096, description: For one process of an outside
           simulator.}
     title: Simulation

@@ -1,18 +1,19 @@
-"""Simulating one shard of one round, or of the draws that bring a sweep's GPUs to one sample."""
+"""Simulating a sample's rounds, or the draws that bring a sweep's GPUs to one sample."""
 
 import heapq
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json, write_json
 from warpmill._core.log import duration, logger, progress
+from warpmill._core.workers import on_cores
 from warpmill.models.config import Config, Site
 from warpmill.models.requests import ComparisonRequest, SimulateRequest, SimulatorRequest
 from warpmill.models.results import LaunchResult
-from warpmill.sampling import Plan
 from warpmill.simulators import TraceFile, get_simulator
 from warpmill.simulators.builtin import Builtin
 from warpmill.simulators.outside import OutsideSimulator
@@ -27,10 +28,8 @@ if TYPE_CHECKING:
 # These may be the machine's doing, so they stand only while the limits stay as they were.
 _UNDER_LIMITS = ("crashed", "timeout", "out_of_memory")
 
-# What a launch costs however short it is, in warp instructions' worth of time.
-_LAUNCH_COST = 50_000
-# The built-in model simulates this many in a shard's start-up, so less is not split further.
-_SHARD_COST = 3_000_000
+# The built-in model simulates this many warp instructions while a worker starts.
+_WORKER_COST = 500_000
 _WORTH_FORECASTING_SECONDS = 120
 
 
@@ -48,24 +47,36 @@ def simulate_shard(
     record: Path,
     number: int,
     shard: int,
+    cores: int,
     site: Site,
     profile: Path | None = None,
 ) -> None:
-    """Given the `profile`, it simulates what the estimate needs for the model's error too."""
+    """An outside simulator's job has a share of one round, and the built-in model's has all rounds.
+
+    Given the `profile`, it simulates what the estimate needs for the model's error too.
+    """
     simulation = Simulation(request, plan, traces, site)
     reference = simulation.reference(read_json(profile)) if profile else None
+    own_rounds = (number - 1, number) if simulation.gpu.kind.is_outside else (0, None)
     keys: dict[str, str] = {}
     for each in dict.fromkeys(filter(None, [simulation, reference])):
-        earlier = set(each.plan_of_round(number - 1).launches if number > 1 else ())
-        added = [i for i in each.plan_of_round(number).launches if i not in earlier]
         prefix = "" if each is simulation else f"{each.gpu.name} "
-        share = _simulate_share(each, added, shard, record)
-        keys |= {f"{prefix}{launch}": key for launch, key in share.items()}
+        for added in islice(_additions(each), *own_rounds):
+            share = _simulate_share(each, added, shard, cores, record)
+            keys |= {f"{prefix}{launch}": key for launch, key in share.items()}
     write_json(record, keys)
 
 
+def _additions(simulation: Simulation) -> Iterator[list[int]]:
+    """The launches that each round adds."""
+    earlier: set[int] = set()
+    for plan in simulation.rounds():
+        yield [launch for launch in plan.launches if launch not in earlier]
+        earlier.update(plan.launches)
+
+
 def _simulate_share(
-    simulation: Simulation, launches: list[int], shard: int, record: Path
+    simulation: Simulation, launches: list[int], shard: int, cores: int, record: Path
 ) -> dict[int, str]:
     """Returns the keys of the share's results in the store."""
     own = _share_out(simulation, launches)[shard]
@@ -81,10 +92,12 @@ def _simulate_share(
     what = f"simulating {simulation.folder.name} on {simulation.gpu.name}"
     # An outside simulator gives a sequence's results all at once, so they show no progress.
     is_opaque = simulation.in_sequence and simulation.gpu.kind.is_outside
-    costs = {} if is_opaque else _costs(simulation, new)
+    costs = {} if is_opaque else simulation.costs(new)
     with progress(what, len(costs), sum(costs.values())) as done:
-        for launch, result in _simulate(simulation, new):
-            logger.debug(f"simulated launch {launch}: {result.status} {result.message}".rstrip())
+        whole = new and simulation.in_sequence
+        for launch in (
+            _simulate(simulation, new) if whole else _simulate_each(simulation, new, cores)
+        ):
             done(costs.get(launch, 0))
     if unsettled := [launch for launch in new if not _is_settled(simulation, launch)]:
         # So that the next run repeats this job, and a cluster retries it with more memory.
@@ -102,21 +115,43 @@ def _is_settled(simulation: Simulation, launch: int) -> bool:
     return simulation.allow_partial or not retryable
 
 
-def _simulate(simulation: Simulation, launches: list[int]) -> Iterator[tuple[int, LaunchResult]]:
-    """Each result is stored as soon as it exists."""
-    runs = [launches] if launches and simulation.in_sequence else [[i] for i in launches]
-    for run in runs:
-        after_failure = False
-        for launch, result in zip(run, _results(simulation, run), strict=True):
-            # Later launches would have met other caches, had this one run to its end.
-            after_failure |= result.status in _UNDER_LIMITS
-            lasting, limited = keys_under_limits(simulation.key(launch), simulation.limits)
-            simulation.store.add_result(limited if after_failure else lasting, result)
-            yield launch, result
+def _simulate_each(simulation: Simulation, launches: list[int], cores: int) -> Iterator[int]:
+    """Gives each launch when it is done. Those that another job is simulating are left for last.
+
+    All GPUs that derive from one preset need that preset's results, for the model's error.
+    """
+
+    def attempt(launch: int, wait: bool = False) -> bool:
+        with simulation.store.claim(simulation.key(launch), wait) as is_granted:
+            if is_granted and not _is_settled(simulation, launch):
+                list(_simulate(simulation, [launch]))
+            return is_granted
+
+    worth = 1 + sum(simulation.costs(launches).values()) // _WORKER_COST
+    if (workers := min(cores, len(launches), worth)) > 1:
+        simulation.simulator.prepare(simulation.gpu)  # or each worker would load the model
+    claimed = []
+    for launch, is_done in on_cores(attempt, launches, workers):
+        if is_done:
+            yield launch
+        else:
+            claimed.append(launch)
+    yield from (launch for launch in claimed if attempt(launch, wait=True))
+
+
+def _simulate(simulation: Simulation, launches: list[int]) -> Iterator[int]:
+    """One launch alone, or a whole sequence. Gives each as soon as its result is stored."""
+    after_failure = False
+    for launch, result in zip(launches, _results(simulation, launches), strict=True):
+        # Later launches would have met other caches, had this one run to its end.
+        after_failure |= result.status in _UNDER_LIMITS
+        lasting, limited = keys_under_limits(simulation.key(launch), simulation.limits)
+        simulation.store.add_result(limited if after_failure else lasting, result)
+        logger.debug(f"simulated launch {launch}: {result.status} {result.message}".rstrip())
+        yield launch
 
 
 def _results(simulation: Simulation, launches: list[int]) -> Iterator[LaunchResult]:
-    """Of one launch alone, or of a whole sequence."""
     simulator, gpu, records = simulation.simulator, simulation.gpu, simulation.traces
     path = partial(sound_trace, simulation.store, simulation.listing, records)
 
@@ -164,21 +199,14 @@ def _accident(simulation: Simulation, launches: list[int]) -> WarpmillError:
     )
 
 
-def _costs(simulation: Simulation, launches: list[int]) -> dict[int, int]:
-    return {i: simulation.traces[i]["warp_instructions"] + _LAUNCH_COST for i in launches}
-
-
 def _share_out(simulation: Simulation, launches: list[int]) -> list[list[int]]:
     """Longest first, each to the shard with the least work; those with one result count once."""
     shares: list[list[int]] = [[] for _ in range(simulation.shards)]
     if simulation.in_sequence:
         return [launches, *shares[1:]]
     distinct = {simulation.key(launch): launch for launch in reversed(launches)}
-    costs = _costs(simulation, list(distinct.values()))
-    used = simulation.shards
-    if not simulation.gpu.kind.is_outside:
-        used = min(used, 1 + sum(costs.values()) // _SHARD_COST)
-    loads = [(0, shard) for shard in range(used)]
+    costs = simulation.costs(distinct.values())
+    loads = [(0, shard) for shard in range(simulation.shards)]
     for launch in sorted(costs, key=lambda launch: (-costs[launch], launch)):
         load, shard = loads[0]
         shares[shard].append(launch)
@@ -196,12 +224,12 @@ def extend_sample(
     request: SimulateRequest,
     plan: Path,
     traces: Path,
-    shared: Path,
     record: Path,
     shard: int,
+    cores: int,
     site: Site,
 ) -> None:
     simulation = Simulation(request, plan, traces, site)
-    own = set(simulation.final_plan().launches)
-    added = [launch for launch in Plan.read(shared).launches if launch not in own]
-    write_json(record, _simulate_share(simulation, added, shard, record))
+    own = simulation.final_plan()
+    added = sorted({*own.traced} - {*own.launches, *own.failed})
+    write_json(record, _simulate_share(simulation, added, shard, cores, record))

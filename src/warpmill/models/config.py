@@ -96,7 +96,12 @@ class Tracing(Model):
 
 
 class Simulation(Model):
-    shards: Integer = Field(4, ge=1, le=1024, description="Jobs that share each round.")
+    shards: Integer = Field(
+        4,
+        ge=1,
+        le=1024,
+        description="Cores for a result of the built-in model; otherwise, jobs for each round.",
+    )
     memory_mb: Integer = Field(4096, ge=1, description="For one process of an outside simulator.")
 
 

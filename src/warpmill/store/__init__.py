@@ -10,16 +10,18 @@
     gpgpusim/                     the runs of stages
     hashes/                       remembered hashes of large input files
     damaged/                      traces that failed their check
-    locks/, studies/              see `garbage.py`
+    locks/results                 a byte of it is locked while a result is being made
+    locks/use, studies/           see `garbage.py`
 
 Every file is written under another name and then renamed, so writers need no locks. Every entry is
 checked as it is read, and one that fails counts as absent.
 """
 
+import fcntl
 import hashlib
 import json
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NotRequired, TypedDict, TypeVar, cast
 
@@ -161,6 +163,22 @@ class Store:
 
     def add_result(self, key: str, result: LaunchResult) -> None:
         _write_entry(self.result_path(key), result.to_json())
+
+    @contextmanager
+    def claim(self, key: str, wait: bool) -> Iterator[bool]:
+        """The right to make a result, which is false while another process has it.
+
+        Claims only save work, so where nothing can be locked, all are granted.
+        """
+        path, is_granted = self.folder / "locks" / "results", True
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as held:
+            try:
+                manner = fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB)
+                fcntl.lockf(held.enter_context(path.open("ab")), manner, 1, int(key[:7], 16))
+            except OSError as error:
+                is_granted = not isinstance(error, BlockingIOError)
+            yield is_granted
 
     def captured(self, capture: str, name: int | str) -> TraceRecord | None:
         record = _read_entry(self._capture_folder(capture) / f"{name}.json", _trace_record)

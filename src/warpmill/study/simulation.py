@@ -3,7 +3,7 @@
 Nothing here simulates. That is left to the jobs of `jobs/simulate.py`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from pathlib import Path
@@ -21,6 +21,11 @@ from warpmill.sampling import ROUNDS, Plan
 from warpmill.simulators import get_simulator
 from warpmill.store import Store, TraceRecord
 from warpmill.study.gpus import preset_of_product
+
+# Each of an outside simulator's rounds is a set of jobs, so it has fewer than the built-in model.
+OUTSIDE_ROUNDS = 4
+# What a launch costs however short it is, in warp instructions' worth of time.
+_LAUNCH_COST = 50_000
 
 
 def result_keys(
@@ -64,26 +69,39 @@ class Simulation:
         self.listing = traces
         self.traces: dict[int, TraceRecord] = {int(i): t for i, t in listed["launches"].items()}
         self.untraced: dict[int, str] = {int(i): why for i, why in listed["missing"].items()}
-        self.first_plan = Plan.read(plan).without(self.untraced)
+        planned = Plan.read(plan).without(self.untraced)
+        self.first_plan = planned.by_cost(self.costs(planned.traced))
         self.result = cache(self._result)
 
     def key(self, launch: int) -> str:
         return self._keys[launch]
 
-    def plan_of_round(self, number: int) -> Plan:
-        """Every job works this out from the store, so all agree without talking to each other."""
-        plan = self.first_plan
-        for _ in range(0 if self.in_sequence else number - 1):
+    def costs(self, launches: Collection[int]) -> dict[int, int]:
+        """What each takes to simulate, as far as its trace tells."""
+        sizes = {i: self.traces[i]["warp_instructions"] for i in self.traces.keys() & launches}
+        return {i: sizes.get(i, 0) + _LAUNCH_COST for i in launches}
+
+    def rounds(self) -> Iterator[Plan]:
+        """Each round's plan. The next can be asked for once the store has this one's results.
+
+        Every job works them out for itself, so all agree without talking to each other.
+        """
+        plan, most = self.first_plan, OUTSIDE_ROUNDS if self.gpu.kind.is_outside else ROUNDS
+        yield plan
+        while plan.in_rounds and plan.round < most and not self.in_sequence:
             failed = self.failed(plan.launches)
             # The estimate will refuse anyway, so further rounds would be wasted.
             if failed and not (self.allow_partial and len(failed) < len(plan.launches)):
-                break
-            plan = plan.without(failed)
-            plan = plan.refine(*self.counter(plan, "cycles"))
-        return plan
+                return
+            usable = plan.without(failed)
+            plan = usable.refine(*self.counter(usable, "cycles"), most)
+            if plan is usable:
+                return
+            yield plan
 
     def final_plan(self) -> Plan:
-        return self.plan_of_round(ROUNDS)
+        *_, last = self.rounds()
+        return last
 
     def stopped(self, launches: Iterable[int]) -> list[int]:
         """Those that a limit on the whole run cut short, or kept from running."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from math import ceil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -18,11 +17,10 @@ from warpmill.models.requests import (
     Request,
     SampleRequest,
     ScoreRequest,
-    SimulateRequest,
 )
 from warpmill.models.sampling import Sampling
 from warpmill.study import paths
-from warpmill.study.figure_settings import CONFIGURATION_NAMES, FigureSettings, load_figure_settings
+from warpmill.study.figure_settings import FigureSettings, load_figure_settings
 from warpmill.study.recordings import matching_manifest
 
 FOLDER = "results/figures"
@@ -59,8 +57,6 @@ def title_of(exhibit: str) -> str:
 class FigureInputs:
     def __init__(self, study: Workflow) -> None:
         self._study, self._simulation = study, SimulationInputs(study)
-        # The configurations run side by side already, and each job costs a start-up.
-        self._shards = ceil(study.config.simulation.shards / len(CONFIGURATION_NAMES))
 
     @cached_property
     def _figures(self) -> FigureSettings:
@@ -100,26 +96,20 @@ class FigureInputs:
         )
         return self._request(wildcards, "sample", request)
 
-    def simulate_request(self, wildcards: Wildcards) -> str:
-        """By the workload's own request, `warpmill gc` knows what a killed job has simulated."""
-        usual = SimulateRequest.load(Path(self._simulation.simulate_request(wildcards)))
-        request = usual.model_copy(update={"shards": self._shards})
-        return self._request(wildcards, f"simulate-{wildcards.gpu}", request)
-
     def runs_request(self, wildcards: Wildcards) -> str:
         """Each configuration's request to simulate."""
         runs = {
             configuration: SimpleNamespace(workload=wildcards.workload, gpu=gpu)
             for configuration, gpu in self._figures.gpus.items()
         }
-        pairs = [(name, Path(self.simulate_request(run))) for name, run in runs.items()]
+        pairs = [(name, Path(self._simulation.simulate_request(run))) for name, run in runs.items()]
         return self._request(wildcards, "runs", FullRunsRequest(runs=pairs))
 
     def full_runs(self, wildcards: Wildcards) -> list[str]:
         return [
             paths.FULL_SHARD.format(workload=wildcards.workload, gpu=gpu, round=1, shard=shard)
             for gpu in dict.fromkeys(self._figures.gpus.values())
-            for shard in range(self._shards)
+            for shard in range(self._study.shard_count(gpu))
         ]
 
     def drawing_inputs(self, part: str) -> Callable[[Wildcards], dict[str, str | list[str]]]:

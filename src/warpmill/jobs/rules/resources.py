@@ -15,8 +15,7 @@ from warpmill._core.exits import plain_errors
 from warpmill.jobs.rules import Wildcards
 from warpmill.jobs.rules.simulation import SimulationInputs
 from warpmill.jobs.rules.workflow import Workflow
-from warpmill.models.requests import SimulateRequest
-from warpmill.sampling import ROUNDS, Plan
+from warpmill.sampling import Plan
 
 # For starting Snakemake and Python on a node, and for what a job does around its main work.
 _START_MINUTES = 10
@@ -31,11 +30,11 @@ _BUILTIN_INSTRUCTIONS_PER_MB = 100_000
 # The executor's own rule, which it applies only as it submits a job, after others may have run.
 _SLURM_MODEL = re.compile(r"[A-Za-z0-9_.]+")
 
-Amount = Callable[[Wildcards, Any], float]
+Amount = Callable[[Wildcards, Any, int], float]  # of a job's wildcards, inputs and cores
 
 
 class JobResources:
-    """Each public method gives the `resources:` of a rule."""
+    """Each public method gives the `resources:` or the `threads:` of a rule."""
 
     def __init__(self, study: Workflow, snakemake: Any) -> None:
         self._study, self._simulation = study, SimulationInputs(study)
@@ -78,44 +77,53 @@ class JobResources:
     def simulation(self) -> dict[str, Any]:
         """For a shard. Its rule has the inputs `request`, `plan` and `traces`."""
 
-        def minutes(wildcards: Wildcards, files: Any) -> float:
+        def minutes(wildcards: Wildcards, files: Any, cores: int) -> float:
             gpu, work = self._study.gpu(wildcards.gpu), _work(files)
             sizes = work.first_round if getattr(wildcards, "round", None) == "1" else work.reserve
+            shards = self._study.shard_count(wildcards.gpu)
+            if not gpu.kind.is_outside:
+                sizes, shards = (*work.first_round, *work.reserve), cores
             seconds = [gpu.kind.seconds_to_allow(size) for size in sizes]
-            request = SimulateRequest.load(Path(files.request))
-            shards = 1 if gpu.cache_start == "sequence" else request.shards
             # The most that a shard gets when each launch goes to the one with the least work.
             busiest = min(sum(seconds), sum(seconds) / shards + max(seconds, default=0))
-            return _START_MINUTES + busiest / 60
+            return (
+                _START_MINUTES + (sum(seconds) if gpu.cache_start == "sequence" else busiest) / 60
+            )
 
-        def memory(wildcards: Wildcards, files: Any) -> float:
+        def memory(wildcards: Wildcards, files: Any, cores: int) -> float:
             work, simulator = _work(files), self._simulation.memory_mb(wildcards)
             # An outside simulator may take its whole limit, and must not be ended short of it.
-            if self._is_builtin(wildcards):
+            if not self._study.gpu(wildcards.gpu).kind.is_outside:
                 largest = max((*work.first_round, *work.reserve), default=0)
                 simulator = min(
                     simulator, _BUILTIN_LEAST_MB + largest // _BUILTIN_INSTRUCTIONS_PER_MB
                 )
-            return _JOB_MB + simulator + work.launches // _LAUNCHES_PER_MB
+            return _JOB_MB + cores * simulator + work.launches // _LAUNCHES_PER_MB
 
-        def in_series(wildcards: Wildcards) -> int:
-            if not self._is_batched(wildcards):
-                return 1
-            shards = self._study.config.simulation.shards
-            return ROUNDS * ceil(shards / (self._snakemake.resource_settings.cores or shards))
+        return self._on_cpu(minutes, memory)
 
-        return self._on_cpu(minutes, memory, in_series)
+    def simulation_cores(self, wildcards: Wildcards) -> int:
+        """One for each shard of the built-in model, but no more than other results leave idle."""
+        gpu, shards = self._study.gpu(wildcards.gpu), self._study.config.simulation.shards
+        if gpu.kind.is_outside or gpu.cache_start == "sequence":
+            return 1
+        if not self._snakemake.local_exec:
+            return shards
+        cores: int = self._snakemake.resource_settings.cores or 1
+        unfinished = set()
+        for job in self._snakemake.dag.needrun_jobs():
+            if "shard" in (names := job.wildcards_dict):
+                unfinished.add((names["workload"], names["gpu"]))
+            if len(unfinished) >= cores:
+                break
+        return min(shards, cores // max(len(unfinished), 1))
 
     def execution(self) -> dict[str, Any]:
         """For a run on GPGPU-Sim, whose length nothing foretells."""
         return self._on_cpu(
             lambda *_: self._site.max_minutes,
-            lambda wildcards, _: _JOB_MB + self._simulation.memory_mb(wildcards),
+            lambda wildcards, *_: _JOB_MB + self._simulation.memory_mb(wildcards),
         )
-
-    def batch(self, name: str) -> Callable[[Wildcards], str | None]:
-        """A shard's `group:`. Those of the built-in model are too short to queue one by one."""
-        return lambda wildcards: name if self._is_batched(wildcards) else None
 
     def _refuse_gpu_model(self, log: object) -> None:
         """Before the first job, when the executor is known. Others take any name."""
@@ -127,29 +135,22 @@ class JobResources:
                     "cluster.gpu_partition, or by the resource `constraint` as in docs/cluster.md"
                 )
 
-    def _on_cpu(
-        self, minutes: Amount, mem_mb: Amount, in_series: Callable[[Wildcards], int] = lambda _: 1
-    ) -> dict[str, Any]:
-        """`in_series` tells how many such jobs a batch may run one after the other."""
+    def _on_cpu(self, minutes: Amount, mem_mb: Amount) -> dict[str, Any]:
+        def runtime(wildcards: Wildcards, input: Any, attempt: int, threads: int) -> int:
+            return min(_grown(minutes(wildcards, input, threads), attempt), self._site.max_minutes)
 
-        def runtime(wildcards: Wildcards, input: Any, attempt: int) -> int:
-            most = max(1, self._site.max_minutes // in_series(wildcards))
-            return min(_grown(minutes(wildcards, input), attempt), most)
+        def memory(wildcards: Wildcards, input: Any, attempt: int, threads: int) -> int:
+            return _grown(mem_mb(wildcards, input, threads), attempt)
 
-        def memory(wildcards: Wildcards, input: Any, attempt: int) -> int:
-            return _grown(mem_mb(wildcards, input), attempt)
-
-        def local_memory(wildcards: Wildcards, input: Any, attempt: int) -> int | None:
-            return memory(wildcards, input, attempt) if self._snakemake.local_exec else None
+        def local_memory(
+            wildcards: Wildcards, input: Any, attempt: int, threads: int
+        ) -> int | None:
+            return (
+                memory(wildcards, input, attempt, threads) if self._snakemake.local_exec else None
+            )
 
         site = _stated(slurm_account=self._site.account, slurm_partition=self._site.cpu_partition)
         return {"runtime": runtime, "mem_mb": memory, "local_mb": local_memory, **site}
-
-    def _is_batched(self, wildcards: Wildcards) -> bool:
-        return self._snakemake.non_local_exec and self._is_builtin(wildcards)
-
-    def _is_builtin(self, wildcards: Wildcards) -> bool:
-        return not self._study.gpu(wildcards.gpu).kind.is_outside
 
 
 def _grown(amount: float, attempt: int) -> int:

@@ -85,5 +85,5 @@ class SimulationInputs:
             limits=limits if is_outside else {},
             statistics=config.statistics if is_outside else {},
             allow_partial=config.allow_partial,
-            shards=config.simulation.shards,
+            shards=self._study.shard_count(wildcards.gpu),
         )

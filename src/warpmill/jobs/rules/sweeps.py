@@ -32,6 +32,10 @@ class SweepInputs:
         stats = [paths.STATS.format(workload=wildcards.workload, gpu=gpu) for gpu in gpus]
         return [*stats, *self._last_rounds(wildcards.sweep, wildcards.workload)]
 
+    def own_estimate(self, wildcards: Wildcards) -> list[str]:
+        stats = paths.STATS.format(workload=wildcards.workload, gpu=wildcards.gpu)
+        return [stats, *self._simulation.last_round(wildcards)]
+
     def runs_request(self, wildcards: Wildcards) -> str:
         return self._runs_request(wildcards.sweep, wildcards.workload)
 
@@ -61,7 +65,7 @@ class SweepInputs:
                 files += (
                     paths.SWEEP_SHARD.format(sweep=sweep.name, workload=name, gpu=gpu, shard=shard)
                     for gpu in sweep.gpus
-                    for shard in range(self._study.config.simulation.shards)
+                    for shard in range(self._study.shard_count(gpu))
                 )
         return files
 

@@ -13,11 +13,11 @@ from warpmill._core.hashes import hash_value
 from warpmill.jobs.rules import Wildcards, input_functions
 from warpmill.models.requests import Request
 from warpmill.models.simulators import SIMULATORS
-from warpmill.sampling import ROUNDS
 from warpmill.simulators import get_simulator
 from warpmill.store import STORE
 from warpmill.study import paths
 from warpmill.study.apps.workloads import Workload
+from warpmill.study.simulation import OUTSIDE_ROUNDS
 from warpmill.study.study import Study
 
 _EXTERNAL = {paths.CAPTURE: paths.EXTERNAL_CAPTURE, paths.TRACES: paths.EXTERNAL_TRACES}
@@ -114,16 +114,21 @@ class Workflow(Study):
             wanted = paths.STATS if pattern == paths.SHARD else pattern
             return [wanted.format(workload=name, gpu=gpu)] if "{gpu}" in wanted else []
         if pattern == paths.SHARD:
-            return self.shards(name, gpu, ROUNDS if workload.sampling.method == "ratio" else 1)
+            in_rounds = workload.sampling.method == "ratio" and self.gpu(gpu).kind.is_outside
+            return self.shards(name, gpu, OUTSIDE_ROUNDS if in_rounds else 1)
         if pattern in _EXTERNAL and (tracer := self._external_tracer(workload, gpu, pattern)):
             return [_EXTERNAL[pattern].format(workload=name, tracer=tracer)]
         if not (self.is_live and workload.program):
             pattern = _WITHOUT_A_RUN.get(pattern, pattern)
         return [pattern.format(workload=name, gpu=gpu)]
 
+    def shard_count(self, gpu: str) -> int:
+        """The built-in model is too quick for many jobs, so its shards are the cores of one."""
+        return self.config.simulation.shards if self.gpu(gpu).kind.is_outside else 1
+
     def shards(self, workload: str, gpu: str, number: int) -> list[str]:
         """The records of a round; round 0 has none."""
-        count = self.config.simulation.shards if number else 0
+        count = self.shard_count(gpu) if number else 0
         place = {"workload": workload, "gpu": gpu, "round": number}
         return [paths.SHARD.format(**place, shard=shard) for shard in range(count)]
 
