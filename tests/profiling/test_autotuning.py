@@ -88,3 +88,17 @@ def test_the_hook_changes_neither_an_ending_nor_the_users_own_hook(tmp_path, end
         [sys.executable, "-c", code], env=os.environ | hooked, capture_output=True
     )
     assert (done.returncode, done.stdout, done.stderr) == (status, b"theirs\n", b"")
+
+
+def test_the_hook_lets_another_thread_finish_saving():
+    code = """
+import ctypes, hashlib, os, threading, types
+def save():
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 100_000)
+    print("saved", flush=True)
+stop = threading.Thread(target=save).start
+ctypes.CDLL = lambda *_: types.SimpleNamespace(cuCtxSynchronize=int, cuProfilerStop=stop)
+os._exit(0)
+"""
+    environment = os.environ | nsys._hooked(Command([]))
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment) == b"saved\n"

@@ -7,6 +7,7 @@ forked one ends by `os._exit`, and a pool's by SIGTERM. The profile would lack t
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 from importlib.machinery import PathFinder
 from importlib.util import module_from_spec
@@ -14,6 +15,8 @@ from typing import NoReturn
 
 from warpmill_marks import watch_for_torch  # type: ignore[import-not-found]
 
+_PAUSE_SECONDS = 0.2
+_MOST_PAUSES = 15
 _exit = os._exit
 
 
@@ -24,6 +27,16 @@ def _save_launches() -> None:
         driver = ctypes.CDLL("libcuda.so.1", os.RTLD_NOLOAD)
         if driver.cuCtxSynchronize() == 0:
             driver.cuProfilerStop()
+            _wait_for_other_threads()
+
+
+def _wait_for_other_threads() -> None:
+    """That call only asks a thread of nsys's to save the launches, and does not wait for it."""
+    for _ in range(_MOST_PAUSES):
+        before = time.process_time()
+        time.sleep(_PAUSE_SECONDS)
+        if time.process_time() - before < _PAUSE_SECONDS / 100:
+            return
 
 
 def _save_and_exit(status: int) -> NoReturn:
