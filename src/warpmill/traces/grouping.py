@@ -192,7 +192,9 @@ def _store(runs: Iterable[Pieces], file: BinaryIO) -> None:
 
 @contextmanager
 def _reading(source: Source) -> Iterator[BinaryIO]:
-    with source.open("rb") if isinstance(source, Path) else nullcontext(source) as file:
+    with (
+        source.open("rb", buffering=0) if isinstance(source, Path) else nullcontext(source) as file
+    ):
         try:
             yield file
         except (struct.error, zstandard.ZstdError) as error:
@@ -213,8 +215,7 @@ class _Run:
     def read_entries(self, wanted: int) -> None:
         count = min(wanted - len(self.entries), self.unread)
         if count and len(self.entries) <= wanted // 2:
-            more = np.empty(2 * count, np.int64)
-            self.read(self._entries_at, more)
+            more = self.read(self._entries_at, 2 * count)
             self._entries_at += len(more)
             self.entries = np.concatenate((self.entries, more.reshape(-1, 2)))
             self.unread -= count
@@ -229,18 +230,18 @@ class _Run:
         self._words_at += count
         return self._words_at - count
 
-    def read(self, place: int, into: Words) -> None:
-        first, skipped = divmod(place, _BLOCK_WORDS)
-        start, end = self.offsets[[first, -(-(place + len(into)) // _BLOCK_WORDS)]].tolist()
+    def read(self, place: int, count: int) -> Words:
+        """In few calls, since threads take long to hand the interpreter's lock on after each."""
+        (first, skipped), last = divmod(place, _BLOCK_WORDS), -(-(place + count) // _BLOCK_WORDS)
+        start, end = self.offsets[[first, last]].tolist()
         with _reading(self._source) as file:
             blocks = os.pread(file.fileno(), end - start, start)
             stream = zstandard.ZstdDecompressor().stream_reader(blocks, read_across_frames=True)
-            stream.seek(skipped * into.itemsize)
-            filled = stream.readinto(into.data)
-            # To the end, where the last block's checksum is.
-            stream.readall()
-            if filled < into.nbytes:
+            # With room to spare it goes on to the end, where the last block's checksum is.
+            words = np.empty((last - first) * _BLOCK_WORDS + 1, np.int64)
+            if stream.readinto(words.data) < (skipped + count) * words.itemsize:
                 raise zstandard.ZstdError
+        return words[skipped : skipped + count]
 
 
 def _list_runs(source: Source) -> Iterator[_Run]:
@@ -291,11 +292,8 @@ def _read_batch(
 ) -> Pieces:
     """Read these entries, which are in order of output, in one go from each run."""
     start = np.append(0, np.cumsum(sizes))
-    stored, grouped = np.empty(start[-1], np.int64), np.empty(start[-1], np.int64)
-    at = 0
-    for run, place, count in parts:
-        run.read(place, stored[at : at + count])
-        at += count
+    stored = np.concatenate([run.read(place, count) for run, place, count in parts])
+    grouped = np.empty_like(stored)
     by_run = np.argsort(owners, kind="stable")
     records = np.column_stack((by_run, sizes[by_run])).astype(np.int32)
     _scatter(stored, records, start.copy(), grouped)
