@@ -10,6 +10,8 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.datamodel import default_manager
 from numba.core.registry import cpu_target
 from numba.extending import (
@@ -57,9 +59,38 @@ def compiled(function: Function) -> Function:
         numba.config.CACHE_DIR = theirs
 
 
+class _StepLibrary(JITCodeLibrary):
+    """Numba optimises each function with all that it calls, and makes machine code of that.
+
+    A step only ever runs as part of a loop, for which both are done again.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_specific(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # keeps a copy, for the callers
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+        super()._finalize_specific()
+
+
+class _StepCompiler(Compiler):
+    def define_pipelines(self) -> Any:
+        self.state.library = _StepLibrary(self.state.targetctx.codegen(), "step")
+        return super().define_pipelines()
+
+
+def _step(function: Function, inline: bool) -> Function:
+    register = register_jitable(forceinline=inline, pipeline_class=_StepCompiler, **_OPTIONS)
+    return cast(Function, register(function))
+
+
 def inlined(function: Function) -> Function:
     """Compile a step of such a loop into its callers. Python calls it as plain Python."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    return _step(function, inline=True)
 
 
 def merged(function: Function) -> Function:
@@ -72,8 +103,7 @@ def merged(function: Function) -> Function:
 
 def not_inlined(function: Function) -> Function:
     """The same for a step that is long or rare, which its callers call."""
-    # Unless it is given, a function has the `forceinline` of its caller.
-    return cast(Function, register_jitable(forceinline=False, **_OPTIONS)(function))
+    return _step(function, inline=False)
 
 
 def host_prefetch(array: Any, index: int) -> None:
