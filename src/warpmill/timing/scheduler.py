@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import inlined, int64
+from warpmill._core.jit import inlined
 from warpmill.timing.hardware import Setup
 from warpmill.timing.hooks import Socket
 from warpmill.timing.ops import Op, Pipe
@@ -15,6 +15,7 @@ from warpmill.timing.tables import Byte, Int32, Ints, Table, table
 # A choice is a cycle, a rank and a warp in one number, so that the best is found without a branch.
 _RANK_BITS = 9
 _WARP_BITS = 8
+_TIE_BITS = _RANK_BITS + _WARP_BITS
 
 
 class Policy(IntEnum):
@@ -29,7 +30,9 @@ class Candidate:
     """What a warp scheduler sees of a warp. Apart from `Warp`, to make its scan quick."""
 
     wake: int  # `Warp.earliest`; ASLEEP while the warp is blocked or the slot is empty
-    older_warps: Int32  # how many slots of its sub-core were filled before this one
+    # Its rank and its place in the sub-core. Of warps that can issue in the same cycle, the one of
+    # lowest rank does: the oldest, or under LRR the first after the one that issued last.
+    tie: Int32
     pipe: Byte
 
 
@@ -55,7 +58,7 @@ def build(setup: Setup, count: int, warps: int) -> Schedulers:
     subcores, candidates = table(SubCore, count), table(Candidate, count * warps)
     np.asarray(subcores)["last"] = np.arange(count) * warps
     np.asarray(candidates)["wake"] = ASLEEP
-    np.asarray(candidates)["older_warps"] = np.arange(count * warps) % warps
+    np.asarray(candidates)["tie"] = np.arange(count * warps) % warps * (1 << _WARP_BITS | 1)
     return Schedulers(
         Policy[setup.parameters.warp_scheduler.upper()].value,
         warps,
@@ -68,19 +71,6 @@ def build(setup: Setup, count: int, warps: int) -> Schedulers:
 
 
 @inlined
-def _rank(policy: int, candidate: Candidate, after_last: int, warps: int) -> int:
-    """Of the warps that can issue in the same cycle, the one of lowest rank (0 to 511) does.
-
-    `after_last` is this warp's slot less that of the warp that issued last.
-    """
-    if policy == Policy.LRR:
-        return after_last if after_last > 0 else after_last + warps
-    if policy == Policy.GTO and after_last == 0:
-        return 0
-    return 1 + int64(candidate.older_warps)
-
-
-@inlined
 def issues_at(subcore: SubCore, candidate: Candidate) -> int:
     return max(cycle_of(candidate.wake), subcore.pipe_free_at[candidate.pipe], subcore.clock)
 
@@ -90,15 +80,17 @@ def pick(schedulers: Schedulers, index: int) -> tuple[int, int]:
     """The slot of the warp that issues next, and the cycle; NEVER if no warp can."""
     subcore, policy = schedulers.subcores[index], schedulers.policy
     last, warps = subcore.last, schedulers.warps
-    if policy == Policy.GTO and issues_at(subcore, schedulers.candidates[last]) == subcore.clock:
-        return last, subcore.clock
-    first, best = index * warps, NEVER << _RANK_BITS + _WARP_BITS
+    greedy_at = issues_at(subcore, schedulers.candidates[last]) if policy == Policy.GTO else NEVER
+    if greedy_at == subcore.clock:
+        return last, greedy_at
+    first, best = index * warps, NEVER << _TIE_BITS
+    turn = last + 1 - first << _WARP_BITS if policy == Policy.LRR else 0
     candidates = schedulers.candidates[first : first + warps]
     for warp in range(len(candidates)):
-        candidate = candidates[warp]
-        rank = _rank(policy, candidate, first + warp - last, warps)
-        best = min(best, (issues_at(subcore, candidate) << _RANK_BITS | rank) << _WARP_BITS | warp)
-    return first + (best & (1 << _WARP_BITS) - 1), best >> _RANK_BITS + _WARP_BITS
+        tie = candidates[warp].tie - turn & (1 << _TIE_BITS) - 1
+        best = min(best, issues_at(subcore, candidates[warp]) << _TIE_BITS | tie)
+    now = best >> _TIE_BITS
+    return last if greedy_at == now else first + (best & (1 << _WARP_BITS) - 1), now
 
 
 @inlined
@@ -127,8 +119,10 @@ def wake(schedulers: Schedulers, slot: int, earliest: int) -> None:
 def admit(schedulers: Schedulers, slot: int, earliest: int) -> None:
     """Make the warp in this slot its sub-core's youngest."""
     warps, candidates = schedulers.warps, schedulers.candidates
-    place = candidates[slot].older_warps
-    for other in range(slot // warps * warps, (slot // warps + 1) * warps):
-        candidates[other].older_warps -= candidates[other].older_warps > place
-    candidates[slot].older_warps, candidates[slot].pipe = warps - 1, Pipe.NONE.value
+    if schedulers.policy != Policy.LRR:
+        tie = candidates[slot].tie
+        for other in range(slot // warps * warps, (slot // warps + 1) * warps):
+            candidates[other].tie -= (candidates[other].tie > tie) << _WARP_BITS
+        candidates[slot].tie = warps - 1 << _WARP_BITS | slot % warps
+    candidates[slot].pipe = Pipe.NONE.value
     wake(schedulers, slot, earliest)
