@@ -3,6 +3,7 @@ import json
 import pytest
 
 from timing.handmade import USE, load, make_trace
+from warpmill._core.csv_files import read_rows
 
 
 @pytest.fixture
@@ -61,3 +62,17 @@ def test_caches_start_cold_unless_an_overlay_says_warm(cli, save, tmp_path):
 def test_with_a_history_each_trace_follows_those_named_before_it(cli, save, tmp_path):
     done = cli("simulate", *[save("one.wmt")] * 2, "--gpu", "QV100-HISTORY", "--json", cwd=tmp_path)
     assert [report["dram_read_bytes"] for report in json.loads(done.stdout)] == [128, 0]
+
+
+def test_inside_gives_each_instruction_with_its_source_line(cli, tmp_path):
+    use = USE._replace(instruction=USE.instruction._replace(line=7, guard="!P0"))
+    with (tmp_path / "=1.wmt").open("wb") as target:
+        make_trace([load(0), use]).copy_to(target)
+    done = cli("simulate", "=1.wmt", "absent", "--gpu", "QV100", "--inside", "new", cwd=tmp_path)
+    assert "of stalls (memory) at 0x0010, line 7: @!P0 MOV R20, R2" in done.stdout
+    rows = [row for _, row in read_rows(tmp_path / "new/instructions.csv")]
+    assert [[row[name] for name in ("trace", "pc", "line", "l2_read_misses")] for row in rows] == [
+        ["'=1.wmt", "0x0000", "", "4"],
+        ["'=1.wmt", "0x0010", "7", "0"],
+    ]
+    assert sum(int(row["issued"]) for _, row in read_rows(tmp_path / "new/over_time.csv")) == 2

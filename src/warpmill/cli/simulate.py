@@ -3,12 +3,15 @@
 import gc
 import json
 import sys
+from collections.abc import Iterator
+from heapq import nlargest
 from pathlib import Path
 from typing import Any
 
 import click
 
 from warpmill import traces
+from warpmill._core.csv_files import text_cell, write_rows
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger, printable
 from warpmill._core.plurals import plural
@@ -18,6 +21,7 @@ from warpmill.study.interface import Launcher
 
 # Python's default of 700 makes it search Numba's many objects for cycles again and again.
 _ALLOCATIONS_PER_COLLECTION = 200_000
+_STALLS_SHOWN = 5
 
 
 @click.command()
@@ -31,13 +35,20 @@ _ALLOCATIONS_PER_COLLECTION = 200_000
     "the path of a gpgpusim.config.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print a list with an object for each trace.")
-def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
+@click.option(
+    "--inside",
+    metavar="FOLDER",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write instructions.csv and over_time.csv there: the stalls, misses and sectors of each "
+    "SASS instruction, and the counters as the kernel runs.",
+)
+def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool, inside: Path | None) -> None:
     """Simulate each trace (.wmt, .tracez or Accel-Sim's text) alone.
 
     Caches start cold; or warm, with the overlay WARM; or, with HISTORY, as the traces named before
     leave them. A trace that fails does not stop the others, but makes the exit status 1.
     """
-    launcher = click.get_current_context().with_resource(Launcher(gpu_name))
+    launcher = click.get_current_context().with_resource(Launcher(gpu_name, inside=bool(inside)))
     gpu = launcher.gpu
     if gpu.ignored:
         ignored = f"{plural(len(gpu.ignored), 'option')} of {gpu.name}: {' '.join(gpu.ignored)}"
@@ -57,6 +68,8 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool) -> None:
             click.echo(_describe(report, launcher.gpu.module_counters))
     if as_json:
         click.echo(json.dumps(reports, indent=1))
+    if inside:
+        _write_inside(inside, reports)
     gc.freeze()  # spares the collection at exit
     if any(report["cycles"] is None for report in reports):
         sys.exit(1)
@@ -72,6 +85,32 @@ def _simulate(launcher: Launcher, path: Path) -> dict[str, Any]:
         return launcher.report(str(path), kernel, LaunchResult("unsupported", str(error)))
 
 
+def _write_inside(folder: Path, reports: list[dict[str, Any]]) -> None:
+    for name in ("instructions", "over_time"):
+        if rows := [{"trace": r["trace"], **row} for r in reports for row in r.get(name, ())]:
+            cells = ([_cell(*each) for each in row.items()] for row in rows)
+            write_rows(folder / f"{name}.csv", [rows[0], *cells])
+
+
+def _cell(column: str, value: str | int | None) -> str:
+    if isinstance(value, str):
+        return text_cell(value)
+    return f"{value:#06x}" if column == "pc" else "" if value is None else str(value)
+
+
+def _most_stalled(instructions: list[dict[str, Any]]) -> Iterator[str]:
+    stalls = [
+        (slots, name.removeprefix("stall_"), row)
+        for row in instructions
+        for name, slots in row.items()
+        if name.startswith("stall_") and slots
+    ]
+    total = sum(slots for slots, _, _ in stalls)
+    for slots, reason, row in nlargest(_STALLS_SHOWN, stalls, key=lambda stall: stall[0]):
+        place = f"{row['pc']:#06x}" + (f", line {row['line']}" if row["line"] else "")
+        yield f"  {slots / total:4.0%} of stalls ({reason}) at {place}: {row['sass']}"
+
+
 def _describe(report: dict[str, Any], counters: list[str]) -> str:
     note = f" ({report['message']})" if report["message"] else ""
     lines = [f"{report['trace']} on {report['gpu']}{note}"]
@@ -85,6 +124,7 @@ def _describe(report: dict[str, Any], counters: list[str]) -> str:
             figure = f"{value:,.2f}" if metric.denominator else f"{value:,.0f}"
         lines.append(f"  {metric.name:<22}{figure:>16} {unit}".rstrip())
     lines += [f"  {name:<22}{report['counters'][name]:>16,}" for name in counters]
+    lines += _most_stalled(report.get("instructions", []))
     lines += [
         f"  assumed for {each['what']} ({plural(each['count'], 'time')}): {each['assumed']}"
         for each in report["substitutions"]

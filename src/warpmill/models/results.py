@@ -25,6 +25,8 @@ class LaunchResult:
     repeat: str = ""  # a shell command that runs a failed launch again, outside warpmill
     log: str = ""  # the file with an outside simulator's output
     retryable: bool = False  # a failure that says nothing of the launch, such as a kill
+    # Where they were asked for: the counters by instruction and over time, each a list of rows.
+    inside: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

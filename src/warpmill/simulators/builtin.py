@@ -6,7 +6,7 @@ only where it runs.
 
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from io import BytesIO
 from typing import TYPE_CHECKING
 
@@ -27,7 +27,10 @@ _SOURCES = ("timing", "simulators/builtin.py", "traces/sass.py")
 KNOWN_SHARE = "history_known_share"
 
 
+@dataclass(frozen=True)
 class Builtin:
+    looks_inside: bool = False
+
     def identity(self) -> dict[str, str]:
         return {"name": "builtin", "source_hash": source_hash(*_SOURCES)}
 
@@ -71,6 +74,7 @@ class Builtin:
     def _simulate(
         self, trace: "Trace", gpu: Gpu, l2: "Table[Line] | None", modules: "Modules"
     ) -> tuple[LaunchResult, "Run | None"]:
+        from warpmill.timing import ledger
         from warpmill.timing.assumptions import ASSUMPTION_COUNTERS, list_assumptions
         from warpmill.timing.engine import run
         from warpmill.timing.extrapolate import extrapolate
@@ -81,7 +85,9 @@ class Builtin:
         warm = gpu.cache_start == "warm"
         try:
             how = extrapolate if status == "cut" else run
-            done = how(trace, _parameters(gpu), l2, warm, modules=modules)
+            done = how(
+                trace, _parameters(gpu), l2, warm, modules=modules, keeps_ledger=self.looks_inside
+            )
         except Unsupported as refusal:
             return LaunchResult("unsupported", f"on {gpu.name}, {refusal}"), None
         except MemoryError:
@@ -93,7 +99,8 @@ class Builtin:
         counters |= {k: v for k, v in done.counters.items() if k not in ASSUMPTION_COUNTERS}
         message = f"extrapolated from {traced} of {grid} blocks" if status == "cut" else ""
         assumptions = list_assumptions(trace, done, gpu.parameters.compute_capability)
-        return LaunchResult(status, message, counters, assumptions), done
+        inside = ledger.read(done.ledger, trace.code, done.counters) if self.looks_inside else {}
+        return LaunchResult(status, message, counters, assumptions, inside=inside), done
 
 
 def _modules(gpu: Gpu) -> AbstractContextManager["Modules"]:

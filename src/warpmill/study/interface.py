@@ -47,14 +47,17 @@ def load_gpu(name: str, study: AnyPath = ".") -> Gpu:
     )
 
 
-def simulate(trace: "AnyPath | Trace", gpu: str | Gpu, study: AnyPath = ".") -> dict[str, Any]:
+def simulate(
+    trace: "AnyPath | Trace", gpu: str | Gpu, study: AnyPath = ".", inside: bool = False
+) -> dict[str, Any]:
     """One launch's metrics, with the keys of `warpmill simulate --json`.
 
     If the simulator cannot run the launch, `status` and `message` say why, and no metric is known.
+    With `inside`, the keys `instructions` and `over_time` have the counters as lists of rows.
     """
     if not isinstance(trace, str | os.PathLike | traces.Trace):
         raise WarpmillError(f"a trace is a path or an open trace, and not {trace!r:.60}")
-    with Launcher(gpu, study) as launcher:
+    with Launcher(gpu, study, inside) as launcher:
         if not isinstance(trace, traces.Trace):
             return launcher.simulate(launcher.enter_context(traces.open_trace(Path(trace))))
         if trace.closed:
@@ -80,7 +83,7 @@ def read_results(study: AnyPath = ".") -> "pd.DataFrame":
 class Launcher(ExitStack):
     """Simulates traces on one GPU: each alone or, with the history start, after those before it."""
 
-    def __init__(self, gpu: str | Gpu, study: AnyPath = ".") -> None:
+    def __init__(self, gpu: str | Gpu, study: AnyPath = ".", inside: bool = False) -> None:
         super().__init__()
         folder = _folder(study)
         config = load_config(folder)
@@ -97,7 +100,12 @@ class Launcher(ExitStack):
                 f"GPU {self.gpu.name}: this runs each trace alone; for cache_start: sequence, name "
                 "the traces' folder in an app.yaml"
             )
-        self._simulator = get_simulator(self.gpu.simulator, config)
+        if inside and self.gpu.simulator != "builtin":
+            raise WarpmillError(
+                f"GPU {self.gpu.name}: only the built-in model can look inside a kernel"
+            )
+        self._model = builtin.Builtin(inside)
+        self._simulator = self._model if inside else get_simulator(self.gpu.simulator, config)
 
     @cached_property
     def _past(self) -> "Past":
@@ -107,7 +115,7 @@ class Launcher(ExitStack):
 
     def simulate(self, trace: "Trace") -> dict[str, Any]:
         if self.gpu.cache_start == "history":
-            result = builtin.SIMULATOR.simulate_after(self._past.history(), trace, self.gpu)
+            result = self._model.simulate_after(self._past.history(), trace, self.gpu)
             self._past.add(trace)
         else:
             result = self._simulator.simulate(trace, self.gpu)
@@ -129,6 +137,7 @@ class Launcher(ExitStack):
             "ignored_options": list(self.gpu.ignored),
             "details": result.details,
             "repeat": result.repeat,
+            **result.inside,
         }
 
 

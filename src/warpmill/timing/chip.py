@@ -9,6 +9,7 @@ from warpmill.timing import (
     clock,
     dispatcher,
     fetch,
+    ledger,
     load_store,
     scoreboard,
     staging,
@@ -32,6 +33,7 @@ class Chip(NamedTuple):
     sync: synchronise.Sync
     memory: load_store.Memory
     cores: warps.Cores
+    ledger: ledger.Ledger
 
 
 def build(
@@ -42,6 +44,7 @@ def build(
     l2_lines: Table[Line] | None,
     warm: bool,
     weights: Floats,
+    keeps_ledger: bool,
 ) -> Chip:
     layout = warps.lay_out(setup.parameters, kernel, fit.blocks_per_sm)
     sms, slots = layout.sms, warps.count_slots(setup.parameters, layout)
@@ -58,5 +61,6 @@ def build(
         scoreboard.build(setup, slots, program.operands, program.slots),
         synchronise.build(setup, layout, program, l2.timing, sm_clock),
         memory,
-        warps.build(setup, layout),
+        cores := warps.build(setup, layout),
+        ledger.build(cores.counts, len(program.ops), keeps_ledger),
     )

@@ -25,6 +25,7 @@ class Counts(NamedTuple):
     weight: Weight
     recent: Ints  # since the weight last changed
     earlier: Floats  # weighted
+    unweighted: Ints  # the same, as it was counted
 
 
 class CounterSet:
@@ -49,7 +50,9 @@ class CounterSet:
     def counts(self) -> Counts:
         """Of the counters that have been added."""
         size = len(self._names)
-        return Counts(self.weight, self._recent[:size], self._earlier[:size])
+        return Counts(
+            self.weight, self._recent[:size], self._earlier[:size], np.zeros(size, np.int64)
+        )
 
     def read(self) -> dict[str, int]:
         counts = self.counts()
@@ -69,4 +72,5 @@ def set_weight(counts: Counts, blocks: float) -> None:
 def _carry_over(counts: Counts) -> None:
     for place in range(len(counts.recent)):
         counts.earlier[place] += counts.recent[place] * counts.weight.blocks
+        counts.unweighted[place] += counts.recent[place]
         counts.recent[place] = 0

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import Pinned, compiled, inlined, merged, not_inlined
+from warpmill._core.jit import Pinned, compiled, host_prefetch, inlined, merged, not_inlined
 from warpmill.models.parameters import Parameters
 from warpmill.timing import cache_hooks, cache_starts, clock, dispatcher, dram, staging, subcore
 from warpmill.timing.cache import Cache, Line
@@ -13,8 +13,9 @@ from warpmill.timing.chip import Chip, build
 from warpmill.timing.decode import Program, decode
 from warpmill.timing.dispatcher import Residency
 from warpmill.timing.hardware import Modules, Setup
+from warpmill.timing.ledger import Ledger
 from warpmill.timing.occupancy import occupancy
-from warpmill.timing.scoreboard import NEVER
+from warpmill.timing.scoreboard import NEVER, cycle_of
 from warpmill.timing.staging import Launch
 from warpmill.timing.survey import survey
 from warpmill.timing.tables import NONE, Floats, Ints, Table, row
@@ -27,6 +28,7 @@ QUANTUM = 64
 TURN = 16
 # Python sees Ctrl-C only between calls of the compiled loop.
 _QUANTA_PER_CALL = 512
+_WORDS_PER_HOST_LINE = 8
 
 
 class Run(NamedTuple):
@@ -37,6 +39,7 @@ class Run(NamedTuple):
     executed: list[int]  # how often each of its instructions was
     l2: Cache
     residencies: Table[Residency]
+    ledger: Ledger
 
 
 class _Need(IntEnum):
@@ -86,6 +89,8 @@ def _advance(pinned: Pinned[_State], frame: Openings, chunk: Ints) -> int:
             time.quantum, position.sm = max(time.quantum, earliest), 0
             clock.follow_load(chip.clock, l2, time.quantum)
         for sm in range(position.sm, cores.layout.sms):
+            if position.warp_needing_chunk == NONE and sm + 1 < cores.layout.sms:
+                _prefetch_warps(chip, sm + 1)
             if not _run_quantum(chip, position, sm):
                 warp = cores.warps[position.warp_needing_chunk]
                 position.sm, position.chunk = sm, warp.next_chunk
@@ -110,6 +115,18 @@ def _start_blocks(chip: Chip, position: _Position, frame: Openings) -> bool:
         subcore.start_warp(chip, position.block, index, frame, position.in_frame)
         position.in_frame += 1
         position.warps_missing -= 1
+
+
+@inlined
+def _prefetch_warps(chip: Chip, sm: int) -> None:
+    """All SMs' warps do not fit the host's caches, so those that are about to run are sent for."""
+    cores, ready = chip.cores, chip.scoreboard.ready
+    slots = cores.gpu.subcores_per_sm * cores.layout.warps_per_subcore
+    for slot in range(sm * slots, (sm + 1) * slots):
+        if cycle_of(cores.schedulers.candidates[slot].wake) < cores.time.quantum + QUANTUM:
+            host_prefetch(chip.streams.words[slot], cores.warps[slot].at)
+            for operand in range(0, ready.shape[1], _WORDS_PER_HOST_LINE):
+                host_prefetch(ready[slot], operand)
 
 
 @merged
@@ -147,6 +164,7 @@ def run(
     warm: bool = False,
     weights: Floats | None = None,
     modules: Modules | None = None,
+    keeps_ledger: bool = False,
 ) -> Run:
     """Simulate the traced blocks. In a cut launch, each counts as often as its weight says.
 
@@ -156,7 +174,7 @@ def run(
     setup, fit = Setup(parameters, modules), occupancy(launch.kernel, parameters)
     program = survey(decode(launch.code, parameters), launch, parameters.sms)
     weights = np.zeros(0) if weights is None else weights
-    chip = build(setup, launch.kernel, fit, program, l2, warm, weights)
+    chip = build(setup, launch.kernel, fit, program, l2, warm, weights, keeps_ledger)
     if warm:
         cache_starts.preload(chip, launch)
     _feed(chip, launch)
@@ -172,6 +190,7 @@ def run(
         np.asarray(chip.streams.ops)["executed"].tolist(),
         chip.memory.links.l2.cache,
         chip.dispatcher.residencies,
+        chip.ledger,
     )
 
 

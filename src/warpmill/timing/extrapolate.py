@@ -42,6 +42,7 @@ def extrapolate(
     l2: Table[Line] | None = None,
     warm: bool = False,
     modules: Modules | None = None,
+    keeps_ledger: bool = False,
 ) -> Run:
     kernel = launch.kernel
     wave = parameters.sms * occupancy(kernel, parameters).blocks_per_sm
@@ -57,7 +58,8 @@ def extrapolate(
     trusted_work = np.bincount(traced.kind, traced.work * trust)
     stands_for = np.bincount(others.kind, others.work, len(trusted_work)) / trusted_work
     dirty_before = _count_dirty(l2)
-    sample = run(launch, parameters, l2, warm, 1 + trust * stands_for[traced.kind], modules)
+    weights = 1 + trust * stands_for[traced.kind]
+    sample = run(launch, parameters, l2, warm, weights, modules, keeps_ledger)
     cycles = _lengthen(sample, traced, others, trust, wave)
     longer = cycles / sample.cycles
     counters = _fill_slots(sample.counters, longer)

@@ -8,6 +8,7 @@ from warpmill.timing import (
     fetch,
     groups,
     hooks,
+    ledger,
     load_store,
     mbarriers,
     scheduler,
@@ -65,7 +66,10 @@ def advance(chip: Chip, index: int, horizon: int) -> int:
             return NONE
         warp, candidate = cores.warps[slot], schedulers.candidates[slot]
         if warp.fetched:
+            instruction = index_of(streams.words[slot, warp.at])
             _issue(chip, schedulers.subcores[index], slot, now)
+            if chip.ledger.is_kept:
+                ledger.charge(chip.ledger, cores.counts, instruction, now)
         warp.fetched = warp.at < warp.end
         if warp.fetched:
             op = streams.ops[index_of(streams.words[slot, warp.at])]

@@ -48,6 +48,11 @@ class Instruction(NamedTuple):
     # the registers of a product that closes a group.
     second_immediate: int | None = None
 
+    @property
+    def sass(self) -> str:
+        guard = self.guard and f"@{self.guard}"
+        return f"{guard} {self.opcode} {', '.join(self.operands)}".strip()
+
 
 class Cut(NamedTuple):
     """Which thread blocks were traced, in linear order: the first `run` of every `period`, and the
