@@ -18,7 +18,7 @@ def test_traffic_goes_to_the_access_and_a_stall_to_the_instruction_that_waits():
     miss, use, hit, write = inside["instructions"]
     assert (miss["l1_read_misses"], miss["l2_read_misses"], miss["dram_read_sectors"]) == (4, 4, 4)
     assert (miss["stall_memory"], use["l1_read_sectors"]) == (0, 0)
-    assert use["stall_memory"] >= 500
+    assert use["stall_memory"] == SMALL_GPU.l2_latency + SMALL_GPU.dram_latency_ns - 1
     assert (hit["l1_read_hits"], hit["l1_read_misses"], hit["l2_read_sectors"]) == (4, 0, 0)
     assert (write["pc"], write["sass"], write["l2_write_sectors"]) == (48, "STG.E [R8], R10", 4)
 
