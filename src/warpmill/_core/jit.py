@@ -9,9 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler
+from numba.core import cgutils, codegen, compiler, types
 from numba.core.datamodel import default_manager
 from numba.core.registry import cpu_target
 from numba.extending import (
@@ -59,7 +57,7 @@ def compiled(function: Function) -> Function:
         numba.config.CACHE_DIR = theirs
 
 
-class _StepLibrary(JITCodeLibrary):
+class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     """Numba optimises each function with all that it calls, and makes machine code of that.
 
     A step only ever runs as part of a loop, for which both are done again.
@@ -77,7 +75,7 @@ class _StepLibrary(JITCodeLibrary):
         super()._finalize_specific()
 
 
-class _StepCompiler(Compiler):
+class _StepCompiler(compiler.Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> Any:
         self.state.library = _StepLibrary(self.state.targetctx.codegen(), "step")
         return super().define_pipelines()
