@@ -138,7 +138,7 @@ class LogHandler(LogHandlerBase):
     def _last_words(self) -> list[str]:
         lines = []
         if self._results:
-            from warpmill.reporting.text import describe_results
+            from warpmill.reporting.terminal import describe_results
 
             lines.append(describe_results(Path(os.path.relpath(each)) for each in self._results))
         if self._failures:

@@ -10,9 +10,10 @@ import pytest
 from sampling.tables import model_run, table_of
 from stored_results import LAUNCH_CYCLES, gpu_of, stored, took
 from warpmill.models.results import LaunchResult
-from warpmill.reporting.breakdown import by_kernel
+from warpmill.reporting.breakdown import Breakdown
 from warpmill.reporting.estimates import estimate_statistics
-from warpmill.reporting.page import histogram, write_page
+from warpmill.reporting.histogram import histogram
+from warpmill.reporting.page import write_page
 from warpmill.reporting.provenance import provenance
 from warpmill.reporting.result_csv import write_tables
 
@@ -26,7 +27,8 @@ class Page(HTMLParser):
         super().__init__()
         self.text, self.rows, self.tags = defaultdict(str), defaultdict(list), []
         self._section, self._open = None, []
-        write_page(Path("report.html"), results, estimate_statistics(results), provenance(results))
+        figures, record = estimate_statistics(results), provenance(results)
+        write_page(Path("report.html"), results, Breakdown(results), figures, record)
         self.feed(Path("report.html").read_text(encoding="utf-8"))
         assert not self._open
         for section, text in self.text.items():
@@ -34,7 +36,7 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))
-        if tag != "meta":
+        if tag not in ("meta", "br", "wbr"):
             self._open.append(tag)
         self._section = dict(attributes).get("id", self._section)
         if tag == "tr":
@@ -60,10 +62,11 @@ def test_a_run_that_can_be_added_up_by_hand():
     table = table_of([1000, 1000, 2000], ["void n::small<1>(int)"] * 2 + ["big()"])
     launches = [stalling(1000, "pipe"), stalling(1000, "pipe"), stalling(5000, "memory")]
     page = Page(stored(table, launches.__getitem__))
-    assert "10 µs of simulated kernel time No sampling error. 3 of 3" in page.text["headline"]
-    assert [row[:7] for row in page.rows["kernels"][1:]] == [
-        ["bigbig()", "60.0%", "", "6 µs", "50.0%", "1", "1"],
-        ["smallvoid n::small<1>(int)", "40.0%", "", "4 µs", "50.0%", "2", "2"],
+    assert "Kernel time in all10 µs No sampling error." in page.text["headline"]
+    assert "simulated 3 of 3 launches" in page.text["headline"]
+    assert page.rows["by-kernel"][1:] == [
+        ["1 bigMeasured: 2 µs.big()", "60.0%", "", "6 µs", "1"],
+        ["2 smallMeasured: 2 µs.void n::small<1>(int)", "40.0%", "", "4 µs", "2"],
     ]
     assert "launching is 30.0% of the time" in page.text["stalls"]
     shares = {row[0].partition(":")[0]: row[1:] for row in page.rows["stalls"]}
@@ -81,19 +84,18 @@ def test_a_sampled_run_has_its_interval_and_kernels_that_add_up():
     results = stored(table, lambda i: took(cycles[i]), method="ratio")
     whole = estimate_statistics(results)[0]
     page = Page(results)
-    interval = f"95% sampling interval: {whole.low / 1e6:.4g} ms to {whole.high / 1e6:.4g} ms"
-    assert interval in page.text["headline"]
-    assert page.rows["kernels"][-1][0] == "Other kernels (20)"
-    assert sum(int(row[5].replace(",", "")) for row in page.rows["kernels"][1:]) == len(table)
+    assert f"{whole.low / 1e6:.3g} to {whole.high / 1e6:.3g} ms" in page.text["headline"]
+    assert page.rows["by-kernel"][-1][0] == "28 others"
+    assert sum(int(row[5].replace(",", "")) for row in page.rows["by-kernel"][1:]) == len(table)
 
-    kernels = by_kernel(results)
-    assert sum(kernel.ns for kernel in kernels) == pytest.approx(whole.value)
+    kernels = Breakdown(results).by("kernel")
+    assert sum(kernel.time.value for kernel in kernels) == pytest.approx(whole.value)
     assert any(not kernel.simulated for kernel in kernels)
     # The plan's weights alone would give those nothing, and their neighbours too much.
     truth = np.bincount(table.name.codes, cycles + LAUNCH_CYCLES)
     for kernel in kernels:
         true = truth[table.name.strings.index(kernel.name)]
-        assert kernel.ns == pytest.approx(true, rel=0.03 if kernel.simulated else 0.35)
+        assert kernel.time.value == pytest.approx(true, rel=0.03 if kernel.simulated else 0.35)
 
 
 def test_names_stay_text():
@@ -107,7 +109,7 @@ def test_names_stay_text():
     launches = [*[replace(took(5), substitutions=[change])] * 3, LaunchResult("crashed", "@<hr>")]
     results = stored(table_of([10] * 4, names), launches.__getitem__)
     page = Page(results)
-    assert all(name in page.text["kernels"] for name in names)
+    assert all(name in page.text["by-kernel"] for name in names)
     assert page.rows["substitutions"][1] == ["opcode", "<img src=x>", "&amp;", "3"]
     assert "Launch 3, {{7*7}}: crashed: @<hr>" in page.text["caveats"]
     assert not {"script", "img", "hr", "link"} & {tag for tag, _ in page.tags}
@@ -153,7 +155,8 @@ def test_a_simulator_that_gives_only_cycles_for_traces_with_no_profile():
     page = Page(results)
     assert "no stall breakdown: MacSim gave none" in page.text["stalls"]
     assert "no histogram" in page.text["sample"]
-    assert "Profiled share" not in page.text["kernels"]
+    assert "Measured" not in page.text["by-kernel"]
+    assert "no verdict" in page.text["bounds"]
     assert ["own_counter", "4", "", "count"] in page.rows["metrics"]
     assert not any("None" in text or "nan" in text for text in page.text.values())
 
@@ -169,7 +172,8 @@ def test_launches_after_a_limit_are_left_out():
     launches.append(LaunchResult("limit", limit))
     table, gpu = table_of([10] * 3, ["a", "b", "c"]), gpu_of(cache_start="sequence")
     results = stored(table, launches.__getitem__, gpu)
-    assert [(each.name, each.ns) for each in by_kernel(results)] == [("a", 2000), ("b", 1000)]
+    kernels = Breakdown(results).by("kernel")
+    assert [(each.name, each.time.value) for each in kernels] == [("a", 2000), ("b", 1000)]
     assert "the figures end there" in Page(results).text["caveats"]
 
 

@@ -6,7 +6,7 @@ from statistics import mean
 import pytest
 
 from timing.handmade import USE, load, make_trace, sass, store, stream_in
-from warpmill.models.metrics import METRICS, metrics_of
+from warpmill.models.metrics import METRICS, metrics_of, with_derived
 from warpmill.models.results import LaunchResult
 from warpmill.simulators import get_simulator
 from warpmill.study.gpus import load_gpu
@@ -22,7 +22,7 @@ def test_a_result_has_every_metric_and_survives_json():
     result = BUILTIN.simulate(make_trace(STEPS), QV100)
     assert (result.status, result.message, result.substitutions) == ("ok", "", [])
     assert LaunchResult.from_json(json.loads(json.dumps(result.to_json()))) == result
-    metrics = metrics_of(result.counters, QV100)
+    metrics = metrics_of(with_derived(result.counters, QV100))
     assert None not in metrics.values()
     assert metrics["launch_cycles"] == BUILTIN.launch_cycles(QV100) < metrics["cycles"]
     assert metrics["time"] == pytest.approx(metrics["cycles"] / 1.132)
@@ -34,8 +34,8 @@ def test_a_result_has_every_metric_and_survives_json():
 
 def test_a_rate_of_nothing_is_none():
     counters = BUILTIN.simulate(make_trace([sass("EXIT")]), QV100).counters
-    assert metrics_of(counters, QV100)["l1_hit_rate"] is None
-    assert metrics_of({}, QV100) == {metric.name: None for metric in METRICS}
+    assert metrics_of(counters)["l1_hit_rate"] is None
+    assert metrics_of({}) == {metric.name: None for metric in METRICS}
 
 
 def test_what_was_assumed_is_listed_with_counts():

@@ -39,12 +39,12 @@ def test_a_preset_says_what_it_was_validated_against_and_has_an_alias(name):
 
 
 @pytest.mark.parametrize("name", OVERLAYS)
-def test_a_shipped_overlay_changes_one_parameter_of_some_preset(name):
+def test_a_shipped_overlay_changes_all_its_parameters_of_some_preset(name):
     def changes(preset):
         before, after = load_gpu(preset).parameters, load_gpu(f"{preset}-{name}").parameters
         return len(set(before) - set(after))
 
-    assert max(map(changes, PRESETS)) == 1
+    assert max(map(changes, PRESETS)) == len(SHIPPED_FILES[name].get("scale", [name]))
 
 
 def test_overlays_apply_from_left_to_right(study):

@@ -27,6 +27,7 @@ rule estimate_stats:
             labels={"GPU": "{gpu}", "Content": "Report"},
         ),
         kernels=paths.KERNELS,
+        breakdown=paths.BREAKDOWN,
         provenance=paths.PROVENANCE,
         timeline=paths.TIMELINE,
     log:

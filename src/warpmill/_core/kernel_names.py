@@ -10,6 +10,8 @@ from functools import cache
 from warpmill._core.errors import WarpmillError
 
 _LONGEST = 44
+# After a separator, and before a capital within a name.
+BETWEEN_WORDS = re.compile(r"(?<=[_.:<,/ ])(?=[^_.:<,/ ])|(?<=[a-z])(?=[A-Z][a-z])")
 _ANONYMOUS = re.compile(r"<unnamed>::|\(anonymous namespace\)::")
 # The last part of a qualified name.
 _WORD = re.compile(r"\b[A-Za-z_]\w*\b(?!::)")
@@ -26,30 +28,42 @@ _BOILERPLATE = re.compile(
 )
 
 
-def short_names(names: Iterable[str]) -> list[str]:
+def short_names(names: Iterable[str], longest: int = _LONGEST) -> list[str]:
     """Names that would come out alike are numbered from the second on."""
     seen: Counter[str] = Counter()
     shortened = []
-    for short in map(short_name, names):
+    for short in (short_name(name, longest) for name in names):
         seen[short] += 1
         shortened.append(short if seen[short] == 1 else f"{short} #{seen[short]}")
     return shortened
 
 
-def short_name(name: str) -> str:
+def short_name(name: str, longest: int = _LONGEST) -> str:
     """The function without its namespaces and arguments; a generic one with its operation."""
+    return clipped(_function(name), longest)
+
+
+def clipped(text: str, longest: int) -> str:
+    """At the end of a word, if one ends early enough."""
+    if len(text) <= longest:
+        return text
+    ends = [found.start() for found in BETWEEN_WORDS.finditer(text[:longest])]
+    return text[: max(ends, default=longest - 1)] + "…"
+
+
+def _function(name: str) -> str:
     with suppress(WarpmillError):
         name = demangle(name)  # Accel-Sim's traces have only mangled names
     plain = _ANONYMOUS.sub("", name).removeprefix("void ")
     function = re.match(r"(?:\w+::)*(\w+)(?=[<(]|$)", plain)
     if not function:
-        return _clipped(name.strip() or "(no name)")
+        return name.strip() or "(no name)"
     words = _WORD.findall(_template_arguments(plain[function.end() :]))
     operation = next((word for word in words if not _BOILERPLATE.fullmatch(word)), None)
     if operation and _GENERIC.fullmatch(function[1]):
         family = function[1].removesuffix("_kernel").removeprefix("vectorized_")
-        return _clipped(f"{family}<{operation}>")
-    return _clipped(function[1])
+        return f"{family}<{operation}>"
+    return function[1]
 
 
 def _template_arguments(text: str) -> str:
@@ -59,10 +73,6 @@ def _template_arguments(text: str) -> str:
         if depth <= 0:
             return text[:place]
     return text
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= _LONGEST else text[: _LONGEST - 1] + "…"
 
 
 def demangle(name: str) -> str:

@@ -21,7 +21,7 @@ from warpmill._core.processes import Command, CommandFailedError
 from warpmill._core.tools import find_nvbit_core
 from warpmill.models.app import RegionKeys
 from warpmill.models.config import Config
-from warpmill.reporting.text import describe_results, read_result
+from warpmill.reporting.terminal import describe_results, read_result
 from warpmill.sources import SNAKEFILE
 from warpmill.study import paths
 from warpmill.study.apps import RECORDINGS, load_app

@@ -17,6 +17,7 @@ from warpmill._core.log import logger, printable
 from warpmill._core.plurals import plural
 from warpmill.models.metrics import reported_metrics
 from warpmill.models.results import LaunchResult
+from warpmill.reporting.verdict import verdict
 from warpmill.study.interface import Launcher
 
 # Python's default of 700 makes it search Numba's many objects for cycles again and again.
@@ -123,6 +124,8 @@ def _describe(report: dict[str, Any], counters: list[str]) -> str:
         else:
             figure = f"{value:,.2f}" if metric.denominator else f"{value:,.0f}"
         lines.append(f"  {metric.name:<22}{figure:>16} {unit}".rstrip())
+    if sentence := verdict(report):
+        lines.append(f"  {sentence}")
     lines += [f"  {name:<22}{report['counters'][name]:>16,}" for name in counters]
     lines += _most_stalled(report.get("instructions", []))
     lines += [

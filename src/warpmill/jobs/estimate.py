@@ -6,12 +6,13 @@ from warpmill._core.files import write_json
 from warpmill._core.log import RESULT, logger
 from warpmill.models.config import Site
 from warpmill.models.requests import EstimateRequest, SimulateRequest
+from warpmill.reporting.breakdown import Breakdown
 from warpmill.reporting.elapsed import NO_ELAPSED_TIME
 from warpmill.reporting.estimates import estimate_statistics, lacking_intervals
 from warpmill.reporting.page import write_page
 from warpmill.reporting.provenance import headline, summary
 from warpmill.reporting.provenance import provenance as describe
-from warpmill.reporting.result_csv import write_tables
+from warpmill.reporting.result_csv import write_breakdown, write_tables
 from warpmill.reporting.results import load_results
 from warpmill.reporting.timeline import write_timeline
 
@@ -25,6 +26,7 @@ def estimate_stats(
     traces: Path,
     stats: Path,
     kernels: Path,
+    breakdown: Path,
     provenance: Path,
     page: Path,
     timeline: Path,
@@ -34,8 +36,10 @@ def estimate_stats(
     figures, record = estimate_statistics(results), describe(results)
 
     write_tables(results, figures, stats, kernels)
+    parts = Breakdown(results)
+    write_breakdown(breakdown, parts)
     write_json(provenance, record)
-    write_page(page, results, figures, record)
+    write_page(page, results, parts, figures, record)
     write_timeline(timeline, results.covered, results.durations, results.replayed)
 
     logger.log(RESULT, summary(results, figures))

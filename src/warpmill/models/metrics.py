@@ -3,10 +3,11 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
+from warpmill.models.bounds import RESOURCES, SECTOR_BYTES, bounds, traffic
+from warpmill.models.parameters import Parameters
+
 if TYPE_CHECKING:
     from warpmill.models.gpu import Gpu
-
-_SECTOR_BYTES = 32
 
 
 class Metric(NamedTuple):
@@ -19,11 +20,17 @@ class Metric(NamedTuple):
     scale: float = 1
 
 
-def with_time(counters: Mapping[str, float], gpu: "Gpu") -> dict[str, float]:
-    """Only a simulator whose clock varies counts the time itself."""
-    if "time" in counters or "cycles" not in counters:
-        return dict(counters)
-    return {**counters, "time": counters["cycles"] * 1000 / gpu.parameters.clock_mhz}
+def with_derived(counters: Mapping[str, float], gpu: "Gpu") -> dict[str, float]:
+    """A launch's counters, and those that follow from them and the GPU. All add up."""
+    own, counters = gpu.parameters, dict(counters)
+    if "cycles" not in counters:
+        return counters
+    # Only a simulator whose clock varies counts the time itself.
+    counters.setdefault("time", counters["cycles"] * 1000 / own.clock_mhz)
+    counters |= traffic(counters, own.dram_gb_per_s)
+    if isinstance(own, Parameters) and "l2_busy_bytes" in counters:
+        counters |= bounds(counters, own)
+    return counters
 
 
 METRICS = (
@@ -36,8 +43,8 @@ METRICS = (
     Metric("occupancy", "fraction", "warp_cycles", "warp_slot_cycles"),
     Metric("l1_hit_rate", "fraction", "l1_read_hits", "l1_read_sectors"),
     Metric("l2_hit_rate", "fraction", "l2_read_hits", "l2_read_sectors"),
-    Metric("dram_read_bytes", "bytes", "dram_read_sectors", scale=_SECTOR_BYTES),
-    Metric("dram_write_bytes", "bytes", "dram_write_sectors", scale=_SECTOR_BYTES),
+    Metric("dram_read_bytes", "bytes", "dram_read_sectors", scale=SECTOR_BYTES),
+    Metric("dram_write_bytes", "bytes", "dram_write_sectors", scale=SECTOR_BYTES),
     Metric("l1_read_sectors", "sectors", "l1_read_sectors"),
     Metric("l1_write_sectors", "sectors", "l1_write_sectors"),
     Metric("l2_read_sectors", "sectors", "l2_read_sectors"),
@@ -51,6 +58,16 @@ METRICS = (
     Metric("slots_barrier", "fraction", "stall_barrier", "issue_slots"),
     Metric("slots_fetch", "fraction", "stall_fetch", "issue_slots"),
     Metric("slots_idle", "fraction", "stall_idle", "issue_slots"),
+    Metric("dram_throughput", "GB/s", "dram_moved_bytes", "time"),
+    Metric("l2_throughput", "GB/s", "l2_moved_bytes", "time"),
+    Metric("tensor_throughput", "GFLOP/s", "tensor_flops", "time"),
+    Metric("vector_throughput", "GFLOP/s", "vector_flops", "time"),
+    *(
+        Metric(f"{unit}_utilisation", "fraction", f"{unit}_busy_ns", "time")
+        for unit in ("dram", "l2", "tensor")
+    ),
+    # Where the time went; these add up to 1 too.
+    *(Metric(f"bound_{name}", "fraction", f"{name}_bound_ns", "time") for name in RESOURCES),
 )
 
 
@@ -67,6 +84,7 @@ RESERVED_NAMES = _NAMED | {
     *("id", "name", "grid", "block", "weight", "profiled_time", "status", "message"),
     *("launches", "launches_simulated", "missing_time_share", "cut_time_share"),
     *("region_time_share", "history_known_share", "model_error", "stage", "elapsed_time"),
+    *("step_time", "step_elapsed_time"),
 }
 
 
@@ -80,11 +98,10 @@ def own_metrics(counters: Collection[str]) -> list[Metric]:
 
 
 def metrics_of(
-    counters: Mapping[str, float], gpu: "Gpu", metrics: Sequence[Metric] | None = None
+    counters: Mapping[str, float], metrics: Sequence[Metric] | None = None
 ) -> dict[str, float | None]:
-    """Every metric by name; None where a counter is missing or a denominator is zero."""
+    """From counters `with_derived`; None where one is missing or a denominator is zero."""
     values: dict[str, float | None] = {}
-    counters = with_time(counters, gpu)
     for metric in reported_metrics(counters) if metrics is None else metrics:
         if metric.counter not in counters:
             values[metric.name] = None

@@ -1,49 +1,74 @@
-"""A run's estimated time and stalls, kernel by kernel."""
+"""A run's estimated time and metrics, part by part."""
 
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from warpmill.models.metrics import metrics_of
+from warpmill.models.metrics import metrics_of, reported_metrics
+from warpmill.profiling.table import Labels
 from warpmill.reporting.results import Results
+from warpmill.reporting.views import NO_LABEL, views_of
+from warpmill.sampling.plan import Estimate
 
 
-@dataclass(frozen=True)
-class Kernel:
-    """All launches of one name."""
+class Part(NamedTuple):
+    """All launches with one label."""
 
     name: str
     launches: int
     simulated: int
-    profiled_ns: int
-    ns: float
-    # Of its simulated launches, weighted. Only the rates among them say anything of the kernel.
-    metrics: dict[str, float | None]
+    profiled_ns: int | None
+    elapsed_ns: float | None
+    time: Estimate
+    # None, where most of the time is in kernels of which no launch was simulated.
+    metrics: Mapping[str, float | None]
 
 
-def by_kernel(results: Results) -> list[Kernel]:
-    """Longest first. Their times add up to the run's estimate."""
-    simulation, table, weighed = results.simulation, results.covered, results.plan.weights
-    rows, names, codes = results.stand_ins.draws, len(table.name.strings), table.name.codes
-    launches = np.bincount(codes, minlength=names)
-    totals = np.bincount(codes, results.durations, names)
+class Breakdown:
+    def __init__(self, results: Results) -> None:
+        simulation, plan = results.simulation, results.plan
+        self._results = results
+        self.views = views_of(results.covered, results.steps)
+        given = {name for i in plan.launches for name in simulation.result(i).counters}
+        self.metrics = reported_metrics(given)
+        needed = {name for each in self.metrics for name in (each.counter, each.denominator)}
+        counted = {name: simulation.counter(plan, name) for name in sorted(given & needed)}
+        self._counters = list(counted)
+        self._values = np.array([[*values.values()] for values, _ in counted.values()], float).T
+        self._fixed = np.array([known for _, known in counted.values()]) / len(results.covered)
+        self._run = plan.estimate(*counted["time"])
 
-    counters: defaultdict[int, Counter[str]] = defaultdict(Counter)
-    for (launch, weight), code in zip(weighed.items(), codes[rows].tolist(), strict=True):
-        counted = simulation.result(launch).counters
-        counters[code].update({name: weight * value for name, value in counted.items()})
-    simulated = np.bincount(codes[rows], minlength=names)
-    profiled = np.bincount(codes, table.duration_ns, names)
-    return [
-        Kernel(
-            table.name.strings[code],
-            int(launches[code]),
-            int(simulated[code]),
-            int(profiled[code]),
-            float(totals[code]),
-            metrics_of(counters[code], simulation.gpu),
-        )
-        for code in np.argsort(-totals, kind="stable").tolist()
-        if launches[code]
-    ]
+    def by(self, view: str) -> list[Part]:
+        """Steps are in their own order, and other parts longest first."""
+        parts = self.parts(self.views[view])
+        return parts if view == "step" else longest_first(parts)
+
+    def parts(self, labels: Labels) -> list[Part]:
+        """In the order of the labels. Their times add up to the run's."""
+        results, codes, count = self._results, labels.codes, len(labels.strings)
+        stand_ins, replayed = results.stand_ins, results.replayed
+        launches = np.bincount(codes, minlength=count)
+        simulated = np.bincount(codes[stand_ins.draws], minlength=count)
+        profiled = np.bincount(codes, results.covered.duration_ns, count)
+        elapsed = np.bincount(codes, replayed.advances, count) if replayed else None
+        times, is_known = stand_ins.times(codes, count, self._run), stand_ins.is_known(codes, count)
+        totals = stand_ins.totals(codes, count, self._values) + np.outer(launches, self._fixed)
+
+        def part(code: int) -> Part:
+            counters = dict(zip(self._counters, totals[code].tolist(), strict=True))
+            return Part(
+                labels.strings[code] or NO_LABEL,
+                int(launches[code]),
+                int(simulated[code]),
+                int(profiled[code]) if results.is_timed else None,
+                None if elapsed is None else float(elapsed[code]),
+                times[code],
+                metrics_of(counters if is_known[code] else {}, self.metrics),
+            )
+
+        return [part(code) for code in np.flatnonzero(launches).tolist()]
+
+
+def longest_first(parts: list[Part]) -> list[Part]:
+    return sorted(parts, key=lambda part: -part.time.value)

@@ -4,9 +4,13 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import NamedTuple
 
+import numpy as np
+
 from warpmill.models.metrics import Metric, own_metrics, reported_metrics
+from warpmill.reporting.elapsed import Replayed
 from warpmill.reporting.results import Results
 from warpmill.sampling import Plan
+from warpmill.sampling.plan import Estimate
 from warpmill.study.simulation import Simulation
 
 _MOST_NAMED = 3
@@ -25,7 +29,13 @@ class Statistic(NamedTuple):
 def estimate_statistics(results: Results) -> list[Statistic]:
     reported, own = estimate_metrics(results.simulation, results.plan)
     time = next(figure for figure in reported if figure.metric == "time")
-    return [*reported, _elapsed(results, time), *_counted(results), *own]
+    return [
+        *reported,
+        _step_time(results, time),
+        *_elapsed(results, time),
+        *_counted(results),
+        *own,
+    ]
 
 
 def estimate_metrics(simulation: Simulation, plan: Plan) -> tuple[list[Statistic], list[Statistic]]:
@@ -62,14 +72,27 @@ def _estimate(simulation: Simulation, plan: Plan, metric: Metric) -> Statistic:
     return Statistic(metric.name, value, low, high, metric.unit)
 
 
-def _elapsed(results: Results, time: Statistic) -> Statistic:
-    """Its interval is from replays with every launch scaled to the ends of that of `time`."""
-    if not (results.replayed and time.value):
-        return Statistic("elapsed_time", None, None, None, "ns")
-    scales = (None if end is None else end / time.value for end in (time.low, time.high))
-    replays = (None if x is None else results.replay(results.durations * x) for x in scales)
-    low, high = (replayed.elapsed() if replayed else None for replayed in replays)
-    return Statistic("elapsed_time", results.replayed.elapsed(), low, high, "ns")
+def _step_time(results: Results, time: Statistic) -> Statistic:
+    """Of the median step, since the first ones often warm up."""
+    codes, count = results.steps.codes, len(results.steps.strings)
+    times = results.stand_ins.times(codes, count, Estimate(time.value or 0, time.low, time.high))
+    steps = sorted((times[code] for code in results.repeated_steps), key=lambda step: step.value)
+    value, low, high = steps[len(steps) // 2] if steps else (None, None, None)
+    return Statistic("step_time", value, low, high, "ns")
+
+
+def _elapsed(results: Results, time: Statistic) -> Iterator[Statistic]:
+    """The intervals are from replays with every launch scaled to the ends of that of `time`."""
+    scales = (end / time.value if end and time.value else None for end in (time.low, time.high))
+    replays = [results.replayed, *(x and results.replay(results.durations * x) for x in scales)]
+
+    def median_step(replayed: Replayed) -> float | None:
+        steps = np.bincount(results.steps.codes, replayed.advances)[results.repeated_steps]
+        return float(np.median(steps)) if len(steps) else None
+
+    for name, measure in (("elapsed_time", Replayed.elapsed), ("step_elapsed_time", median_step)):
+        value, low, high = (measure(replayed) if replayed else None for replayed in replays)
+        yield Statistic(name, value, low, high, "ns")
 
 
 def _counted(results: Results) -> Iterator[Statistic]:

@@ -8,7 +8,7 @@ from typing import Any
 from warpmill._core.csv_files import AS_PRINTED
 from warpmill._core.kernel_names import short_name
 from warpmill.models.gpu import Gpu
-from warpmill.models.metrics import metrics_of, own_metrics, reported_metrics
+from warpmill.models.metrics import metrics_of, own_metrics, reported_metrics, with_derived
 from warpmill.models.results import LaunchResult
 from warpmill.reporting.estimates import Statistic
 from warpmill.reporting.page import render
@@ -26,7 +26,7 @@ def _statistics(stages: Sequence[StageRecord], gpu: Gpu) -> list[Statistic]:
     if is_mixed(stages):
         totals = {}
     metrics, own = reported_metrics(totals), own_metrics(totals)
-    values = metrics_of(totals, gpu, [*metrics, *own])
+    values = metrics_of(with_derived(totals, gpu), [*metrics, *own])
     is_whole = all(result["status"] == "ok" for result in results) and not any(
         run["partial"] for stage in stages for run in stage["runs"]
     )

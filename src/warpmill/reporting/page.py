@@ -2,24 +2,30 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from math import ceil, log10
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from warpmill._core.files import write_text
-from warpmill._core.kernel_names import short_name, short_names
+from warpmill._core.kernel_names import BETWEEN_WORDS, short_name, short_names
+from warpmill._core.plurals import plural
+from warpmill.models.bounds import RESOURCES, Peaks
+from warpmill.models.parameters import Parameters
 from warpmill.models.simulators import SIMULATORS
-from warpmill.profiling.table import Integers
-from warpmill.reporting.breakdown import by_kernel
+from warpmill.reporting.breakdown import Breakdown, Part, longest_first
 from warpmill.reporting.estimates import Statistic
+from warpmill.reporting.histogram import histogram
 from warpmill.reporting.results import Results
-from warpmill.reporting.text import duration, number, percent
+from warpmill.reporting.roofline import Roofline, roofline
+from warpmill.reporting.text import duration, interval, number, percent, quantity
+from warpmill.reporting.verdict import bound, bound_shares, host_verdict, verdict
+from warpmill.reporting.views import folded
 
-# kernels.csv and provenance.json have the rest.
-_MOST_LISTED = 20
+# The CSV files and provenance.json have the rest.
+_MOST_LISTED = 12
+_LONGEST_NAME = 80
 
 _SLOTS = {
     "slots_issued": ("Issued", "an instruction was issued"),
@@ -35,38 +41,68 @@ _CACHE_STARTS = {
     "warm": "Each launch found its own data in L2, as far as that fits.",
 }
 
-_BINS = 40
-# Their labels must fit side by side on a phone.
-_MOST_TICKS = 5
-_ROUND_DURATIONS = [step * 10**power for power in range(19) for step in (1, 2, 5)]
-
 
 def write_page(
-    path: Path, results: Results, figures: Sequence[Statistic], provenance: Mapping[str, Any]
+    path: Path,
+    results: Results,
+    breakdown: Breakdown,
+    figures: Sequence[Statistic],
+    provenance: Mapping[str, Any],
 ) -> None:
     table, plan, gpu = results.covered, results.plan, results.simulation.gpu
     stats = {figure.metric: figure for figure in figures}
-    kernels = by_kernel(results)
-    listed = kernels[:_MOST_LISTED]
-    simulated_rows = table.rows_of(plan.launches)
+    metrics = {name: figure.value for name, figure in stats.items()}
+    views = dict(_views(breakdown))
+    kernels = views["kernel"][:_MOST_LISTED]
     failed = results.failed[:_MOST_LISTED]
     failed_names = (short_name(results.table.name[row]) for row in results.table.rows_of(failed))
+    peaks = Peaks.of(gpu.parameters) if isinstance(gpu.parameters, Parameters) else None
     render(
         path,
         "report.html.jinja",
         provenance=provenance,
         plan=plan,
         stats=stats,
+        metrics=metrics,
         simulator=gpu.kind.title,
         command=shlex.join(results.workload.command or ()),
         caveats=list(_caveats(provenance, stats)),
         failures=list(zip(failed, failed_names, strict=True)),
-        kernels=list(zip(short_names(kernel.name for kernel in listed), listed, strict=True)),
-        others=kernels[_MOST_LISTED:],
+        steps=len(results.repeated_steps),
+        views=views,
+        most_listed=_MOST_LISTED,
+        kernel_names=short_names((kernel.name for kernel in kernels), _LONGEST_NAME),
+        host_verdict=host_verdict(metrics),
+        resources=RESOURCES,
+        bound_shares=bound_shares(metrics),
+        peaks=peaks._asdict() if peaks else {"dram": gpu.parameters.dram_gb_per_s or None},
+        rooflines=dict(_rooflines(breakdown.by("run")[0], kernels, peaks)) if peaks else {},
         profiled_ns=table.total_ns if results.is_timed else 0,
         slots=_SLOTS if all(stats[name].value is not None for name in _SLOTS) else {},
-        histogram=histogram(table.duration_ns, simulated_rows) if results.is_timed else None,
+        histogram=histogram(table.duration_ns, results.stand_ins.draws)
+        if results.is_timed
+        else None,
     )
+
+
+def _views(breakdown: Breakdown) -> Iterator[tuple[str, list[Part]]]:
+    """Those that divide the run. Steps, and modules that differ only in their layer, are one."""
+    for view, labels in breakdown.views.items():
+        parts = breakdown.parts(folded(labels) if view in ("step", "module", "range") else labels)
+        if len(parts) > 1 or view in ("kernel", "operator"):
+            yield view, parts if view == "step" else longest_first(parts)
+
+
+def _rooflines(run: Part, kernels: list[Part], peaks: Peaks) -> Iterator[tuple[str, Roofline]]:
+    parts = {str(rank): kernel for rank, kernel in enumerate(kernels, 1)} | {"all": run}
+    for memory in ("dram", "l2"):
+        if drawn := roofline(parts, peaks, memory):
+            yield memory.upper(), drawn
+
+
+def breakable(name: str) -> Markup:
+    """A long name as text that a browser wraps between its words."""
+    return Markup("<wbr>").join(BETWEEN_WORDS.split(name))
 
 
 def _caveats(provenance: Mapping[str, Any], stats: Mapping[str, Statistic]) -> Iterator[str]:
@@ -77,6 +113,8 @@ def _caveats(provenance: Mapping[str, Any], stats: Mapping[str, Statistic]) -> I
     if untraced := provenance["untraced"]:
         launch, why = next(iter(untraced.items()))
         yield f"Launches with no trace: {len(untraced):,}. The first is {launch}: {why}"
+    if why := provenance["without_elapsed_time"]:
+        yield f"{why[0].upper()}{why[1:]}."
     if provenance["source"] == "recording":
         yield "The program was not run here: its profile and traces come from a recording."
     others = sum(each["kind"] != "generation" for each in provenance["substitutions"])
@@ -94,55 +132,7 @@ def render(path: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"duration": duration, "percent": percent, "number": number}
+    filters = (duration, percent, number, quantity, plural, breakable, bound, verdict)
+    environment.filters |= {each.__name__: each for each in filters}
+    environment.globals["interval"] = interval
     write_text(path, environment.get_template(template).render(values))
-
-
-class Bin(NamedTuple):
-    from_ns: float
-    to_ns: float
-    launches: int
-    simulated: int
-    launch_share: float
-    time_share: float
-
-
-class Histogram(NamedTuple):
-    """A place runs from 0 to 1 along the logarithmic axis of durations."""
-
-    bins: list[Bin]  # of equal width on that axis
-    ticks: list[tuple[int, float]]  # a duration, and its place
-    shares: list[float]  # the ticks of the other axis, whose end is the last
-    marks: list[float]  # the simulated launches' places, those too near to tell apart as one
-    simulated_share: float  # of the profiled time
-
-
-def histogram(duration_ns: Integers, simulated_rows: Integers) -> Histogram | None:
-    """None if no launch has a duration. A zero is a failed timing, and is left out."""
-    timed, sample = duration_ns[duration_ns > 0], duration_ns[simulated_rows]
-    if not len(timed):
-        return None
-    first = max(ns for ns in _ROUND_DURATIONS if ns <= timed.min())
-    last = min(ns for ns in _ROUND_DURATIONS if ns > timed.max())
-    decades = log10(last / first)
-
-    edges = np.geomspace(first, last, _BINS + 1)
-    launches, simulated = np.histogram(timed, edges)[0], np.histogram(sample, edges)[0]
-    time = np.histogram(timed, edges, weights=timed / timed.sum())[0]
-    columns = (edges[:-1], edges[1:], launches, simulated, launches / len(timed), time)
-    highest = round(100 * max(launches.max() / len(timed), time.max()), 6)
-    step = next(step for step in (1, 2, 5, 10, 20) if highest <= 5 * step)
-    return Histogram(
-        bins=[Bin(*row) for row in zip(*(column.tolist() for column in columns), strict=True)],
-        ticks=[(ns, log10(ns / first) / decades) for ns in _ticks(first, last)],
-        shares=[step * n / 100 for n in range(ceil(highest / step) + 1)],
-        marks=np.unique((np.log10(sample[sample > 0] / first) / decades).round(3)).tolist(),
-        simulated_share=float(sample.sum() / timed.sum()),
-    )
-
-
-def _ticks(first: int, last: int) -> list[int]:
-    ticks = [ns for ns in _ROUND_DURATIONS if first <= ns <= last]
-    if len(ticks) > _MOST_TICKS:
-        ticks = [ns for ns in ticks if str(ns).startswith("1")]
-    return ticks[:: ceil(len(ticks) / _MOST_TICKS)]

@@ -1,6 +1,7 @@
-"""stats.csv and kernels.csv."""
+"""stats.csv, kernels.csv and breakdown.csv."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +10,13 @@ import numpy as np
 from warpmill._core.csv_files import number_cell, text_cell, write_rows
 from warpmill._core.privacy import for_sharing
 from warpmill.models.gpu import Gpu
-from warpmill.models.metrics import metrics_of, own_metrics, reported_metrics
+from warpmill.models.metrics import metrics_of, own_metrics, reported_metrics, with_derived
 from warpmill.models.results import LaunchResult
 from warpmill.profiling.launch_csv import shape_cells
+from warpmill.reporting.breakdown import Breakdown, Part
 from warpmill.reporting.estimates import Statistic
 from warpmill.reporting.results import Results
+from warpmill.reporting.verdict import bound, verdict
 from warpmill.simulators.gpgpusim.logs import FUNCTIONAL_INSTRUCTIONS
 
 
@@ -56,7 +59,7 @@ def write_kernels(path: Path, gpu: Gpu, rows: Sequence[KernelRow]) -> None:
 
     def cells(row: KernelRow) -> Iterator[str]:
         result = row.result
-        values = metrics_of(result.counters, gpu, metrics)
+        values = metrics_of(with_derived(result.counters, gpu), metrics)
         yield from (str(row.id), text_cell(row.name), row.grid, row.block)
         yield from (number_cell(row.weight), number_cell(row.profiled_ns))
         yield from (number_cell(values[metric.name], metric.unit) for metric in metrics)
@@ -76,6 +79,26 @@ def write_kernels(path: Path, gpu: Gpu, rows: Sequence[KernelRow]) -> None:
         *details,
     ]
     write_rows(path, [headings, *map(cells, rows)])
+
+
+def write_breakdown(path: Path, breakdown: Breakdown) -> None:
+    metrics = [metric for metric in breakdown.metrics if metric.name != "time"]
+
+    def cells(view: str, part: Part) -> Iterator[str]:
+        times = *part.time, part.elapsed_ns, part.profiled_ns
+        # In full, so that many short parts still add up.
+        yield from (view, text_cell(part.name), *map(number_cell, times))
+        yield from (str(part.launches), str(part.simulated))
+        yield from (bound(part.metrics), verdict(part.metrics))
+        yield from (number_cell(part.metrics[metric.name], metric.unit) for metric in metrics)
+
+    headings = [
+        *("by", "name", "time", "time_ci_low", "time_ci_high", "elapsed_time", "profiled_time"),
+        *("launches", "launches_simulated", "bound", "verdict"),
+        *(metric.name for metric in metrics),
+    ]
+    rows = (cells(view, part) for view in breakdown.views for part in breakdown.by(view))
+    write_rows(path, chain([headings], rows))
 
 
 def write_tables(

@@ -14,6 +14,8 @@ from warpmill.models.config import Site
 from warpmill.models.requests import EstimateRequest, SimulateRequest
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.replay import Dependences, read_beside
+from warpmill.profiling.steps import STEP, find_steps
+from warpmill.profiling.table import Labels
 from warpmill.reporting.elapsed import Replayed
 from warpmill.reporting.stand_ins import StandIns
 from warpmill.sampling import Plan, sample
@@ -73,6 +75,15 @@ class Results:
         if not self.dependences:
             return None
         return Replayed.of(self.dependences, self.whole, self.covered.ids, durations)
+
+    @cached_property
+    def steps(self) -> Labels:
+        return find_steps(self.covered)
+
+    @cached_property
+    def repeated_steps(self) -> list[int]:
+        """Their codes among `steps`, which also has parts such as the set-up."""
+        return [code for code, name in enumerate(self.steps.strings) if name.startswith(STEP)]
 
     @cached_property
     def cut(self) -> list[int]:

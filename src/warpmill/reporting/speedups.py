@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice, product
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Protocol
 
 from warpmill._core.csv_files import number_cell, write_rows
 from warpmill._core.errors import WarpmillError
@@ -61,13 +62,21 @@ def compared(sweep: SweepRequest, site: Site) -> Iterator[tuple[str, Plan, dict[
         yield workload, _common_plan(comparison), simulations
 
 
-def paired_ratio(plan: Plan, above: Simulation, below: Simulation, counter: str) -> Estimate | None:
+class Run(Protocol):
+    """A `Simulation`, or its results as a folder has them."""
+
+    @property
+    def setting(self) -> object: ...
+
+    def counter(self, plan: Plan, name: str) -> tuple[dict[int, float], float]: ...
+
+
+def paired_ratio(plan: Plan, above: Run, below: Run, counter: str) -> Estimate | None:
     """Of a counter's totals on two GPUs. The error that they share cancels."""
     values, known = above.counter(plan, counter)
     wholes, known_whole = below.counter(plan, counter)
     ratio = plan.estimate_ratio(values, wholes, known, known_whole)
-    is_same = (above.gpu.setting, above.identity) == (below.gpu.setting, below.identity)
-    return Estimate(1, 1, 1) if ratio and is_same else ratio
+    return Estimate(1, 1, 1) if ratio and above.setting == below.setting else ratio
 
 
 def with_mean(estimates: Estimates) -> Estimates:

@@ -6,16 +6,25 @@ book time under the wrong name.
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import isnan
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array, eye_array, vstack
+from scipy.special import stdtrit
 
 from warpmill.profiling import LaunchTable
 from warpmill.sampling import Plan
 from warpmill.sampling.design import Integers, Reals, sizes_of
 from warpmill.sampling.grouping import name_codes, paired, shape_codes
+from warpmill.sampling.plan import Estimate
+
+Codes = NDArray[np.integer]
+
+# The spread of rates that is assumed before the sample shows any: within a kernel, and at least
+# between kernels. Both are shares of the rate.
+_SPREAD_WITHIN, _SPREAD_BETWEEN = 0.2, 0.2
 
 
 @dataclass(frozen=True)
@@ -26,6 +35,8 @@ class StandIns:
     profiled nanosecond, and share what the simulated ones leave of the run's estimate.
     """
 
+    table: LaunchTable
+    confidence: float
     draws: Integers  # the rows of the simulated launches, ascending
     draw_ns: Reals  # their times, less the fixed cost
     fixed_ns: float
@@ -33,52 +44,103 @@ class StandIns:
     # One entry for each launch.
     groups: Integers
     multiples: Reals
-    is_guess: NDArray[np.bool_]  # no launch of its kernel was simulated
 
     @classmethod
     def of(cls, table: LaunchTable, plan: Plan, times: dict[int, float], known: float) -> Self:
         """`times` and `known` are as `Plan.estimate` takes them."""
         weighed, sizes = plan.weights, sizes_of(table.duration_ns)
         draws, weights = table.rows_of(list(weighed)), np.array([*weighed.values()])
-        draw_ns, each = (
-            np.array([times[launch] for launch in weighed], float),
-            np.arange(len(draws)),
-        )
+        draw_ns = np.array([times[launch] for launch in weighed], float)
+        groups, blends = _group(table, draws, weights)
 
-        groups, blends = np.full(len(table), -1), [eye_array(len(draws))]
-        groups[draws] = each
-        for codes in _likenesses(table, sizes):
-            drawn, of_draw = np.unique(codes[draws], return_inverse=True)
-            joining = (groups < 0) & np.isin(codes, drawn)
-            first = sum(blend.shape[0] for blend in blends)
-            groups[joining] = first + np.searchsorted(drawn, codes[joining])
-            covered = np.bincount(of_draw, weights * sizes[draws])
-            blends.append(csr_array((weights / covered[of_draw], (of_draw, each))))
-        stacked = vstack(blends, format="csr")
-
-        multiples, rates = sizes.astype(float), (stacked @ draw_ns)[groups]
+        multiples, rates = sizes.astype(float), (blends @ draw_ns)[groups]
         multiples[draws] = 0
         rest, left = multiples @ rates, (weights - 1) @ draw_ns
         multiples *= max(left, 0) / (rest or 1)
         multiples[draws] = 1
         # In a region, weights can be so small that nothing is left.
         multiples *= (weights @ draw_ns) / (multiples @ rates) if left < 0 else 1
-        is_guess = ~np.isin(table.name.codes, table.name.codes[draws])
-        return cls(draws, draw_ns, known / len(table), stacked, groups, multiples, is_guess)
+        fixed_ns = known / len(table)
+        return cls(table, plan.confidence, draws, draw_ns, fixed_ns, blends, groups, multiples)
 
     @cached_property
     def durations(self) -> Reals:
         rates: Reals = self.blends @ self.draw_ns
         return self.fixed_ns + self.multiples * rates[self.groups]
 
-    def weights(self, parts: NDArray[np.integer], count: int) -> csr_array:
-        """For each of `count` parts of the run, how many times it holds each draw."""
-        shape = count, self.blends.shape[0]
-        return csr_array((self.multiples, (parts, self.groups)), shape) @ self.blends
+    def totals(self, parts: Codes, count: int, values: Reals) -> Reals:
+        """The sums over `count` parts of the run of `values`, which have a row for each draw."""
+        totals: Reals = self._by_group(parts, count, self.multiples) @ (self.blends @ values)
+        return totals
+
+    def is_known(self, parts: Codes, count: int) -> NDArray[np.bool_]:
+        """Whether most of each part's time is in kernels of which some launch was simulated."""
+        return np.bincount(parts, self.durations * (2 * self._is_guess - 1), count) <= 0
+
+    def times(self, parts: Codes, count: int, run: Estimate) -> list[Estimate]:
+        """Each part's time, given the run's. benchmarks/breakdown.py tries the intervals.
+
+        A part has its share of the run's margin. Unless it is the whole run, its launches and their
+        groups may also be off against the others, and the guesses all the same way.
+        """
+        unsimulated = self.durations - self.fixed_ns
+        unsimulated[self.draws] = 0
+        own = unsimulated * ~self._is_guess
+        values, rest, squares, guessed = (
+            np.bincount(parts, column, count)
+            for column in (self.durations, unsimulated, own**2, unsimulated - own)
+        )
+        # A group's rate is as sure as the mean of so many equal draws as the inverse of this.
+        unsure = self.blends.multiply(self._draw_sizes).power(2).sum(axis=1)
+        squares += self._by_group(parts, count, own).power(2) @ unsure
+        within, between = self._doubts
+        variance = within**2 * squares + (between * guessed) ** 2
+        share = np.minimum(rest / (rest.sum() or 1), 1)
+        whole = np.nan if run.high is None else run.high - run.value
+        margins = np.sqrt((share * whole) ** 2 + (1 - share) * variance)
+        margins = np.where(self.is_known(parts, count), np.where(rest > 0, margins, 0), np.nan)
+        return [
+            Estimate(value, None, None)
+            if isnan(margin)
+            else Estimate(value, value - min(margin, most), value + margin)
+            for value, margin, most in np.c_[values, margins, rest].tolist()
+        ]
+
+    @cached_property
+    def _draw_sizes(self) -> Integers:
+        return sizes_of(self.table.duration_ns)[self.draws]
+
+    @cached_property
+    def _is_guess(self) -> NDArray[np.bool_]:
+        return ~np.isin(self.table.name.codes, self.table.name.codes[self.draws])
+
+    @cached_property
+    def _doubts(self) -> tuple[float, float]:
+        """How far a draw's rate may be from its kernel's, and a kernel's from the others'."""
+        rates = np.log((self.draw_ns + self.fixed_ns).clip(1) / self._draw_sizes)
+        _, kernels = np.unique(self.table.name.codes[self.draws], return_inverse=True)
+        means = np.bincount(kernels, rates) / np.bincount(kernels)
+        freedom = len(rates) - len(means) + 1
+        within = np.sqrt((np.sum((rates - means[kernels]) ** 2) + _SPREAD_WITHIN**2) / freedom)
+        quantile = stdtrit(freedom + 1, (1 + self.confidence) / 2)
+        return quantile * within, quantile * max(rates.std(), _SPREAD_BETWEEN)
+
+    def _by_group(self, parts: Codes, count: int, amounts: Reals) -> csr_array:
+        return csr_array((amounts, (parts, self.groups)), (count, self.blends.shape[0]))
 
 
-def _likenesses(table: LaunchTable, sizes: Integers) -> list[Integers]:
-    """Ways to group the launches, the closest first. One shape may do very different work."""
+def _group(table: LaunchTable, draws: Integers, weights: Reals) -> tuple[Integers, csr_array]:
+    """Each launch joins the closest likeness that has a draw. One shape may do unlike work."""
+    sizes, each = sizes_of(table.duration_ns), np.arange(len(draws))
     names, octaves = name_codes(table), np.log2(sizes).astype(np.int64)
     closest = paired(shape_codes(table), octaves)
-    return [closest, paired(names, octaves), names, octaves, np.zeros_like(names)]
+    groups, blends = np.full(len(table), -1), [eye_array(len(draws))]
+    groups[draws] = each
+    for codes in (closest, paired(names, octaves), names, octaves, np.zeros_like(names)):
+        drawn, of_draw = np.unique(codes[draws], return_inverse=True)
+        joining = (groups < 0) & np.isin(codes, drawn)
+        first = sum(blend.shape[0] for blend in blends)
+        groups[joining] = first + np.searchsorted(drawn, codes[joining])
+        covered = np.bincount(of_draw, weights * sizes[draws])
+        blends.append(csr_array((weights / covered[of_draw], (of_draw, each))))
+    return groups, vstack(blends, format="csr")

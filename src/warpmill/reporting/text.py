@@ -1,96 +1,70 @@
-"""Figures as people read them, and results as the terminal shows them."""
+"""Figures as people read them."""
 
-from collections.abc import Iterable, Mapping
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
-from warpmill._core.csv_files import AS_PRINTED, cell_number, number_cell, read_rows
-from warpmill._core.files import read_json
-from warpmill._core.log import printable
+from warpmill._core.csv_files import AS_PRINTED, number_cell
 
-_SHOWN = (
-    *("time", "profiled_time", "model_error", "cycles", "ipc", "occupancy", "l1_hit_rate"),
-    *("l2_hit_rate", "dram_read_bytes", "dram_write_bytes", "launches", "launches_simulated"),
-)
-_NUMBERS = ("value", "ci_low", "ci_high")
-_MOST_IN_FULL = 3
-_SCALES = {
-    "ns": (("ns", 1), ("us", 1e3), ("ms", 1e6), ("s", 1e9)),
-    "bytes": (("B", 1), ("kB", 1e3), ("MB", 1e6), ("GB", 1e9), ("TB", 1e12)),
-    "fraction": (("%", 0.01),),
+_SCALES: dict[str, dict[str, float]] = {
+    "ns": {"ns": 1, "µs": 1e3, "ms": 1e6, "s": 1e9},
+    "bytes": {"B": 1, "kB": 1e3, "MB": 1e6, "GB": 1e9, "TB": 1e12},
+    "GB/s": {"MB/s": 1e-3, "GB/s": 1, "TB/s": 1e3},
+    "GFLOP/s": {"MFLOP/s": 1e-3, "GFLOP/s": 1, "TFLOP/s": 1e3, "PFLOP/s": 1e6},
+    "nJ": {"nJ": 1, "µJ": 1e3, "mJ": 1e6, "J": 1e9},
+    "W": {"W": 1},
+    "fraction": {"%": 0.01},
 }
+_COUNTS = {"": 1, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+_NOTHING = "\N{EN DASH}"
 
 
-def duration(ns: float, digits: int = 4, space: str = "\N{NO-BREAK SPACE}") -> str:
-    rounded = float(f"{ns:.{digits}g}")
-    units = (("s", 1e9), ("ms", 1e6), ("µs", 1e3))
-    unit, size = next((each for each in units if rounded >= each[1]), ("ns", 1))
-    return f"{rounded / size:,g}{space}{unit}"
+def scale_of(value: float, unit: str) -> tuple[str, float]:
+    """The name and size of the largest multiple of `unit` that is no more than `value`."""
+    scales = list(_SCALES.get(unit, _COUNTS).items())
+    return next((each for each in scales[::-1] if each[1] <= abs(value)), scales[0])
 
 
-def percent(share: float | None) -> str:
-    if share is None:
-        return "\N{EN DASH}"
-    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+def in_one_unit(values: Sequence[float], unit: str, digits: int = 3) -> tuple[list[str], str]:
+    """The figures, and the unit that suits the first."""
+    name, size = scale_of(float(f"{values[0]:.{digits}g}"), unit)
+    return [_digits(value / size, digits) for value in values], name
 
 
-def number(value: float | None, unit: str = "") -> str:
+def quantity(value: float | None, unit: str = "", digits: int = 3) -> str:
+    """Such as 587 GB, 1.2 million or 7.0%."""
     if value is None or unit == "fraction":
         return percent(value)
     if unit == AS_PRINTED:
         return number_cell(value, unit)
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+    (figure,), name = in_one_unit([value], unit, digits)
+    return f"{figure} {name}".rstrip()
 
 
-def read_result(folder: Path) -> dict[str, Any]:
-    """`folder` is a workload's on one GPU."""
-    metrics = {
-        row["metric"]: {**{key: _figure(row, key, place) for key in _NUMBERS}, "unit": row["unit"]}
-        for place, row in read_rows(folder / "stats.csv", ("metric", *_NUMBERS, "unit"))
-    }
-    caveats = read_json(folder / "provenance.json").get("caveats", [])
-    return {"gpu": folder.name, "folder": str(folder), "metrics": metrics, "caveats": caveats}
-
-
-def _figure(row: Mapping[str, str], heading: str, place: str) -> float | None:
-    if row[heading].isdecimal():
-        return int(row[heading])
-    return cell_number(row, heading, place) if row[heading] else None
-
-
-def describe_results(folders: Iterable[Path]) -> str:
-    """The main metrics with their intervals, the caveats, and where the report is."""
-    results = {f"{each.parent.name} on {each.name}": read_result(each) for each in folders}
-    lines = []
-    if len(results) <= _MOST_IN_FULL:
-        for title, result in results.items():
-            lines.append(f"{title:<42} sampling interval")
-            lines += (_row(name, 20, result["metrics"].get(name)) for name in _SHOWN)
-            lines += (f"note: {caveat}" for caveat in result["caveats"])
-        pages = ", ".join(f"{result['folder']}/report.html" for result in results.values())
-    else:
-        width = max(map(len, results))
-        lines.append(f"{'time':>{width + 18}}     sampling interval")
-        titles_by_caveat: dict[str, list[str]] = {}
-        for title, result in sorted(results.items()):
-            lines.append(_row(title, width, result["metrics"].get("time")) or f"  {title}")
-            for caveat in result["caveats"]:
-                titles_by_caveat.setdefault(caveat, []).append(title)
-        for caveat, (first, *others) in titles_by_caveat.items():
-            more = f" and {len(others):,} more" if others else ""
-            lines.append(f"note: {first}{more}: {caveat}")
-        pages = f"{Path(result['folder']).parents[1]}/<workload>/<GPU>/report.html"
-    lines.append(f"The intervals leave out the model's own error. More in {pages}")
-    return printable("\n".join(filter(None, lines)))
-
-
-def _row(label: str, width: int, metric: Mapping[str, Any] | None) -> str:
-    if not metric or metric["value"] is None:
+def interval(value: float, low: float | None, high: float | None, unit: str = "") -> str:
+    """In the unit that suits the value; empty if it has no width."""
+    if low is None or high is None or low == high:
         return ""
-    numbers = [metric[key] for key in _NUMBERS if metric[key] is not None]
-    scales = _SCALES.get(metric["unit"], (("", 1),))
-    unit, size = next((each for each in scales[::-1] if each[1] <= numbers[0]), scales[0])
-    digits = 0 if size == 1 and (isinstance(numbers[0], int) or numbers[0] >= 1000) else 2
-    value, *ends = (f"{each / size:,.{digits}f}" for each in numbers)
-    interval = " to ".join(ends) if len(set(ends)) > 1 else ""
-    return f"  {label:<{width}}{value:>16} {unit:<3} {interval}".rstrip()
+    if unit == "fraction":
+        return f"{percent(low)} to {percent(high)}"
+    (_, first, last), name = in_one_unit([value, low, high], unit)
+    return f"{first} to {last} {name}".rstrip()
+
+
+def duration(ns: float, digits: int = 4, space: str = "\N{NO-BREAK SPACE}") -> str:
+    return quantity(ns, "ns", digits).replace(" ", space)
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return _NOTHING
+    return "<0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def number(value: float | None, unit: str = "") -> str:
+    """With all its whole digits."""
+    if value is None or unit in ("fraction", AS_PRINTED):
+        return quantity(value, unit)
+    return _digits(value, 4)
+
+
+def _digits(value: float, digits: int) -> str:
+    return f"{value:,.0f}" if abs(value) >= 10**digits - 1 else f"{value:,.{digits}g}"

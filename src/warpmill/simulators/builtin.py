@@ -96,6 +96,7 @@ class Builtin:
         fixed = self.launch_cycles(gpu)
         counters: dict[str, float] = {"cycles": done.cycles + fixed, "launch_cycles": fixed}
         counters["time"] = done.ns + fixed * 1000 / gpu.parameters.clock_mhz
+        counters["grid_blocks"] = grid
         counters |= {k: v for k, v in done.counters.items() if k not in ASSUMPTION_COUNTERS}
         message = f"extrapolated from {traced} of {grid} blocks" if status == "cut" else ""
         assumptions = list_assumptions(trace, done, gpu.parameters.compute_capability)

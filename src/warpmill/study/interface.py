@@ -10,11 +10,11 @@ from tempfile import NamedTemporaryFile
 from typing import TYPE_CHECKING, Any
 
 from warpmill import traces
-from warpmill._core.csv_files import cell_number, read_rows
+from warpmill._core.csv_files import cell_number, cell_text, read_rows
 from warpmill._core.errors import WarpmillError
 from warpmill.models.config import Config
 from warpmill.models.gpu import Gpu
-from warpmill.models.metrics import metrics_of
+from warpmill.models.metrics import metrics_of, with_derived
 from warpmill.models.results import LaunchResult
 from warpmill.models.simulators import SIMULATORS
 from warpmill.simulators import builtin, get_simulator
@@ -32,6 +32,7 @@ AnyPath = str | os.PathLike[str]
 
 _NUMBERS = ("value", "ci_low", "ci_high")
 _COLUMNS = ["workload", "gpu", "simulator", "metric", *_NUMBERS, "unit"]
+_TEXTS = ("by", "name", "bound", "verdict")  # of breakdown.csv
 
 
 def load_gpu(name: str, study: AnyPath = ".") -> Gpu:
@@ -69,15 +70,36 @@ def read_results(study: AnyPath = ".") -> "pd.DataFrame":
     """The rows of every workload's stats.csv on every GPU, in the order of their names."""
     import pandas as pd
 
-    pattern = paths.STATS.format(workload="*", gpu="*")
-    if not (files := sorted(_folder(study).glob(pattern))):
-        raise WarpmillError(f"{Path(study) / pattern}: there is no such file; run snakemake first")
     rows = (
         row | {name: cell_number(row, name, place) if row[name] else nan for name in _NUMBERS}
-        for path in files
+        for path in _result_files(study, paths.STATS)
         for place, row in read_rows(path, _COLUMNS)
     )
     return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def read_breakdown(study: AnyPath = ".") -> "pd.DataFrame":
+    """The rows of every breakdown.csv, each with its workload and GPU."""
+    import pandas as pd
+
+    def value(row: dict[str, str], heading: str, place: str) -> str | float:
+        if heading in _TEXTS:
+            return cell_text(row[heading])
+        return cell_number(row, heading, place) if row[heading] else nan
+
+    return pd.DataFrame(
+        {"workload": path.parents[1].name, "gpu": path.parent.name}
+        | {heading: value(row, heading, place) for heading in row}
+        for path in _result_files(study, paths.BREAKDOWN)
+        for place, row in read_rows(path, _TEXTS)
+    )
+
+
+def _result_files(study: AnyPath, pattern: str) -> list[Path]:
+    pattern = pattern.format(workload="*", gpu="*")
+    if not (files := sorted(_folder(study).glob(pattern))):
+        raise WarpmillError(f"{Path(study) / pattern}: there is no such file; run snakemake first")
+    return files
 
 
 class Launcher(ExitStack):
@@ -131,7 +153,7 @@ class Launcher(ExitStack):
             "simulator": self.gpu.simulator,
             "status": result.status,
             "message": result.message,
-            **metrics_of(result.counters, self.gpu),
+            **metrics_of(with_derived(result.counters, self.gpu)),
             "counters": result.counters,
             "substitutions": result.substitutions,
             "ignored_options": list(self.gpu.ignored),

@@ -14,7 +14,7 @@ from warpmill._core.files import read_json
 from warpmill._core.hashes import hash_value
 from warpmill.models.config import Site
 from warpmill.models.gpu import Gpu
-from warpmill.models.metrics import with_time
+from warpmill.models.metrics import with_derived
 from warpmill.models.requests import ComparisonRequest, SimulateRequest
 from warpmill.models.results import LaunchResult
 from warpmill.sampling import ROUNDS, Plan
@@ -73,6 +73,11 @@ class Simulation:
         self.first_plan = planned.by_cost(self.costs(planned.traced))
         self.result = cache(self._result)
 
+    @property
+    def setting(self) -> list[Any]:
+        """All but the traces that can change a result."""
+        return [self.gpu.setting, self.identity]
+
     def key(self, launch: int) -> str:
         return self._keys[launch]
 
@@ -117,7 +122,8 @@ class Simulation:
         """A counter's sampled values, and the part of its total that needs no sampling."""
         cycles = self.simulator.launch_cycles(self.gpu)
         ns = cycles * 1000 / self.gpu.parameters.clock_mhz
-        fixed = {"cycles": cycles, "launch_cycles": cycles, "time": ns}.get(name, 0)
+        parts = {"cycles": cycles, "launch_cycles": cycles, "time": ns, "launch_bound_ns": ns}
+        fixed = parts.get(name, 0)
         # Accel-Sim leaves some counters out while they are zero.
         values = {i: self.result(i).counters.get(name, 0) - fixed for i in plan.launches}
         return values, fixed * plan.total_launches
@@ -158,7 +164,7 @@ class Simulation:
                 f"{self.folder}: the store has lost the result of launch {launch} on "
                 f"{self.gpu.name}; run again to simulate it"
             )
-        return replace(result, counters=with_time(result.counters, self.gpu))
+        return replace(result, counters=with_derived(result.counters, self.gpu))
 
 
 class Comparison:

@@ -32,6 +32,7 @@ class Counters:
     l2_write_sectors: int
     l2_atomic_sectors: int
     l2_dirtied_sectors: int
+    l2_busy_bytes: int  # what the slices could have read in the time that they were busy
 
 
 class Timing:
@@ -126,6 +127,7 @@ def _access(
         slice_ = hooks.map_line(mapping, mapping.slice, tag, slices)
     else:
         slice_ = hash_to(tag, slices)
+    l2.counters.l2_busy_bytes += round(cycles / l2.timing.sector_cycles * SECTOR_BYTES)
     at = serve(l2.slices, partition * slices + slice_, l2.time.quantum, arrival, cycles)
     first = first_way(l2.cache, partition, tag)
     if l2.hooks.are_used:

@@ -12,7 +12,7 @@ from studies import ScratchStudy
 from timing.handmade import make_trace, sass
 from warpmill._core.errors import WarpmillError
 from warpmill.models.config import PrintedStatistic, Simulation, TimeLimits
-from warpmill.models.metrics import metrics_of
+from warpmill.models.metrics import metrics_of, with_derived
 from warpmill.simulators import get_simulator
 from warpmill.study.gpus import load_gpu
 from warpmill.traces.kernel import Cut
@@ -91,7 +91,7 @@ def test_a_config_that_is_refused_is_no_fault_of_a_launch(made_up):
 def test_power_is_reported_with_its_energy(made_up):
     behave(made_up, f"cp '{LOGS}/power_report.log' accelwattch_power_report.log; {replay('power')}")
     _, result = made_up.sequence([copy_kernel(), copy_kernel()], "QV100-POWER")
-    metrics = metrics_of(result.counters, made_up.gpu("QV100"))
+    metrics = metrics_of(with_derived(result.counters, made_up.gpu("QV100")))
     assert metrics["power"] == pytest.approx(62.1215)
     assert metrics["energy"] == pytest.approx(62.1215 * 675)
     assert metrics["occupancy"] == pytest.approx(0.113029)

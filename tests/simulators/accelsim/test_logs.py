@@ -3,7 +3,7 @@
 import pytest
 
 from simulators.accelsim.installs import LOGS
-from warpmill.models.metrics import metrics_of
+from warpmill.models.metrics import metrics_of, with_derived
 from warpmill.simulators.accelsim.logs import Block, Log, read_log, read_power_report
 from warpmill.simulators.accelsim.statistics import attribute, counters_of, per_launch
 
@@ -100,7 +100,9 @@ def test_blocks_find_their_launches(streams, printed, launched, cycles):
 
 def test_the_usual_statistics_get_our_names_and_units(made_up):
     gpu = made_up.gpu("QV100")
-    cold, again, _ = (metrics_of(counters_of(each, gpu), gpu) for each in figures_of("normal"))
+    cold, again, _ = (
+        metrics_of(with_derived(counters_of(each, gpu), gpu)) for each in figures_of("normal")
+    )
     # Four warps each load and store a line, in four instructions.
     expected = {"cycles": 647, "launch_cycles": 100, "time": 647, "warp_instructions": 16}
     expected |= {"thread_instructions": 512, "dram_read_bytes": 512, "l2_hit_rate": 0}

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from warpmill._core.errors import WarpmillError
-from warpmill.reporting.text import describe_results
+from warpmill.reporting.terminal import describe_results
 
 
 def result(folder, caveats=()):

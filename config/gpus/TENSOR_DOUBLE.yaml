@@ -1,0 +1,6 @@
+kind: overlay
+description: Twice the tensor cores' throughput
+scale:
+  tensor_fma_per_cycle: 2
+  warpgroup_fma_per_cycle: 2
+  fp64_tensor_fma_per_cycle: 2
