@@ -2,8 +2,8 @@
 
     python benchmarks/marked_profiles.py [--launches 200000 2000000]
 
-The export is made up: training steps of 100 layers, with 16 NVTX ranges for each launch. Two
-million launches take 5 GB under TMPDIR.
+The export is made up: training steps of 100 layers, with 7.5 NVTX ranges for each launch, where
+llama1b_train has 5.3. Two million launches take 3 GB under TMPDIR.
 """
 
 import argparse
@@ -16,7 +16,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-LAYERS, VIEWS = 100, 13
+LAYERS, VIEWS = 100, 5
 PROCESS = 1 << 48 | 70 << 24
 INPUTS = "sizes = [[2048, 4096], [4096, {}], [], []], input_op_ids = [(124,0), (71,0), (0,-1)]"
 
@@ -47,7 +47,7 @@ class Step:
 
     def operator(self, name, kernel, number=None):
         inputs = ", " + INPUTS.format(kernel)
-        for view in range(VIEWS + 1):
+        for view in range(VIEWS):
             with self.within("aten::view", number if view % 2 else None, inputs):
                 pass
         with self.within(name, number, inputs):

@@ -109,10 +109,10 @@ def test_each_stream_has_a_track_below_its_ranges():
     results = simulated(profile_of(two_streams(70_000)), 100_000)
     found = tracks(results.table, results.durations, results.replayed)
     assert [track for _, track in found] == [
-        *("stream 7: ranges", "stream 7: steps and operators", "stream 7"),
-        *("stream 8: steps and operators", "stream 8"),
+        *("stream 7: ranges", "stream 7: steps and operators", "stream 7: work"),
+        *("stream 8: steps and operators", "stream 8: work"),
     ]
-    assert found["GPU 0", "stream 8"][:2] == [("b", 3000, 103_000), ("b", 104_000, 204_000)]
+    assert found["GPU 0", "stream 8: work"][:2] == [("b", 3000, 103_000), ("b", 104_000, 204_000)]
     assert found["GPU 0", "stream 7: ranges"] == [('</script> "own"', 0, 605_000)]
     assert found["GPU 0", "stream 7: steps and operators"][1] == ("step 2", 101_000, 201_000)
 
@@ -144,4 +144,4 @@ def test_a_timeline_says_what_it_lacks(monkeypatch):
     monkeypatch.setattr(timeline, "MOST_LAUNCHES", 3)
     found = tracks(profile_of(two_streams(9000)).table, [500] * 12, None)
     device = "GPU 0; gaps and overlap are not known; the first 3 of 12 launches"
-    assert found[device, "stream 7"] == [("a", 0, 500), ("a", 1000, 1500)]
+    assert found[device, "stream 7: work"] == [("a", 0, 500), ("a", 1000, 1500)]

@@ -80,7 +80,8 @@ def _events(
 ) -> Iterator[_Event]:
     """A device is drawn as a process, and a track as a thread."""
     stacks = {"ranges": _user_ranges(table), "steps and operators": _structure(table)}
-    devices, tracks = sorted({place[:2] for place in streams}), count(1)
+    devices = sorted({place[:2] for place in streams})
+    tracks = count(len(devices) + 1)  # one with a device's number would be its "main thread"
     for pid, (process, device) in enumerate(devices, 1):
         title = _numbered("GPU", device) + f" of process {process}" * (devices[-1][0] > 0)
         yield _metadata("process_name", pid, name="; ".join([title, *notes]))
@@ -92,7 +93,7 @@ def _events(
         above = [
             (f"{title}: {name}", _spans(launches, map(of, rows))) for name, of in stacks.items()
         ]
-        for name, slices in (*above, *((title, lane) for lane in _lanes(work))):
+        for name, slices in (*above, *((f"{title}: work", lane) for lane in _lanes(work))):
             if slices:
                 yield from _track(pid, next(tracks), name, slices)
 
