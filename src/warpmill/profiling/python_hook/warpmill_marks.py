@@ -9,6 +9,7 @@ import atexit
 import os
 import sys
 import threading
+from contextlib import suppress
 from functools import wraps
 from importlib.util import find_spec
 from pathlib import Path
@@ -45,7 +46,8 @@ class _TorchFinder:
                     _Operators(module).mark()
                     _mark_modules(module)
                 else:
-                    Path(os.environ[TORCH_NOTE]).touch()
+                    with suppress(OSError):
+                        Path(os.environ[TORCH_NOTE]).touch()
 
             spec.loader.exec_module = load_and_mark
         return spec
@@ -74,8 +76,9 @@ class _Operators(threading.local):
         profiler = self.profiler
         flags = (True, False, False, False, False)  # shapes alone
         options = (profiler.ProfilerState.NVTX, *flags, profiler._ExperimentalConfig())
-        profiler.torch.autograd._enable_profiler(profiler.ProfilerConfig(*options), set())
-        self.is_on = True
+        with suppress(RuntimeError):  # the program's own profiler covers all threads
+            profiler.torch.autograd._enable_profiler(profiler.ProfilerConfig(*options), set())
+            self.is_on = True
 
     def stop(self) -> None:
         if self.is_on:
