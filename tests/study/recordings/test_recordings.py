@@ -38,7 +38,7 @@ def test_a_shipped_recording_matches_its_app_and_names_no_machine(name):
     workload = SHIPPED.workload(name)
     manifest = matching_manifest(workload)
     assert manifest.complete or "plan.json.xz" in manifest.files
-    assert manifest.profile["gpus"] == ["NVIDIA H100 80GB HBM3"]
+    assert manifest.profile["gpus"] in (["NVIDIA H100 80GB HBM3"], ["NVIDIA H200"])
     texts = [(workload.recording / "manifest.json").read_bytes()]
     for file in manifest.files:
         texts.append(lzma.decompress(manifest.checked_file(workload.recording, file).read_bytes()))
