@@ -7,6 +7,9 @@ import pytest
 import yaml
 
 from warpmill.sources import PACKAGE, PROJECT
+from warpmill.study.create import create_study
+from warpmill.study.study import Study
+from warpmill.study.sweeps import load_sweep
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 # As `wc -w` counts them, generated tables included.
@@ -58,10 +61,17 @@ def test_the_pages_that_code_and_comments_name_exist():
     assert [page for page in named if not (PROJECT / page).exists()] == []
 
 
-def test_the_tutorial_shows_the_sweep_of_the_shipped_config():
-    shown = re.search(r"```yaml\n([^`]+)```", (PROJECT / "docs/tutorial.md").read_text())[1]
-    shipped = yaml.safe_load((PROJECT / "config/config.yaml").read_text())
-    assert yaml.safe_load(shown) == {"sweeps": shipped["sweeps"]}
+def test_the_files_of_the_tutorial_make_a_sweep_of_its_policy_over_the_suite(tmp_path):
+    blocks = re.findall(r"```(?:python|yaml)\n([^`]+)", (PROJECT / "docs/tutorial.md").read_text())
+    names = ("modules/lfu.py", "config/gpus/LFU.yaml", "config/config.yaml")
+    create_study(tmp_path)
+    for name, text in zip(names, blocks, strict=True):
+        (tmp_path / name).write_text(text)
+    study = Study(tmp_path)
+    sweep = load_sweep(study, "policies")
+    assert study.gpu(list(sweep.gpus)[-1]).modules["l2_replacement"].name == "lfu"
+    assert len(sweep.workloads) == 10
+    assert all(study.workload(name).recording.is_dir() for name in sweep.workloads)
 
 
 def test_the_readme_leads_to_every_page():
