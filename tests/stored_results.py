@@ -35,7 +35,7 @@ def gpu_of(name="SM7_QV100", cache_start="cold", **parameters):
 
 def stored(table, result_of, gpu=None, profile=(), method="all", allow_partial=True, **settings):
     """`Results` in the current folder, `result_of` giving each launch's by its id."""
-    gpu, plan = gpu or gpu_of(), sample(table, method, **settings)
+    gpu, plan = gpu or gpu_of(), sample(table.without_collectives(), method, **settings)
     documents = {
         "request": {
             "gpu": gpu.to_json(),

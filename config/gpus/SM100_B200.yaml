@@ -22,3 +22,4 @@ parameters:
   l2_slices: 192                     # assumed: twice the H200's
   dram_gb_per_s: 7700                # [spec]
   dram_channels: 128                 # [spec] 8192 bits, assumed 64 a channel
+  link_gb_per_s: 900                 # 18 links of NVLink 5

@@ -19,3 +19,4 @@ parameters:
   dram_gb_per_s: 1792                # [spec]
   dram_channels: 64                  # [spec] 512 bits, assumed 8 a channel
   dram_latency_ns: 194               # [flash] 500 cycles at 2,580 MHz
+  link_gb_per_s: 64                  # no NVLink; 16 lanes of PCIe 5.0

@@ -26,3 +26,4 @@ parameters:
   l2_latency: 210                    # assumed
   dram_gb_per_s: 1555                # [spec]
   dram_channels: 40                  # [spec] 5120 bits, assumed 128 a channel
+  link_gb_per_s: 300                 # 12 links of NVLink 3

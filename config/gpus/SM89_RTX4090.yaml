@@ -38,3 +38,4 @@ parameters:
   dram_gb_per_s: 1008                # [spec]
   dram_channels: 24                  # [spec] 384 bits, 16 a channel of GDDR6X
   dram_latency_ns: 107               # [Luo] 269 cycles more than L2
+  link_gb_per_s: 32                  # no NVLink; 16 lanes of PCIe 4.0

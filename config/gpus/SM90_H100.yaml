@@ -90,3 +90,5 @@ parameters:
   dram_latency_ns: 150               # [calibrate]
   dram_refresh_interval_ns: 3900     # assumed
   dram_refresh_ns: 310               # [calibrate] the slowest read, less the upper quartile
+  link_gb_per_s: 450                 # 18 links of NVLink 4, each 25 GB/s each way
+  link_latency_ns: 700               # fitted to nccl-tests; see benchmarks/collectives.py

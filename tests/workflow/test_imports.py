@@ -2,6 +2,8 @@
 
 import csv
 
+from one_warp import one_warp
+from profiling.test_kineto import document, launch
 from studies import ScratchStudy
 
 FOLDER = "results/theirs/SM90_H100/"
@@ -44,3 +46,19 @@ def test_a_profile_of_another_program_is_refused(tmp_path, corpus):
     )
     assert run.status == 1
     assert "has 254 launches" in run.complaint
+
+
+def test_a_rank_from_pytorchs_profiler_needs_no_trace_of_nccl(tmp_path):
+    sizes = {"In_msg_nelems": 2**20, "Out_msg_nelems": 2**20, "Group_size": 8, "dtype": "Float"}
+    events = launch("ncclDevKernel_Generic()", 10, Collective_name="allreduce", **sizes)
+    events += launch("step()", 20)
+    events[-1]["args"] |= {"grid": [1, 1, 1], "block": [32, 1, 1]}
+    study = study_of(tmp_path, "traces: traces\nprofile: trace.json")
+    study.write("apps/theirs/trace.json", document(events))
+    study.write("apps/theirs/traces/kernel-1.traceg", one_warp(10))
+    study.write("apps/theirs/traces/kernelslist.g", "kernel-1.traceg\n")
+    assert "wait for no other rank" in study.build(FOLDER + "stats.csv", FOLDER + "chakra").output
+    stats = study.stats(FOLDER + "stats.csv")
+    assert (stats["launches"], stats["warp_instructions"]) == (1, 10)
+    assert stats["elapsed_time"] > stats["communication_time"] + stats["time"] > 40_000
+    assert b"all_reduce" in (tmp_path / FOLDER / "chakra/rank.0.et").read_bytes()

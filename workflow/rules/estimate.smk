@@ -41,3 +41,28 @@ rule estimate_stats:
         named_files,
     shell:
         job("estimate.estimate_stats")
+
+
+rule export_chakra:
+    """Write a Chakra trace of each rank, with the simulated durations, for ASTRA-sim."""
+    input:
+        SIMULATION.last_round,
+        workload=SIMULATION.estimate_request,
+        request=SIMULATION.simulate_request,
+        launches=paths.LAUNCHES,
+        profile=paths.PROFILE,
+        plan=paths.PLAN,
+        traces=SIMULATION.traces,
+    output:
+        folder=directory(paths.CHAKRA),
+    log:
+        "results/{workload}/{gpu}/logs/chakra.log",
+    wildcard_constraints:
+        gpu=TRACED,
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        named_files,
+    shell:
+        job("estimate.export_chakra")

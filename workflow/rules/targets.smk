@@ -34,3 +34,8 @@ rule simulate:
 rule estimate:
     input:
         STUDY.listed(paths.STATS),
+
+
+rule chakra:
+    input:
+        STUDY.listed(paths.CHAKRA),

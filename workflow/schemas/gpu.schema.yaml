@@ -208,6 +208,10 @@ $defs:
           from one refresh of a channel to the next., unit: ns}
       dram_refresh_ns: {type: number, minimum: 0, maximum: 100000, description: How long a refresh holds
           reads back., unit: ns}
+      link_gb_per_s: {type: number, minimum: 0.1, maximum: 1000000, default: 32.0, description: 'The peak
+          bandwidth to other GPUs, each way.', unit: GB/s}
+      link_latency_ns: {type: number, minimum: 0, maximum: 100000, default: 700.0, description: 'The time
+          of each step of a collective, from one GPU to the next.', unit: ns}
     title: ParameterChanges
     additionalProperties: false
   ModuleChoice:

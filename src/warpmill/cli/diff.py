@@ -19,6 +19,7 @@ _TIMES = {
     "step_time": "kernel time a step",
     "elapsed_time": "elapsed time",
     "step_elapsed_time": "elapsed time a step",
+    "communication_time": "communication",
 }
 _VIEWS = ("phase", "operator", "module", "kernel", "stall", "bound")
 _MOST_LISTED = 8

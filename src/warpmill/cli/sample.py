@@ -50,7 +50,7 @@ def command(profile: Path, output: Path | None, as_json: bool, **options: Any) -
     if output and output.is_file() and output.stat().st_size and not _is_plan(output):
         raise WarpmillError(f"{output}: exists, and is no plan; choose another name, or delete it")
     export = read_launches(profile)
-    plan = sample(export.table, **settings.stated())
+    plan = sample(export.table.without_collectives(), **settings.stated())
     if output:
         write_json(output, plan.to_json())
     summary = {**_summary(plan), "not_covered": export.gaps}

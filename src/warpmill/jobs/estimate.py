@@ -7,6 +7,7 @@ from warpmill._core.log import RESULT, logger
 from warpmill.models.config import Site
 from warpmill.models.requests import EstimateRequest, SimulateRequest
 from warpmill.reporting.breakdown import Breakdown
+from warpmill.reporting.chakra import write_chakra
 from warpmill.reporting.elapsed import NO_ELAPSED_TIME
 from warpmill.reporting.estimates import estimate_statistics, lacking_intervals
 from warpmill.reporting.page import write_page
@@ -50,3 +51,16 @@ def estimate_stats(
         logger.info(f"note: {note}")
     if not results.replayed:
         logger.info(f"note: {NO_ELAPSED_TIME}")
+
+
+def export_chakra(
+    workload: EstimateRequest,
+    request: SimulateRequest,
+    launches: Path,
+    profile: Path,
+    plan: Path,
+    traces: Path,
+    folder: Path,
+    site: Site,
+) -> None:
+    write_chakra(folder, load_results(site, workload, request, launches, profile, plan, traces))

@@ -1,6 +1,6 @@
 """Serving a workload from an existing folder of Accel-Sim traces."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -33,7 +33,7 @@ def list_traces(request: ImportRequest, launches: Path, profile: Path) -> None:
     if request.profile:
         export = read_launches(request.profile, with_dependences=True)
         table, gaps, dependences = export.table, export.gaps, export.dependences
-        if len(table) != len(files):
+        if len(_traced(table, files)) != len(files):
             raise WarpmillError(
                 f"{request.profile} has {plural(len(table))} and {request.traces} has "
                 f"{plural(len(files), 'trace')}; sampling needs a trace of every launch"
@@ -53,10 +53,11 @@ def list_traces(request: ImportRequest, launches: Path, profile: Path) -> None:
 
 def import_traces(request: ImportRequest, launches: Path, plan: Path, traces: Path) -> None:
     table = read_profile(launches)
-    files = list_trace_folder(request.traces)
-    planned = Plan.read(plan).traced
+    listed = list_trace_folder(request.traces)
+    planned, traced = Plan.read(plan).traced, _traced(table, listed)
     if request.profile:
-        files = in_profile_order(table, files, planned)
+        listed = in_profile_order(traced, listed, traced.rows_of(planned).tolist())
+    files = dict(zip(traced.ids.tolist(), listed, strict=True))
     records = {}
     with progress(f"importing {traces.parent.name}", len(planned)) as done:
         for launch in planned:
@@ -66,7 +67,12 @@ def import_traces(request: ImportRequest, launches: Path, plan: Path, traces: Pa
     write_json(traces, {"tracing": {}, "launches": records, "missing": {}})
 
 
-def _import_others(files: Sequence[Path], ids: Sequence[int]) -> dict[int, TraceRecord]:
+def _traced(table: LaunchTable, files: Sequence[Path]) -> LaunchTable:
+    """NCCL's launches need no trace."""
+    return table if len(table) == len(files) else table.without_collectives()
+
+
+def _import_others(files: Mapping[int, Path], ids: Sequence[int]) -> dict[int, TraceRecord]:
     """One that cannot be read is no part of the sample, and only leaves a history less known."""
     records = {}
     for launch in ids:

@@ -73,7 +73,7 @@ class Gpu:
         hashes = {name: file["sha256"] for name, file in self.files.items()}
         modules = {place: [each.text, each.parameters] for place, each in self.modules.items()}
         return [
-            self.parameters.model_dump(mode="json"),
+            self.parameters.model_dump(mode="json", exclude={"link_gb_per_s", "link_latency_ns"}),
             self.cache_start,
             dict(self.options),
             hashes | modules,

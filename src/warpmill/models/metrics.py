@@ -84,7 +84,7 @@ RESERVED_NAMES = _NAMED | {
     *("id", "name", "grid", "block", "weight", "profiled_time", "status", "message"),
     *("launches", "launches_simulated", "missing_time_share", "cut_time_share"),
     *("region_time_share", "history_known_share", "model_error", "stage", "elapsed_time"),
-    *("step_time", "step_elapsed_time"),
+    *("step_time", "step_elapsed_time", "communication_time"),
 }
 
 

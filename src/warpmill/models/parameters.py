@@ -209,6 +209,12 @@ class Parameters(Model):
     dram_refresh_ns: _Nanoseconds
     """How long a refresh holds reads back."""
 
+    # The links to other GPUs
+    link_gb_per_s: Annotated[Number, _range(0.1, 1_000_000, "GB/s")] = 32.0
+    """The peak bandwidth to other GPUs, each way."""
+    link_latency_ns: _Nanoseconds = 700.0
+    """The time of each step of a collective, from one GPU to the next."""
+
     def changed(self, **changes: object) -> Self:
         return self.read(self.model_dump() | changes, "parameters")
 

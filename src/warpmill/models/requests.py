@@ -140,6 +140,7 @@ class ComparisonRequest(Request):
     launches: Path
     plan: Path
     shared: Path
+    region: dict[str, Any] = {}
     gpus: dict[str, ComparedRun]
 
 

@@ -12,7 +12,7 @@ __all__ = ["LaunchTable", "describe_profile", "read_profile"]
 
 
 def read_profile(path: str | PathLike[str]) -> LaunchTable:
-    """Read the kernel launches in an export of nsys, ncu or nvprof, in launch-call order."""
+    """Read the kernel launches that nsys, ncu, nvprof or PyTorch's profiler saved, in order."""
     from warpmill.profiling.reading import read_launches
 
     return read_launches(Path(path)).table

@@ -26,6 +26,7 @@ from warpmill.profiling.assembly import (
 )
 from warpmill.profiling.dependences import read_dependences
 from warpmill.profiling.marks import IS_MARK, read_marks
+from warpmill.profiling.nccl_ranges import read_collectives
 from warpmill.profiling.regions import ID_BITS, ID_MASK
 from warpmill.profiling.sqlite_tables import CALLS, GRAPHS, KERNELS, Tables, call_of
 from warpmill.profiling.table import Integers, Labels
@@ -143,8 +144,9 @@ class _Export(Tables):
     def _columns(self, kernels: NDArray[Any], calls: NDArray[Any]) -> Columns:
         times, threads = calls["start"], calls["thread"]
         ranges = np.fromiter(self.ranges(f"NOT {IS_MARK}", "label"), dtype=regions.RANGE)
+        names, origins = self._labels(kernels["name"]), self._origins(kernels, calls)
         columns = {
-            "name": self._labels(kernels["name"]),
+            "name": names,
             "grid": np.column_stack([kernels[f"grid_{axis}"] for axis in "xyz"]),
             "block": np.column_stack([kernels[f"block_{axis}"] for axis in "xyz"]),
             "process": ordinals(kernels["process"] & ID_MASK),
@@ -154,7 +156,8 @@ class _Export(Tables):
             "api_function": self._labels(calls["function"], plain_function),
             "nvtx_ranges": regions.open_ranges(times, threads, ranges),
             "profiler_on": regions.profiler_on(times, threads, self._switches()),
-            **read_marks(self, *self._origins(kernels, calls)),
+            **read_marks(self, *origins),
+            **read_collectives(self, names, kernels["correlation"], *origins),
         }
         query = f"SELECT 1 FROM {KERNELS} WHERE mangledName IS NOT NULL"
         if "mangledName" in self.columns_of(KERNELS) and self.query(query).fetchone():

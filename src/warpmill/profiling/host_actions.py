@@ -38,13 +38,13 @@ class Action(IntEnum):
     AWAIT_ROOM = 7
 
 
-_SYNCHRONIZATIONS = "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION"
-_EVENTS = "CUPTI_ACTIVITY_KIND_CUDA_EVENT"
+SYNCHRONIZATIONS = "CUPTI_ACTIVITY_KIND_SYNCHRONIZATION"
+EVENTS = "CUPTI_ACTIVITY_KIND_CUDA_EVENT"
 # Calls go by their names: nsys 2025.3 gives cudaStreamSynchronize the type of cudaStreamWaitEvent,
 # and has no row for cudaDeviceSynchronize.
 _ANSWERED = {
-    _EVENTS: {"EventRecord": Action.RECORD_EVENT},
-    _SYNCHRONIZATIONS: {
+    EVENTS: {"EventRecord": Action.RECORD_EVENT},
+    SYNCHRONIZATIONS: {
         "EventSynchronize": Action.AWAIT_EVENT,
         "StreamSynchronize": Action.AWAIT_STREAM,
         "StreamWaitEvent": Action.QUEUE_EVENT,

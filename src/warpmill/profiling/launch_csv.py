@@ -20,6 +20,7 @@ _TEXT_COLUMNS = {
     "function": "api_function",
     "nvtx_ranges": "nvtx_ranges",
     **{mark: mark for mark in MARKS},
+    "collective": "collective",
     "mangled_name": "mangled_name",
     "name": "name",
 }

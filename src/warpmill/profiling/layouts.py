@@ -80,6 +80,7 @@ WARPMILL = Layout(
         "shapes": "Shapes",
         "module": "Module",
         "phase": "Phase",
+        "collective": "Collective",
         "mangled_name": "Mangled Name",
     },
 )

@@ -30,6 +30,7 @@ PROFILE_OPTIONS = (
     "--wait=primary",
 )
 _SHUTDOWN_SECONDS = 10
+_HELP_SECONDS = 60
 _HEADER_BYTES = 4096
 _PYTHON_HOOK = Path(__file__).with_name("python_hook")
 
@@ -118,6 +119,7 @@ def to_database(nsys: Path, report: Path, scratch: Path, log: Path, time_limit: 
     options = [
         "--type=sqlite",
         "--quiet=true",
+        *_payload_options(nsys, scratch),
         "--force-overwrite=true",
         f"--output={database.name}",
     ]
@@ -127,6 +129,17 @@ def to_database(nsys: Path, report: Path, scratch: Path, log: Path, time_limit: 
     if not database.is_file():
         raise CommandFailedError(what, "wrote nothing", log)
     return database
+
+
+def _payload_options(nsys: Path, scratch: Path) -> list[str]:
+    """For the sizes of NCCL's calls. An old nsys lacks the option, and would refuse it."""
+    text = scratch / "help"
+    with suppress(CommandFailedError):
+        command = Command([nsys.absolute(), "export", "--help"], scratch, stdout=text)
+        run(command, "nsys export --help", scratch / "help.log", _HELP_SECONDS)
+        if b"--include-json" in text.read_bytes():
+            return ["--include-json=true"]
+    return []
 
 
 def read_report(

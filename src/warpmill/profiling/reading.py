@@ -13,8 +13,10 @@ from warpmill._core.files import as_text, naming, open_bytes, too_large
 from warpmill._core.processes import CommandFailedError
 from warpmill.profiling import layouts, nsys
 from warpmill.profiling.assembly import Profile, say_gaps, without_calls
+from warpmill.profiling.collectives import by_name
 from warpmill.profiling.csv_tables import CsvTable, Header
 from warpmill.profiling.database import read_database
+from warpmill.profiling.kineto import read_kineto
 from warpmill.profiling.launch_csv import read_launch_csv
 from warpmill.profiling.ncu_pages import read_page
 from warpmill.profiling.rows import Rows
@@ -26,6 +28,7 @@ MAX_UNPACKED_BYTES = 64 << 30
 _PAGES = struct.Struct(">16xH10xI")  # in SQLite's header: their size and number
 _SQLITE = b"SQLite format 3\0"
 _NSYS_REPORT = b"NVIDIA Tegra Profiler Report"
+_BEFORE_JSON = b"\xef\xbb\xbf\xff\xfe\0 \t\r\n"  # a byte order mark, and spaces
 _EXPORT_SECONDS = 3600
 
 _READERS = {
@@ -60,6 +63,8 @@ def read_export(path: Path, with_dependences: bool = False) -> Profile | Summary
         if start.startswith(b"NVR\0"):
             raise WarpmillError(f"{path}: export it with `ncu --import {path} --csv --page raw`")
         with as_text(stream, path) as text:
+            if start.lstrip(_BEFORE_JSON).startswith(b"{"):
+                return read_kineto(path, text, with_dependences)
             return _read_text(CsvTable(path, text))
 
 
@@ -102,7 +107,10 @@ def _read_text(sheet: CsvTable) -> Profile | Summary:
             raise _two_runs(sheet.path, layout)
         pieces = _pieces(sheet, headers)
         if layout in _READERS:
-            found[layout] = Profile(layout.kind, _READERS[layout](sheet.path, pieces))
+            table = _READERS[layout](sheet.path, pieces)
+            if layout is not layouts.WARPMILL:
+                table = replace(table, collective=by_name(table.name))
+            found[layout] = Profile(layout.kind, table)
         else:
             found[layout] = Summary(sheet.path, layout, pieces)
     best = found[min(found, key=layouts.LAYOUTS.index)]

@@ -1,6 +1,6 @@
 """What each launch and copy of a profile waited for, so that it can run again at other speeds."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, fields
 from itertools import chain
 from pathlib import Path
@@ -13,6 +13,7 @@ from warpmill._core.csv_files import cell_text, text_cell, write_rows
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import open_text
 from warpmill.profiling.table import Integers, Labels
+from warpmill.profiling.turns import in_turns
 
 Times = NDArray[np.float64]
 
@@ -44,26 +45,38 @@ class Dependences:
     def of_kind(self, kind: str) -> NDArray[np.bool_]:
         return np.array([each.startswith(kind) for each in self.kind.strings])[self.kind.codes]
 
-    def replay(self, kernel_ns: Times | Integers) -> tuple[Times, Times]:
-        """Each row's start and end, if the launches take these times."""
+    def replay(
+        self, kernel_ns: Times | Integers, peers: Mapping[int, Collection[int]] | None = None
+    ) -> tuple[Times, Times]:
+        """Each row's start and end, if the launches take these times.
+
+        The time of a launch that has `peers`, on other ranks, runs from the last one's start.
+        """
         durations = self.duration_ns.astype(float)
         durations[self.of_kind(KERNEL)] = kernel_ns
-        distances = [[*map(int, text.split())] for text in self.waits_for.strings]
-        columns = (self.process, self.host_ns, self.after_call_ns, self.after_work_ns, durations)
-        rows = zip(
-            *map(np.ndarray.tolist, (*columns, self.of_kind(WAIT), self.waits_for.codes)),
-            strict=True,
-        )
-        hosts = dict.fromkeys(np.unique(self.process).tolist(), 0.0)
-        ends: list[float] = []
-        for process, host_ns, after_call, after_work, duration, is_wait, code in rows:
-            call = hosts[process] + host_ns
-            start = call + after_call
-            for back in distances[code]:
-                start = max(start, ends[-back] + after_work)
-            ends.append(start + duration)
-            hosts[process] = start if is_wait else call
-        return np.array(ends) - durations, np.array(ends)
+        row_of = np.flatnonzero(self.of_kind(KERNEL))
+        meets = {int(row_of[i]): row_of[[*its]].tolist() for i, its in (peers or {}).items()}
+        columns = self.process, self.host_ns, self.after_call_ns, self.after_work_ns, durations
+        processes, host_ns, after_call, after_work, lasts = map(np.ndarray.tolist, columns)
+        distances, is_wait = self.distances, self.of_kind(WAIT).tolist()
+        hosts = dict.fromkeys(processes, 0.0)
+        starts, ends = [-np.inf] * len(processes), [-np.inf] * len(processes)
+        for row in in_turns(processes, distances, meets) if meets else range(len(processes)):
+            call = hosts[processes[row]] + host_ns[row]
+            start = call + after_call[row]
+            for back in distances[row]:
+                start = max(start, ends[row - back] + after_work[row])
+            starts[row], ends[row] = start, max(ends[row], start + lasts[row])
+            for peer in meets.get(row, ()):
+                ends[peer] = max(ends[peer], start + lasts[peer])
+            hosts[processes[row]] = start if is_wait[row] else call
+        return np.array(starts), np.array(ends)
+
+    @property
+    def distances(self) -> list[list[int]]:
+        """`waits_for`, as numbers."""
+        distinct = [[*map(int, text.split())] for text in self.waits_for.strings]
+        return [distinct[code] for code in self.waits_for.codes.tolist()]
 
 
 def write_beside(launches: Path, dependences: Dependences | None) -> None:

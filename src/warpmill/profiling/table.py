@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from warpmill._core.errors import WarpmillError
+
 Integers = NDArray[np.int64]
 
 # In a column of integers: the export does not say.
@@ -60,6 +62,8 @@ class LaunchTable:
     # The innermost module's path. In the backward pass, that of the forward operator.
     module: Labels | None = None
     phase: Labels | None = None  # forward, backward or optimizer
+    # What a kernel of NCCL was asked to do, as collectives.py spells it. "" for other launches.
+    collective: Labels | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -71,6 +75,20 @@ class LaunchTable:
     @property
     def is_trial(self) -> NDArray[np.bool_]:
         return np.zeros(len(self), bool) if self.tuning is None else self.tuning > 0
+
+    @property
+    def is_collective(self) -> NDArray[np.bool_]:
+        if (labels := self.collective) is None:
+            return np.zeros(len(self), bool)
+        return np.array([*map(bool, labels.strings)], bool)[labels.codes]
+
+    def without_collectives(self) -> "LaunchTable":
+        """The launches that can be traced and simulated."""
+        if not (is_collective := self.is_collective).any():
+            return self
+        if is_collective.all():
+            raise WarpmillError("there is nothing to simulate: every launch is one of NCCL's")
+        return self.select(~is_collective)
 
     def time_share(self, ids: Iterable[int]) -> float:
         return int(self.duration_ns[self.rows_of(list(ids))].sum()) / max(self.total_ns, 1)
@@ -99,7 +117,10 @@ class LaunchTable:
 
 
 def predecessors(table: LaunchTable, ids: Sequence[int]) -> Integers:
-    """The launches of the same process and device that ran in the window before any of these."""
+    """The launches of the same process and device that ran in the window before any of these.
+
+    NCCL's are left out, since they cannot run alone.
+    """
     wanted = np.isin(table.ids, ids)
     found = []
     for process, device in set(zip(table.process[wanted], table.device[wanted], strict=True)):
@@ -109,4 +130,6 @@ def predecessors(table: LaunchTable, ids: Sequence[int]) -> Integers:
         earlier = np.arange(places[-1])
         gaps = starts[np.searchsorted(places, earlier, side="right")] - ends[earlier]
         found.append(table.ids[rows[earlier[gaps < WINDOW_NS]]])
-    return np.sort(np.concatenate([np.zeros(0, np.int64), *found]))
+    return np.setdiff1d(
+        np.concatenate([np.zeros(0, np.int64), *found]), table.ids[table.is_collective]
+    )

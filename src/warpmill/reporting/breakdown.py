@@ -8,7 +8,7 @@ import numpy as np
 from warpmill.models.metrics import metrics_of, reported_metrics
 from warpmill.profiling.table import Labels
 from warpmill.reporting.results import Results
-from warpmill.reporting.views import NO_LABEL, views_of
+from warpmill.reporting.views import NO_LABEL, collective_view, views_of
 from warpmill.sampling.plan import Estimate
 
 
@@ -41,8 +41,28 @@ class Breakdown:
 
     def by(self, view: str) -> list[Part]:
         """Steps are in their own order, and other parts longest first."""
-        parts = self.parts(self.views[view])
+        parts = self.parts(labels := self.views[view])
+        if view == "device" and (replayed := self._results.replayed):
+            # Devices work side by side, so a share of the whole would say nothing of one.
+            table, rows = self._results.covered, np.unique(labels.codes, return_index=True)[1]
+            times = map(replayed.elapsed_on, table.process[rows], table.device[rows])
+            parts = [part._replace(elapsed_ns=ns) for part, ns in zip(parts, times, strict=True)]
         return parts if view == "step" else longest_first(parts)
+
+    def communication(self) -> list[Part]:
+        """NCCL's launches, which no view has. Their times add up to communication_time."""
+        priced = self._results.communication
+        if not len(table := priced.covered):
+            return []
+        labels, unknown = collective_view(table), metrics_of({}, self.metrics)
+        columns = None, table.duration_ns, priced.durations[priced.is_covered]
+        sums = (np.bincount(labels.codes, column).tolist() for column in columns)
+        return longest_first(
+            [
+                Part(name, launches, 0, int(profiled), None, Estimate(ns, ns, ns), unknown)
+                for name, launches, profiled, ns in zip(labels.strings, *sums, strict=True)
+            ]
+        )
 
     def parts(self, labels: Labels) -> list[Part]:
         """In the order of the labels. Their times add up to the run's."""

@@ -19,7 +19,7 @@ from warpmill.sampling import Plan
 from warpmill.sampling.plan import Estimate
 from warpmill.study import paths
 
-_TIMES = ("time", "step_time", "elapsed_time", "step_elapsed_time")
+_TIMES = ("time", "step_time", "elapsed_time", "step_elapsed_time", "communication_time")
 _SLOTS = "slots_"
 
 
@@ -66,6 +66,7 @@ class _Result:
             raise WarpmillError(f"{self._file(paths.STATS)}: it has no time to compare")
         time = self._read["metrics"]["time"]
         self.time = Estimate(time["value"], time["ci_low"], time["ci_high"])
+        self.communication_ns = self._values.get("communication_time") or 0
         self.fixed_ns = (self._values.get("launch_cycles") or 0) * cycle_ns
 
     def summary(self) -> dict[str, Any]:
@@ -145,11 +146,15 @@ def _shared_plan(first: _Result, second: _Result) -> Plan | None:
 
 
 def _speedup(first: _Result, second: _Result, plan: Plan | None) -> Estimate:
-    """The ratio of the two times. On shared draws, the error that they share cancels."""
-    before, after = first.time, second.time
+    """Of the times with communication. On shared draws, the error that they share cancels."""
+    added = first.communication_ns, second.communication_ns
+    before, after = (
+        Estimate(value + ns, low and low + ns, high and high + ns)
+        for (value, low, high), ns in zip((first.time, second.time), added, strict=True)
+    )
     value = before.value / after.value
     if plan:
-        paired = paired_ratio(plan, first, second, "time")
+        paired = paired_ratio(plan, first, second, "time", added)
         if paired and paired.low is not None and paired.high is not None:
             # One of the two may rest on more draws.
             return Estimate(value, min(paired.low, value), max(paired.high, value))

@@ -98,8 +98,10 @@ def _elapsed(results: Results, time: Statistic) -> Iterator[Statistic]:
 def _counted(results: Results) -> Iterator[Statistic]:
     """What is known exactly."""
     plan, table = results.plan, results.table
-    timed = results.is_timed and results.whole_ns > 0
+    whole_ns = results.whole_ns - results.communication.launches.total_ns
+    timed = results.is_timed and whole_ns > 0
     for name, value, unit in (
+        ("communication_time", results.communication.total_ns, "ns"),
         ("profiled_time", table.total_ns if results.is_timed else None, "ns"),
         ("model_error", model_error(results), "fraction"),
         ("launches", len(table), "launches"),
@@ -107,7 +109,7 @@ def _counted(results: Results) -> Iterator[Statistic]:
         ("missing_time_share", results.missing_time_share, "fraction"),
         ("cut_time_share", plan.time_share(results.cut), "fraction"),
         ("history_known_share", results.history_known_share, "fraction"),
-        ("region_time_share", table.total_ns / results.whole_ns if timed else None, "fraction"),
+        ("region_time_share", table.total_ns / whole_ns if timed else None, "fraction"),
     ):
         yield Statistic(name, value, value, value, unit)
 

@@ -115,6 +115,7 @@ def caveats(results: Results) -> Iterator[str]:
             f"sampled launches{verdict}"
         )
     yield from overlap_notes(results.table, results.whole_ns, results.profile.get("busy_ns"))
+    yield from results.communication.caveats()
     if results.outcome == "reserve_ran_out":
         yield (
             f"the reserve ran out before the interval of cycles came within {plan.error:.1%}; "

@@ -98,7 +98,8 @@ def write_breakdown(path: Path, breakdown: Breakdown) -> None:
         *(metric.name for metric in metrics),
     ]
     rows = (cells(view, part) for view in breakdown.views for part in breakdown.by(view))
-    write_rows(path, chain([headings], rows))
+    priced = (cells("communication", part) for part in breakdown.communication())
+    write_rows(path, chain([headings], rows, priced))
 
 
 def write_tables(

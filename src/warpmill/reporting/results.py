@@ -16,6 +16,7 @@ from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.replay import Dependences, read_beside
 from warpmill.profiling.steps import STEP, find_steps
 from warpmill.profiling.table import Labels
+from warpmill.reporting.communication import Communication
 from warpmill.reporting.elapsed import Replayed
 from warpmill.reporting.stand_ins import StandIns
 from warpmill.sampling import Plan, sample
@@ -74,7 +75,13 @@ class Results:
         """The run if the covered launches take these times. None if the profile cannot tell."""
         if not self.dependences:
             return None
-        return Replayed.of(self.dependences, self.whole, self.covered.ids, durations)
+        ids = self.covered.ids
+        return Replayed.of(self.dependences, self.whole, ids, durations, self.communication)
+
+    @cached_property
+    def communication(self) -> Communication:
+        end = {"launches": f"0-{self.covered.ids[-1]}"} if self.stopped else {}
+        return Communication.of(self.whole, self.simulation.gpu, self.workload.region, end)
 
     @cached_property
     def steps(self) -> Labels:

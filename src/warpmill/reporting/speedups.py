@@ -12,6 +12,7 @@ from warpmill._core.log import logger
 from warpmill.models.config import Site
 from warpmill.models.requests import ComparisonRequest, SweepRequest
 from warpmill.profiling import read_profile
+from warpmill.reporting.communication import Communication
 from warpmill.reporting.estimates import estimate_metrics
 from warpmill.reporting.results import refusal
 from warpmill.sampling import Plan
@@ -32,10 +33,14 @@ def write_summary(path: Path, sweep: SweepRequest, site: Site) -> Estimates:
     figures: dict[tuple[str, str], dict[str, str]] = {}
     for workload, plan, simulations in compared(sweep, site):
         baseline = simulations[sweep.baseline]
+        priced = _communication_times(ComparisonRequest.load(sweep.runs[workload]), simulations)
         speedups[workload] = {
-            gpu: paired_ratio(plan, baseline, other, "time") for gpu, other in simulations.items()
+            gpu: paired_ratio(plan, baseline, other, "time", (priced[sweep.baseline], priced[gpu]))
+            for gpu, other in simulations.items()
         }
-        figures |= {(workload, gpu): _figures(each, plan) for gpu, each in simulations.items()}
+        for gpu, each in simulations.items():
+            figures[workload, gpu] = _figures(each, plan)
+            figures[workload, gpu]["communication_time"] = number_cell(priced[gpu], "ns")
         if plan.missing_time_share:
             logger.info(
                 f"note: {workload}: launches that stand for {plan.missing_time_share:.1%} of the "
@@ -62,6 +67,16 @@ def compared(sweep: SweepRequest, site: Site) -> Iterator[tuple[str, Plan, dict[
         yield workload, _common_plan(comparison), simulations
 
 
+def _communication_times(
+    request: ComparisonRequest, simulations: dict[str, Simulation]
+) -> dict[str, float]:
+    whole = read_profile(request.launches)
+    return {
+        gpu: Communication.of(whole, each.gpu, request.region).total_ns
+        for gpu, each in simulations.items()
+    }
+
+
 class Run(Protocol):
     """A `Simulation`, or its results as a folder has them."""
 
@@ -71,12 +86,15 @@ class Run(Protocol):
     def counter(self, plan: Plan, name: str) -> tuple[dict[int, float], float]: ...
 
 
-def paired_ratio(plan: Plan, above: Run, below: Run, counter: str) -> Estimate | None:
-    """Of a counter's totals on two GPUs. The error that they share cancels."""
+def paired_ratio(
+    plan: Plan, above: Run, below: Run, counter: str, added: tuple[float, float] = (0, 0)
+) -> Estimate | None:
+    """Of a counter's totals on two GPUs, each with its `added`. Error that they share cancels."""
     values, known = above.counter(plan, counter)
     wholes, known_whole = below.counter(plan, counter)
-    ratio = plan.estimate_ratio(values, wholes, known, known_whole)
-    return Estimate(1, 1, 1) if ratio and above.setting == below.setting else ratio
+    ratio = plan.estimate_ratio(values, wholes, known + added[0], known_whole + added[1])
+    is_same = (above.setting, added[0]) == (below.setting, added[1])
+    return Estimate(1, 1, 1) if ratio and is_same else ratio
 
 
 def with_mean(estimates: Estimates) -> Estimates:

@@ -11,7 +11,8 @@ from warpmill.reporting.text import scale_of
 from warpmill.reporting.verdict import host_verdict, verdict
 
 _SHOWN = (
-    *("time", "elapsed_time", "step_time", "step_elapsed_time", "profiled_time", "model_error"),
+    *("time", "elapsed_time", "step_time", "step_elapsed_time", "communication_time"),
+    *("profiled_time", "model_error"),
     *("cycles", "ipc", "occupancy", "l1_hit_rate", "l2_hit_rate", "dram_read_bytes"),
     *("dram_write_bytes", "launches", "launches_simulated"),
 )

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 
 from warpmill._core.files import replacing
 from warpmill._core.kernel_names import short_names
+from warpmill.profiling.collectives import calls_of, label_of
 from warpmill.profiling.replay import KERNEL, WAIT, Times
 from warpmill.profiling.steps import find_steps
 from warpmill.profiling.table import MARKS, UNKNOWN, LaunchTable
@@ -68,11 +69,16 @@ def _launches(table: LaunchTable, starts: Times, ends: Times) -> Iterator[tuple[
 
 
 def _copies(replayed: Replayed, until: float) -> Iterator[tuple[_Place, _Slice]]:
+    """With NCCL's kernels, which copy between GPUs."""
     rows, starts, ends = replayed.dependences, replayed.all_starts, replayed.all_ends
     is_copy = ~(rows.of_kind(KERNEL) | rows.of_kind(WAIT))
-    for row in np.flatnonzero(is_copy & (starts >= 0) & (ends <= until)).tolist():
+    drawn = np.flatnonzero(is_copy & (starts >= 0) & (ends <= until))
+    names = {row: ("copy", rows.kind[row]) for row in drawn.tolist()}
+    for number, calls in islice(calls_of(replayed.collectives), MOST_LAUNCHES):
+        names[replayed.collective_rows[number]] = "communication", label_of(calls)
+    for row in names:
         place = int(rows.process[row]), int(rows.device[row]), int(rows.stream[row])
-        yield place, _Slice("copy", rows.kind[row], round(starts[row]), round(ends[row]))
+        yield place, _Slice(*names[row], round(starts[row]), round(ends[row]))
 
 
 def _events(

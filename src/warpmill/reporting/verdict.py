@@ -34,9 +34,10 @@ def host_verdict(metrics: Metrics) -> str:
     kernels, elapsed = metrics.get(f"{of_step}time"), metrics.get(f"{of_step}elapsed_time")
     if not (kernels and elapsed and kernels < elapsed / 2):
         return ""
+    copies = "copies or other ranks" if metrics.get("communication_time") else "copies"
     return (
         f"kernels take only {kernels / elapsed:.0%} of {'a step' if of_step else 'the run'}; "
-        "in the rest, the GPU waits for the host or for copies"
+        f"in the rest, the GPU waits for the host or for {copies}"
     )
 
 

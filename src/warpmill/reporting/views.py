@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from warpmill._core.privacy import for_sharing
+from warpmill.profiling.collectives import calls_of
 from warpmill.profiling.table import UNKNOWN, Integers, Labels, LaunchTable
 from warpmill.sampling.grouping import paired
 
@@ -26,16 +27,28 @@ def views_of(table: LaunchTable, steps: Labels) -> dict[str, Labels]:
     if ranges := table.nvtx_ranges:
         nested = (for_sharing(each).replace("\n", " > ") for each in ranges.strings)
         marked["range"] = _renamed(ranges, nested)
-    devices = _numbered(table.device)
-    if len(np.unique(table.process)) > 1:  # Each has its own numbers for devices.
-        devices = _joined(devices, _numbered(table.process, "of process "))
     return {
         "run": Labels(("all",), np.zeros(len(table), np.int32)),
         "step": steps,
         **{by: labels for by, labels in marked.items() if labels and _is_used(labels)},
         "kernel": table.name,
-        "device": devices,
+        "device": _devices(table),
     }
+
+
+def _devices(table: LaunchTable) -> Labels:
+    devices = _numbered(table.device)
+    if len(np.unique(table.process)) > 1:  # Each has its own numbers for devices.
+        return _joined(devices, _numbered(table.process, "of process "))
+    return devices
+
+
+def collective_view(table: LaunchTable) -> Labels:
+    """Of NCCL's launches: by kind, and by device where there are several."""
+    kinds = (" and ".join(sorted({call.kind for call in calls})) for _, calls in calls_of(table))
+    view, devices = _renamed(_numbered(table.ids), kinds), _devices(table)
+    on = _renamed(devices, (f"on device {name}" for name in devices.strings))
+    return _joined(view, on) if len(devices.strings) > 1 else view
 
 
 def _is_used(labels: Labels) -> bool:

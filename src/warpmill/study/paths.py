@@ -38,6 +38,7 @@ BREAKDOWN = "results/{workload}/{gpu}/breakdown.csv"
 PROVENANCE = "results/{workload}/{gpu}/provenance.json"
 PAGE = "results/{workload}/{gpu}/report.html"
 TIMELINE = "results/{workload}/{gpu}/timeline.json"
+CHAKRA = "results/{workload}/{gpu}/chakra"
 
 STAGE_FILES = "results/{workload}/{gpu}/stages/{stage}/files"
 STAGE_OUTPUT = "results/{workload}/{gpu}/stages/{stage}/output.log"

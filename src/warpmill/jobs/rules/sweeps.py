@@ -80,6 +80,7 @@ class SweepInputs:
             launches=Path(paths.LAUNCHES.format(workload=workload)),
             plan=Path(paths.PLAN.format(workload=workload)),
             shared=Path(paths.SWEEP_PLAN.format(sweep=sweep, workload=workload)),
+            region=dict(self._study.workload(workload).region),
             gpus={
                 gpu: ComparedRun(
                     request=Path(self._simulation.simulate_request(run)),

@@ -18,13 +18,18 @@ Region = Mapping[str, Any]
 
 
 def select_region(table: LaunchTable, region: Region) -> LaunchTable:
+    """The region's launches to simulate, which NCCL's are not."""
+    return table.select(in_region(table, region)).without_collectives()
+
+
+def in_region(table: LaunchTable, region: Region) -> NDArray[np.bool_]:
     """The launches that meet every condition of `region`. An autotuner's trials never do."""
     inside = ~table.is_trial
     for key, value in region.items():
         inside &= _CONDITIONS[key](table, value)
         if not inside.any():
             raise WarpmillError(f"region: no launch is left after '{key}: {value}'")
-    return table.select(inside)
+    return inside
 
 
 def without_paths(table: LaunchTable, region: Region) -> LaunchTable:
