@@ -8,6 +8,7 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from decimal import Decimal
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -142,8 +143,9 @@ class _Copy:
                 f"{self._path}: holds no kernel launches; profile with ProfilerActivity.CUDA"
             )
         for gpu in gpus:
-            if isinstance(gpu, dict) and isinstance(gpu.get("id"), int) and "name" in gpu:
-                self._insert("TARGET_INFO_GPU", gpu["id"], str(gpu["name"]))
+            match gpu:
+                case {"id": int() | Decimal() as number, "name": str(name)} if 0 <= number < 2**32:
+                    self._insert("TARGET_INFO_GPU", int(number), name)
         self._add_modules()
         self._connection.execute(_ADD_LOST_CALLS, [self._string("")])
 

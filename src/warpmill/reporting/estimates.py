@@ -101,7 +101,7 @@ def _counted(results: Results) -> Iterator[Statistic]:
     whole_ns = results.whole_ns - results.communication.launches.total_ns
     timed = results.is_timed and whole_ns > 0
     for name, value, unit in (
-        ("communication_time", results.communication.total_ns, "ns"),
+        ("communication_time", results.communication.total_ns or None, "ns"),
         ("profiled_time", table.total_ns if results.is_timed else None, "ns"),
         ("model_error", model_error(results), "fraction"),
         ("launches", len(table), "launches"),

@@ -40,7 +40,8 @@ def write_summary(path: Path, sweep: SweepRequest, site: Site) -> Estimates:
         }
         for gpu, each in simulations.items():
             figures[workload, gpu] = _figures(each, plan)
-            figures[workload, gpu]["communication_time"] = number_cell(priced[gpu], "ns")
+            if priced[gpu]:
+                figures[workload, gpu]["communication_time"] = number_cell(priced[gpu], "ns")
         if plan.missing_time_share:
             logger.info(
                 f"note: {workload}: launches that stand for {plan.missing_time_share:.1%} of the "
