@@ -31,7 +31,9 @@ class Communication:
     def of(cls, whole: LaunchTable, gpu: Gpu | None, *regions: Region) -> Self:
         """It covers the launches that lie in all of `regions`."""
         chosen = whole.is_collective
-        is_covered = np.all([in_region(whole, region)[chosen] for region in regions], axis=0)
+        is_covered = np.ones(chosen.sum(), bool)
+        for region in regions if chosen.any() else ():
+            is_covered &= in_region(whole, region)[chosen]
         links = gpu.parameters if gpu and isinstance(gpu.parameters, Parameters) else None
         return cls(whole.select(chosen), is_covered, links)
 

@@ -39,7 +39,7 @@ class Replayed:
         communication: Communication | None = None,
     ) -> Self:
         """The launches `ids` take `times`, and NCCL's their price. Others keep their durations."""
-        communication = communication or Communication.of(whole, None, {})
+        communication = communication or Communication.of(whole, None)
         durations = whole.duration_ns.astype(float)
         durations[ids] = times
         durations[communication.launches.ids] = communication.durations
