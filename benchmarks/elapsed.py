@@ -3,8 +3,8 @@
     python benchmarks/elapsed.py ONE/launches.csv [OTHER/launches.csv]
 
 The first profile is replayed with the second's durations, so the model's error is left out. Parts
-are the NVTX ranges if there are any, and else the median step. Given one profile, as of
-scripts/streams.py, each range predicts the others that have as many launches.
+are the NVTX ranges if there are any, as in scripts/gpu_bound.py, and else the median step. Given
+one profile, as of scripts/streams.py, each range predicts the others that have as many launches.
 """
 
 import argparse
@@ -35,6 +35,14 @@ def parts(table, dependences, durations):
     return {"median step": np.median(np.bincount(steps.codes, advances)[is_step])}
 
 
+def durations_of(target, table):
+    """Where a library launches other kernels on the target, each range is scaled as a whole."""
+    if len(target) == len(table):
+        return target.duration_ns
+    theirs, own = (np.bincount(x.nvtx_ranges.codes, x.duration_ns) for x in (target, table))
+    return table.duration_ns * (theirs / own)[table.nvtx_ranges.codes]
+
+
 def with_host_of(own, other):
     """The other run's host, call by call. Waits for the queue differ, and then none fits."""
     if not np.array_equal(own.of_kind("wait"), other.of_kind("wait")):
@@ -59,14 +67,13 @@ def compare_ranges(path):
 
 def compare_runs(paths):
     table, target = map(read_profile, paths)
-    if len(table) != len(target):
-        raise SystemExit("the profiles must have equally many launches")
-    own, other = (read_beside(path, len(table)) for path in paths)
+    own, other = map(read_beside, paths, (len(table), len(target)))
+    durations = durations_of(target, table)
     rehosted = with_host_of(own, other)
     print("| Part | First run | Second run | Predicted | With the second's host |")
     print("|---|--:|--:|--:|--:|")
-    first, second = parts(table, own, table.duration_ns), parts(table, other, target.duration_ns)
-    guesses = [each and parts(table, each, target.duration_ns) for each in (own, rehosted)]
+    first, second = parts(table, own, table.duration_ns), parts(target, other, target.duration_ns)
+    guesses = [each and parts(table, each, durations) for each in (own, rehosted)]
     for name, ns in second.items():
         errors = (f"{each[name] / ns - 1:+.1%}" if each else "" for each in guesses)
         print(f"| {name} | {first[name] / 1e6:.3f} ms | {ns / 1e6:.3f} ms | {' | '.join(errors)} |")
