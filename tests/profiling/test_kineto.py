@@ -116,6 +116,16 @@ def test_a_stream_waits_for_another_only_where_the_file_tells_which(save):
     assert starts[1] - starts[0] == 301_000
 
 
+def test_a_wait_for_an_unknown_event_is_a_wait_for_what_has_ended(save):
+    wait = event("cuda_sync", "Event Sync", 20, 96, correlation=20, device=0, stream=-1)
+    wait["args"] |= {"wait_on_stream": -1, "wait_on_cuda_event_record_corr_id": -1}
+    call = event("cuda_runtime", "cudaEventSynchronize", 20, 96, correlation=20)
+    events = [*launch("first", 10, duration=100), call, wait, *launch("second", 200)]
+    dependences = read_launches(save(events), with_dependences=True).dependences
+    starts, _ = dependences.replay(np.array([50_000, 5000]))
+    assert starts[-1] - starts[0] == 140_000
+
+
 def test_a_collective_has_its_size(save):
     sizes = {"In_msg_nelems": 100, "Out_msg_nelems": 800, "Group_size": 8, "dtype": "BFloat16"}
     events = [

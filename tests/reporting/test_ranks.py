@@ -115,6 +115,19 @@ def test_each_kernel_gets_the_calls_that_it_serves():
         select_region(table, {})
 
 
+def test_both_profilers_give_a_real_programs_collectives(corpus):
+    by_nsys, by_pytorch = (
+        Communication.of(read_profile(corpus / "two-ranks" / name), GPU)
+        for name in ("nsys.sqlite.xz", "kineto.0.json.gz")
+    )
+    # Four on each rank are the nodes of a graph.
+    assert len(by_nsys.peers) == len(by_nsys.calls) == 42
+    assert all(call.size > 0 for calls in by_nsys.calls for call in calls)
+    agreed = {calls[0][:2] for calls in set(by_nsys.calls) & set(by_pytorch.calls)}
+    kinds = "all_gather", "reduce_scatter", "all_to_all"
+    assert agreed >= {("all_reduce", 8192), ("reduce", 16384), *((x, 32768) for x in kinds)}
+
+
 def test_an_edited_column_is_refused():
     table = data_parallel()
     edited = replace(table, collective=Labels(("", "all_reduce 5"), table.collective.codes))
@@ -237,6 +250,15 @@ def test_chakra_pairs_a_send_with_its_receive():
     assert (send.type, receive.type) == (chakra.SENDING, chakra.RECEIVING)
     assert send.attributes == receive.attributes
     assert (send.attributes["comm_src"], send.attributes["comm_dst"]) == (0, 1)
+
+
+def test_chakra_has_no_collective_that_a_rank_would_wait_for_in_vain():
+    run = Ranks(2)
+    for rank in run.each():
+        for _ in range(1 + rank):
+            run.compute()
+            run.communicate("AllReduce", MB)
+    assert {node.type for node in on_gpu(simulated(run.table()), 1)} == {chakra.COMPUTE}
 
 
 def two_groups():

@@ -182,7 +182,8 @@ class _Copy:
             elements = max(int(arguments[f"{side} msg nelems"]) for side in ("In", "Out"))
             name, ranks = arguments.get("Process Group Name"), _count(arguments["Group size"])
             group = self._groups.setdefault((name, ranks), len(self._groups))
-            call = Call(kind_in(arguments["Collective name"]), elements * element, ranks, group)
+            kind = kind_in(arguments["Collective name"].replace("barrier", "allreduce"))
+            call = Call(kind, elements * element, ranks, group)
             if ranks and elements >= 0:
                 self._insert(STATED, _count(arguments["correlation"]), str(call))
 
@@ -195,11 +196,12 @@ class _Copy:
         self._insert(CALLS, *self._on_host(event), *call)
 
     def _add_wait(self, arguments: _Event) -> None:
-        """An event goes by the call that recorded it."""
+        """An event goes by the call that recorded it. Where that is -1, only the times can tell."""
         call, device, stream = (int(arguments[key]) for key in ("correlation", "device", "stream"))
-        record = int(arguments.get("wait_on_cuda_event_record_corr_id", -1))
-        self._insert(SYNCHRONIZATIONS, call, device, stream, _PROCESS, record)
+        record = int(arguments.get("wait_on_cuda_event_record_corr_id", 0))
         if record >= 0:
+            self._insert(SYNCHRONIZATIONS, call, device, stream, _PROCESS, record)
+        if record > 0:
             self._insert(EVENTS, record, device, int(arguments["wait_on_stream"]), _PROCESS, record)
 
     def _add_modules(self) -> None:

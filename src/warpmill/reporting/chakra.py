@@ -14,6 +14,8 @@ import numpy as np
 
 from warpmill._core.files import replacing, write_json
 from warpmill._core.kernel_names import short_names
+from warpmill._core.log import logger
+from warpmill._core.plurals import plural
 from warpmill.profiling.collectives import SEND, Call
 from warpmill.profiling.replay import KERNEL, WAIT, Dependences
 from warpmill.profiling.table import Labels, LaunchTable
@@ -60,6 +62,11 @@ def write_chakra(folder: Path, results: Results) -> None:
             stream.write(_with_length(_message((1, _VERSION))))
             stream.writelines(_with_length(node.encoded()) for node in run.nodes(rank))
     write_json(folder / "groups.json", run.groups)
+    if run.as_compute:
+        logger.info(
+            f"note: {folder}: computation stands for {plural(run.as_compute)} of NCCL, whose size "
+            "or peers are not in the profile, or whose kind ASTRA-sim lacks"
+        )
 
 
 class Ranks:
@@ -78,8 +85,9 @@ class Ranks:
         self._launch_ns = whole.duration_ns.astype(float)
         self._launch_ns[results.covered.ids] = results.durations
         self._launch_ns[priced.launches.ids] = priced.durations
-        # The ranks of each group but that of all, by its pg_name. Filled by `nodes`.
+        # Filled by `nodes`: the ranks of each pg_name, and the count of NCCL's other launches.
         self.groups: dict[str, list[int]] = {}
+        self.as_compute = 0
 
     def nodes(self, rank: int) -> Iterator[Node]:
         """Work on the GPU follows a node for the host's time up to its call."""
@@ -98,7 +106,9 @@ class Ranks:
                 host = [*host, *earlier]
                 continue
             name = self._rows.kind[row] if launch < 0 else names[self._whole.name.codes[launch]]
-            for node in self._communication(launch, micros) or [Node(name, micros)]:
+            nodes = self._communication(launch, micros)
+            self.as_compute += launch in self._calls and not nodes
+            for node in nodes or [Node(name, micros)]:
                 node.id, node.after = next(numbers), sorted({*host, *earlier})
                 ids_of[row].append(node.id)
                 yield node
@@ -131,11 +141,15 @@ class Ranks:
             ranks = sorted(self._rank_of[each] for each in members)
             if call.is_pairwise and len(ranks) == 2:
                 nodes.append(_transfer(call, self._rank_of[launch], ranks, min(members), micros))
-            elif call.kind in _TYPES and call.ranks in (len(ranks), self._world):
+            elif call.kind in _TYPES and (call.ranks == len(ranks) or self._stands_for_all(call)):
                 nodes.append(self._collective(call, ranks, micros))
             else:
                 return []
         return nodes
+
+    def _stands_for_all(self, call: Call) -> bool:
+        """The file of a rank that was profiled alone can be copied for the others."""
+        return len(self.places) == 1 and call.ranks == self._world
 
     def _collective(self, call: Call, ranks: list[int], micros: int) -> Node:
         """Its size is that of one rank's input."""
