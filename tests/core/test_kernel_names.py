@@ -29,6 +29,10 @@ from warpmill._core.kernel_names import short_name, short_names
         ("_Znot_mangled", "_Znot_mangled"),
         ("=1+1", "=1+1"),
         ("", "(no name)"),
+        (
+            "nvjet_sm90_tst_64x8_64x16_2x1_v_bz_splitK_TNT",
+            "nvjet_sm90_tst_64x8_64x16_2x1_v_bz_splitK_…",
+        ),
         ("k" * 100, "k" * 43 + "…"),
     ],
 )

@@ -1,7 +1,6 @@
 """breakdown.csv, and `warpmill diff`, which reads it."""
 
 import json
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,27 +9,21 @@ import pytest
 from click.testing import CliRunner
 
 import warpmill
-from sampling.tables import model_run, table_of
+from sampling.tables import labels, model_run, table_of
 from stored_results import LAUNCH_CYCLES, gpu_of, stored, took
 from warpmill._core.files import write_json
 from warpmill.cli.diff import command
-from warpmill.profiling.table import Labels
 from warpmill.reporting.breakdown import Breakdown
 from warpmill.reporting.estimates import estimate_statistics
 from warpmill.reporting.provenance import provenance
 from warpmill.reporting.result_csv import write_breakdown, write_tables
 from warpmill.reporting.speedups import paired_ratio
-
-
-def labels(texts):
-    strings, codes = np.unique(texts, return_inverse=True)
-    return Labels(tuple(strings.tolist()), codes.astype(np.int32))
+from warpmill.reporting.stand_ins import StandIns
 
 
 def written(results, gpu="A"):
     folder = Path("results/app", gpu)
     folder.mkdir(parents=True)
-    shutil.copy("plan.json", folder.parent)
     write_tables(
         results, estimate_statistics(results), folder / "stats.csv", folder / "kernels.csv"
     )
@@ -103,14 +96,28 @@ def test_a_sample_gives_each_launch_a_time_and_kernels_an_interval():
     draws = results.plan.launches
     assert results.durations[draws] == pytest.approx(true[draws])
     run = rows.iloc[0]
+    assert run.cycles == warpmill.read_results().set_index("metric").value["cycles"]
     assert (run.time_ci_low, run.time_ci_high) == pytest.approx((time.ci_low, time.ci_high))
 
     names = results.table.name
     kernels = rows[rows.by == "kernel"].set_index("name").loc[list(names.strings)]
     kernels["true"] = np.bincount(names.codes, true)
     drawn, guessed = (kernels[(kernels.launches_simulated > 0) == x] for x in (True, False))
+    drawn = drawn[drawn.time_ci_low.notna()]
+    assert drawn.time.sum() > 0.8 * time.value
     assert drawn.true.between(drawn.time_ci_low - 1e-3, drawn.time_ci_high + 1e-3).all()
     assert len(guessed) and guessed[["time_ci_low", "cycles"]].isna().all(axis=None)
+
+
+def test_a_launch_takes_no_counts_from_another_kernel_or_a_far_longer_launch():
+    table = table_of([1000, 1000, 1000, 50_000, 1000], ["gemm", "add", "neg", "pow", "pow"])
+    plan = warpmill.sample(table, "all").without([2, 4])
+    stand_ins = StandIns.of(table, plan, {0: 1000, 1: 1000, 3: 50_000}, 0)
+    assert stand_ins.is_guess.tolist() == [False, False, True, False, True]
+    # By draws: products, and additions.
+    counts = np.array([[8, 0], [0, 5], [0, 0]])
+    elementwise = stand_ins.totals(np.array([0, 1, 1, 2, 2]), 3, counts)[1]
+    assert elementwise.tolist() == pytest.approx([0, 10])
 
 
 def test_each_process_has_its_own_devices():
@@ -135,7 +142,7 @@ def test_the_changes_in_every_view_add_up_to_the_difference():
     ]
 
 
-def test_the_interval_is_a_sweeps_and_without_the_plan_it_is_wider():
+def test_the_interval_is_a_sweeps_and_wider_for_an_earlier_releases_result():
     (first, before), (second, after) = sampled(1), sampled(1.05, gpu_of(sms=9))
     a, b = written(first), written(second, "B")
     paired = json.loads(CliRunner().invoke(command, [str(a), str(b), "--json"]).output)
@@ -145,9 +152,9 @@ def test_the_interval_is_a_sweeps_and_without_the_plan_it_is_wider():
     assert ends[0] < before.sum() / after.sum() < ends[1]
     assert warpmill.diff_results(a, a)["speedup_ci_high"] == 1
 
-    # As an earlier release left them, and away from their study.
-    for path in (a.parent / "plan.json", a / "breakdown.csv"):
-        path.unlink()
+    # As an earlier release left it.
+    (a / "breakdown.csv").unlink()
+    write_json(a / "provenance.json", {k: v for k, v in provenance(first).items() if k != "plan"})
     alone = warpmill.diff_results(a, b / "stats.csv")
     assert alone["paired_launches"] == 0 and alone["speedup"] == paired["speedup"]
     assert alone["speedup_ci_low"] < ends[0] and ends[1] < alone["speedup_ci_high"]
@@ -160,6 +167,7 @@ def test_the_interval_is_a_sweeps_and_without_the_plan_it_is_wider():
     [
         ("stats.csv", "metric,value,ci_low,ci_high,unit\ntime,,,,ns\n", "no time to compare"),
         ("provenance.json", "[]", "not a result's record"),
+        ("kernels.csv", "id,name,weight,time\n", "no time for launch 0"),
         ("breakdown.csv", "by,name,time\nkernel,k,soon\n", "line 2: time is 'soon'"),
     ],
 )

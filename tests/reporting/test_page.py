@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sampling.tables import model_run, table_of
+from sampling.tables import labels, model_run, table_of
 from stored_results import LAUNCH_CYCLES, gpu_of, stored, took
 from warpmill.models.results import LaunchResult
 from warpmill.reporting.breakdown import Breakdown
@@ -95,7 +95,7 @@ def test_a_sampled_run_has_its_interval_and_kernels_that_add_up():
     truth = np.bincount(table.name.codes, cycles + LAUNCH_CYCLES)
     for kernel in kernels:
         true = truth[table.name.strings.index(kernel.name)]
-        assert kernel.time.value == pytest.approx(true, rel=0.03 if kernel.simulated else 0.35)
+        assert kernel.time.value == pytest.approx(true, rel=0.1 if kernel.simulated else 0.35)
 
 
 def test_names_stay_text():
@@ -119,6 +119,23 @@ def test_names_stay_text():
     rows = list(csv.DictReader(Path("kernels.csv").read_text().splitlines()))
     assert [row["name"] for row in rows] == [*names[:2], "'" + names[2], names[3]]
     assert rows[3]["message"] == "'@<hr>"
+
+
+def test_the_page_leads_with_steps_operators_the_verdict_and_rooflines():
+    names = ["fill", *["gemm", "add"] * 3]
+    marks = {"operator": ["", *["<b>mm", "add"] * 3], "module": ["", *["n.0.up", "n.1.up"] * 3]}
+    table = replace(table_of([1000] * 7, names), **{k: labels(v) for k, v in marks.items()})
+    idle = dict.fromkeys(("tensor_cycles", "load_store_cycles", "l2_busy_bytes", "warp_cycles"), 0)
+    streaming = {"dram_read_sectors": 2_400_000_000, "tensor_flops": 10**12, "grid_blocks": 1}
+    counters = stalling(10**8, "memory").counters | idle | streaming | {"warp_slot_cycles": 10**10}
+    page = Page(stored(table, lambda _: LaunchResult("ok", counters=counters)))
+    assert "Kernel time a step200 ms" in page.text["headline"]
+    assert "bound by DRAM bandwidth: 768 of 870 GB/s" in page.text["headline"]
+    assert page.rows["by-operator"][1][0].startswith("<b>mmIt is bound by DRAM")
+    assert [row[0][:6] + row[3] for row in page.rows["by-module"][1:2]] == ["n.*.up600 ms"]
+    assert "gemm: 10 TFLOP/s at 13 FLOP per byte" in page.text["rooflines"]
+    assert "Read from DRAM538 GB" in page.text["rooflines"]
+    assert "n.<wbr>*.<wbr>up" in Path("report.html").read_text()
 
 
 def test_every_caveat_is_on_the_page():

@@ -56,7 +56,7 @@ def test_a_run_that_waits_for_its_host_says_so():
     times = {"time": 60, "elapsed_time": 100}
     assert host_verdict(times) == host_verdict({"time": 60, "elapsed_time": None}) == ""
     steps = {"step_time": 2, "step_elapsed_time": 8}
-    assert host_verdict(times | steps).startswith("kernels take only 25% of a step")
+    assert host_verdict(times | steps).startswith("kernels take 25.0% of a step")
 
 
 def test_the_peaks_are_the_data_sheets():

@@ -7,6 +7,11 @@ from warpmill.reporting.paper.scores import planner
 from warpmill.sampling import ROUNDS
 
 
+def labels(texts):
+    strings, codes = np.unique(texts, return_inverse=True)
+    return Labels(tuple(strings.tolist()), codes.astype(np.int32))
+
+
 def table_of(durations, names="k()", blocks=1):
     count = len(durations)
     strings, codes = np.unique(np.broadcast_to(names, count).astype(str), return_inverse=True)

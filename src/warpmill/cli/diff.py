@@ -21,7 +21,7 @@ _TIMES = {
     "step_elapsed_time": "elapsed time a step",
     "communication_time": "communication",
 }
-_VIEWS = ("phase", "operator", "module", "kernel", "stall", "bound")
+_VIEWS = ("phase", "operator", "module", "kernel", "stall", "bound", "communication")
 _MOST_LISTED = 8
 _NAME_WIDTH = 52
 
@@ -48,7 +48,7 @@ def _describe(diff: Mapping[str, Any]) -> Iterator[str]:
         doubt = "no sampling interval" if low is None else "no sampling error"
     else:
         shared = diff["paired_launches"]
-        how = f"paired on {plural(shared)}" if shared else "unpaired, since no plan is shared"
+        how = f"with {plural(shared)} in both samples" if shared else "from unrelated samples"
         doubt = f"sampling interval {low:.3f} to {high:.3f}, {how}"
     yield f"speedup {diff['speedup']:.3f}; {doubt}"
     times = [(label, a[key], b[key]) for key, label in _TIMES.items() if a[key] and b[key]]

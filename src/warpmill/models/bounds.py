@@ -12,7 +12,7 @@ SECTOR_BYTES = 32
 # These were chosen with benchmarks/bounds.py.
 _SATURATION = 1.5  # a unit that is busy for a share u of the time bounds u to this power
 _SHARPNESS = 8  # busy units share that time in proportion to this power of u
-_FETCH_FROM_MEMORY = 1 / 3  # of the waits for instructions
+_FETCH_FROM_MEMORY = 0.5  # of the waits for instructions
 _LEAST_EXPOSED = 0.05
 
 

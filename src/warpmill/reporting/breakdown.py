@@ -21,7 +21,7 @@ class Part(NamedTuple):
     profiled_ns: int | None
     elapsed_ns: float | None
     time: Estimate
-    # None, where most of the time is in kernels of which no launch was simulated.
+    # None, where most of the time is in launches unlike any simulated one.
     metrics: Mapping[str, float | None]
 
 

@@ -2,17 +2,16 @@
 
 import os
 from collections import defaultdict
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from warpmill._core.csv_files import cell_number, cell_text, read_rows
 from warpmill._core.errors import WarpmillError
 from warpmill._core.files import read_json
 from warpmill.models.bounds import RESOURCES
+from warpmill.models.metrics import METRICS
 from warpmill.reporting.speedups import paired_ratio
 from warpmill.reporting.terminal import read_result
 from warpmill.sampling import Plan
@@ -20,14 +19,17 @@ from warpmill.sampling.plan import Estimate
 from warpmill.study import paths
 
 _TIMES = ("time", "step_time", "elapsed_time", "step_elapsed_time", "communication_time")
-_SLOTS = "slots_"
+_STALLS = {x.name: x.name.removeprefix("slots_") for x in METRICS if x.name.startswith("slots_")}
+_BOUNDS = {f"bound_{name}": resource.title for name, resource in RESOURCES.items()}
+
+Times = dict[str, float]  # by the names of parts
 
 
 def diff_results(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> dict[str, Any]:
     """How the result in the folder `b` differs from that in `a`, as `warpmill diff --json` says."""
     first, second = _Result(Path(a)), _Result(Path(b))
     plan = _shared_plan(first, second)
-    speedup = _speedup(first, second, plan)
+    speedup, before, after = _speedup(first, second, plan), first.views(plan), second.views(plan)
     return {
         "a": first.summary(),
         "b": second.summary(),
@@ -36,10 +38,7 @@ def diff_results(a: str | os.PathLike[str], b: str | os.PathLike[str]) -> dict[s
         "speedup_ci_high": speedup.high,
         "paired_launches": len(plan.launches) if plan else 0,
         "changes": [
-            change
-            for view, before in first.views.items()
-            if view in second.views
-            for change in _changes(view, before, second.views[view])
+            change for by in before if by in after for change in _changes(by, before[by], after[by])
         ],
     }
 
@@ -53,13 +52,14 @@ class _Result:
             raise WarpmillError(
                 f"{folder}: it has no stats.csv; a result is a folder results/<workload>/<GPU>"
             )
-        record = read_json(self._file(paths.PROVENANCE))
+        record = read_json(path := self._file(paths.PROVENANCE))
         try:
             self.workload = record["workload"].get("hash")
             self.setting = record["gpu"], record["simulator"], record.get("traces")
             cycle_ns = 1000 / record["gpu"]["parameters"]["clock_mhz"]
         except (ArithmeticError, AttributeError, LookupError, TypeError):
-            raise WarpmillError(f"{self._file(paths.PROVENANCE)}: not a result's record") from None
+            raise WarpmillError(f"{path}: not a result's record") from None
+        self.plan = Plan.from_json(record["plan"], path) if "plan" in record else None
         self._read = read_result(self.folder)
         self._values = {name: each["value"] for name, each in self._read["metrics"].items()}
         if not self._values.get("time"):
@@ -67,106 +67,103 @@ class _Result:
         time = self._read["metrics"]["time"]
         self.time = Estimate(time["value"], time["ci_low"], time["ci_high"])
         self.communication_ns = self._values.get("communication_time") or 0
-        self.fixed_ns = (self._values.get("launch_cycles") or 0) * cycle_ns
+        self._fixed_ns = (self._values.get("launch_cycles") or 0) * cycle_ns
+        self._launch_ns = self._fixed_ns / (self._values.get("launches") or 1)
 
     def summary(self) -> dict[str, Any]:
-        return {
-            "folder": str(self.folder),
-            **{name: self._values.get(name) for name in _TIMES},
-            "verdict": self._read["verdict"],
-            "caveats": self._read["caveats"],
-        }
-
-    @cached_property
-    def launches(self) -> dict[int, tuple[str, float, float]]:
-        """The name, weight and time of each that has a result."""
-        return {
-            int(cell_number(row, "id", place, whole=True)): (
-                cell_text(row["name"]),
-                cell_number(row, "weight", place),
-                cell_number(row, "time", place),
-            )
-            for place, row in read_rows(self._file(paths.KERNELS), ("id", "name", "weight", "time"))
-            if row["time"]
-        }
-
-    @cached_property
-    def views(self) -> dict[str, dict[str, float]]:
-        """The time of each part, by its view and name."""
-        views: defaultdict[str, defaultdict[str, float]] = defaultdict(lambda: defaultdict(float))
-        if (path := self._file(paths.BREAKDOWN)).is_file():
-            for place, row in read_rows(path, ("by", "name", "time")):
-                views[row["by"]][cell_text(row["name"])] += cell_number(row, "time", place)
-        else:
-            sampled = sum(weight * ns for _, weight, ns in self.launches.values())
-            for name, weight, ns in self.launches.values():
-                views["kernel"][name] += weight * ns / sampled * self.time.value
-        for metric, share in self._values.items():
-            if share is not None and metric.startswith(_SLOTS):
-                views["stall"]["launch"] = self.fixed_ns
-                running = self.time.value - self.fixed_ns
-                views["stall"][metric.removeprefix(_SLOTS)] = share * running
-        for name, resource in RESOURCES.items():
-            if (share := self._values.get(f"bound_{name}")) is not None:
-                views["bound"][resource.title] = share * self.time.value
-        return dict(views)
-
-    def as_drawn(self, plan: Plan) -> Plan | None:
-        """The plan as far as this result took it; None if its weights show another plan."""
-        drawn = np.flatnonzero(np.isin(plan.design.ids, list(self.launches)))
-        if len(drawn) < len(self.launches) or self._values.get("launches") != plan.total_launches:
-            return None
-        prefix = max(int(drawn[-1]) + 1, plan.prefix)
-        plan = plan.extended(prefix).without(
-            {*plan.design.ids[:prefix].tolist()} - {*self.launches}
-        )
-        weights = [self.launches[launch][1] for launch in plan.launches]
-        return plan if np.allclose(weights, [*plan.weights.values()], 1e-4, 1e-5) else None
+        times = {name: self._values.get(name) for name in _TIMES}
+        return {key: self._read[key] for key in ("folder", "verdict", "caveats")} | times
 
     def counter(self, plan: Plan, name: str) -> tuple[dict[int, float], float]:
         """As `Simulation.counter`, but of the time alone."""
         assert name == "time"
-        fixed = self.fixed_ns / plan.total_launches
-        return {i: self.launches[i][2] - fixed for i in plan.launches}, self.fixed_ns
+        return {i: self._launch(i)["time"] - self._launch_ns for i in plan.launches}, self._fixed_ns
+
+    def views(self, plan: Plan | None) -> dict[str, Times]:
+        """Each adds up to the time. Stalls and bounds are those of the shared draws, if any."""
+        weights = plan.weights if plan else {i: x["weight"] for i, x in self._launches.items()}
+        views: defaultdict[str, Times] = defaultdict(lambda: defaultdict(float))
+        for launch, weight in weights.items():
+            each = self._launch(launch)
+            views["kernel"][each["name"]] += weight * each["time"]
+            for column in _STALLS.keys() & each:
+                running_ns = each["time"] - self._launch_ns
+                views["stall"][_STALLS[column]] += weight * running_ns * each[column]
+            for column in _BOUNDS.keys() & each:
+                views["bound"][_BOUNDS[column]] += weight * each["time"] * each[column]
+        totals = {by: _scaled(times, self.time.value) for by, times in views.items()}
+        if "stall" in views:
+            running = _scaled(views["stall"], self.time.value - self._fixed_ns)
+            totals["stall"] = {"launch": self._fixed_ns, **running}
+        return totals | self._breakdown()
+
+    def _breakdown(self) -> dict[str, Times]:
+        views: defaultdict[str, Times] = defaultdict(lambda: defaultdict(float))
+        if (path := self._file(paths.BREAKDOWN)).is_file():
+            for place, row in read_rows(path, ("by", "name", "time")):
+                views[row["by"]][cell_text(row["name"])] += cell_number(row, "time", place)
+        return dict(views)
+
+    @cached_property
+    def _launches(self) -> dict[int, dict[str, Any]]:
+        """The rows of kernels.csv that have a time."""
+        launches, numbers = {}, ("weight", "time", *_STALLS, *_BOUNDS)
+        for place, row in read_rows(self._file(paths.KERNELS), ("id", "name", "weight", "time")):
+            if row["time"]:
+                cells = {key: cell_number(row, key, place) for key in numbers if row.get(key)}
+                launch = int(cell_number(row, "id", place, whole=True))
+                launches[launch] = {"name": cell_text(row["name"]), "weight": 0, **cells}
+        return launches
+
+    def _launch(self, launch: int) -> dict[str, Any]:
+        if launch not in self._launches:
+            raise WarpmillError(f"{self._file(paths.KERNELS)}: it has no time for launch {launch}")
+        return self._launches[launch]
 
     def _file(self, pattern: str) -> Path:
         return self.folder / Path(pattern).name
 
 
 def _shared_plan(first: _Result, second: _Result) -> Plan | None:
-    """The draws that both simulated, if they are of one workload's plan."""
-    for result in (first, second) if first.workload == second.workload else ():
-        with suppress(WarpmillError):
-            plan = Plan.read(result.folder.resolve().parent / Path(paths.PLAN).name)
-            if (one := first.as_drawn(plan)) and (other := second.as_drawn(plan)):
-                shared = plan.extended(min(one.prefix, other.prefix))
-                shared = shared.without({*one.failed, *other.failed})
-                return shared if shared.launches else None
-    return None
+    """The draws that both simulated, if they are of one workload and were drawn alike."""
+    one, other = first.plan, second.plan
+    if not (one and other and first.workload == second.workload):
+        return None
+    if one.design.to_json() != other.design.to_json():
+        return None
+    shared = min(one, other, key=lambda plan: plan.prefix).without([*one.failed, *other.failed])
+    return shared if shared.launches else None
 
 
 def _speedup(first: _Result, second: _Result, plan: Plan | None) -> Estimate:
-    """Of the times with communication. On shared draws, the error that they share cancels."""
+    """The ratio of the times with communication, and the narrower of two intervals.
+
+    On shared draws, the error that the times share cancels. But one time may rest on so many more
+    draws that it is better to let the errors add up.
+    """
     added = first.communication_ns, second.communication_ns
     before, after = (
         Estimate(value + ns, low and low + ns, high and high + ns)
         for (value, low, high), ns in zip((first.time, second.time), added, strict=True)
     )
-    value = before.value / after.value
-    if plan:
-        paired = paired_ratio(plan, first, second, "time", added)
-        if paired and paired.low is not None and paired.high is not None:
-            # One of the two may rest on more draws.
-            return Estimate(value, min(paired.low, value), max(paired.high, value))
-    elif before.low and before.high and after.low and after.high:
-        return Estimate(value, before.low / after.high, before.high / after.low)
-    return Estimate(value, None, None)
+    value, intervals = before.value / after.value, []
+    paired = paired_ratio(plan, first, second, "time", added) if plan else None
+    if paired and paired.low is not None and paired.high is not None:
+        ends = [value] if paired.low == paired.high else [value, paired.low, paired.high]
+        intervals.append((min(ends), max(ends)))
+    if before.low and before.high and after.low and after.high:
+        intervals.append((before.low / after.high, before.high / after.low))
+    low, high = min(intervals, key=lambda ends: ends[1] - ends[0], default=(None, None))
+    return Estimate(value, low, high)
 
 
-def _changes(view: str, before: dict[str, float], after: dict[str, float]) -> list[dict[str, Any]]:
+def _scaled(times: Mapping[str, float], total: float) -> Times:
+    factor = total / (sum(times.values()) or 1)
+    return {name: ns * factor for name, ns in times.items()}
+
+
+def _changes(by: str, before: Times, after: Times) -> Iterator[dict[str, Any]]:
     """The largest first."""
     times = ((name, before.get(name, 0.0), after.get(name, 0.0)) for name in before | after)
-    return [
-        {"by": view, "name": name, "time_a": a, "time_b": b, "change": b - a}
-        for name, a, b in sorted(times, key=lambda each: -abs(each[2] - each[1]))
-    ]
+    for name, a, b in sorted(times, key=lambda each: (-abs(each[2] - each[1]), each[0])):
+        yield {"by": by, "name": name, "time_a": a, "time_b": b, "change": b - a}

@@ -62,7 +62,7 @@ def provenance(results: Results) -> dict[str, Any]:
         "logs": {i: log for i in plan.launches if (log := simulation.result(i).log)},
     }
     digests = {launch: simulation.traces[launch]["digest"] for launch in plan.launches}
-    return {**for_sharing(record), "traces": digests}
+    return {**for_sharing(record), "traces": digests, "plan": plan.to_json()}
 
 
 def summary(results: Results, figures: Sequence[Statistic]) -> str:

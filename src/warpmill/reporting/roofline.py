@@ -25,7 +25,7 @@ class Point(NamedTuple):
 class Roofline(NamedTuple):
     bandwidth: float
     slope: tuple[Place, Place]
-    ceilings: list[tuple[str, float, Place]]  # with their rates, and where they leave the slope
+    ceilings: list[tuple[str, Place]]  # each with where it leaves the slope
     points: list[Point]
     # Each value, and its place.
     intensities: list[tuple[float, float]]
@@ -79,7 +79,7 @@ def roofline(parts: Mapping[str, Part], peaks: Peaks, memory: str) -> Roofline |
     return Roofline(
         bandwidth,
         (on_slope(max(10.0**y.first, 10.0**x.first * bandwidth)), on_slope(max(ceilings.values()))),
-        [(name, peak, on_slope(peak)) for name, peak in ceilings.items()],
+        [(name, on_slope(peak)) for name, peak in ceilings.items()],
         points,
         x.ticks(),
         y.ticks(),

@@ -25,6 +25,8 @@ Codes = NDArray[np.integer]
 # The spread of rates that is assumed before the sample shows any: within a kernel, and at least
 # between kernels. Both are shares of the rate.
 _SPREAD_WITHIN, _SPREAD_BETWEEN = 0.2, 0.2
+# From 16 µs on, a kernel's launches are alike whatever their durations.
+_LONG_OCTAVE = 14
 
 
 @dataclass(frozen=True)
@@ -38,12 +40,14 @@ class StandIns:
     table: LaunchTable
     confidence: float
     draws: Integers  # the rows of the simulated launches, ascending
+    weights: Reals
     draw_ns: Reals  # their times, less the fixed cost
     fixed_ns: float
     blends: csr_array  # groups by draws
     # One entry for each launch.
     groups: Integers
     multiples: Reals
+    is_guess: NDArray[np.bool_]  # no launch of its kernel, and near its duration, was simulated
 
     @classmethod
     def of(cls, table: LaunchTable, plan: Plan, times: dict[int, float], known: float) -> Self:
@@ -51,7 +55,7 @@ class StandIns:
         weighed, sizes = plan.weights, sizes_of(table.duration_ns)
         draws, weights = table.rows_of(list(weighed)), np.array([*weighed.values()])
         draw_ns = np.array([times[launch] for launch in weighed], float)
-        groups, blends = _group(table, draws, weights)
+        groups, blends, is_guess = _group(table, draws, weights)
 
         multiples, rates = sizes.astype(float), (blends @ draw_ns)[groups]
         multiples[draws] = 0
@@ -60,8 +64,8 @@ class StandIns:
         multiples[draws] = 1
         # In a region, weights can be so small that nothing is left.
         multiples *= (weights @ draw_ns) / (multiples @ rates) if left < 0 else 1
-        fixed_ns = known / len(table)
-        return cls(table, plan.confidence, draws, draw_ns, fixed_ns, blends, groups, multiples)
+        of_draws = draws, weights, draw_ns, known / len(table), blends
+        return cls(table, plan.confidence, *of_draws, groups, multiples, is_guess)
 
     @cached_property
     def durations(self) -> Reals:
@@ -69,13 +73,23 @@ class StandIns:
         return self.fixed_ns + self.multiples * rates[self.groups]
 
     def totals(self, parts: Codes, count: int, values: Reals) -> Reals:
-        """The sums over `count` parts of the run of `values`, which have a row for each draw."""
-        totals: Reals = self._by_group(parts, count, self.multiples) @ (self.blends @ values)
+        """The sums over `count` parts of the run of `values`, which have a row for each draw.
+
+        A guess would bring another kernel's counts, so it has those of the rest of its part.
+        """
+        every = self._by_group(parts, count, self.multiples)
+        known = self._by_group(parts, count, self.multiples * ~self.is_guess)
+        every_ns, known_ns = (each @ (self.blends @ self.draw_ns) for each in (every, known))
+        factors = np.divide(every_ns, known_ns, np.ones(count), where=known_ns > 0)
+        totals: Reals = known @ (self.blends @ values) * factors[:, None]
+        totals[np.bincount(parts, minlength=count) == len(parts)] = self.weights @ values
         return totals
 
     def is_known(self, parts: Codes, count: int) -> NDArray[np.bool_]:
-        """Whether most of each part's time is in kernels of which some launch was simulated."""
-        return np.bincount(parts, self.durations * (2 * self._is_guess - 1), count) <= 0
+        """Whether at most half of each part's time is guessed, or the part is the whole run."""
+        excess = np.bincount(parts, self.durations * (2 * self.is_guess - 1), count)
+        excess[np.bincount(parts, minlength=count) == len(parts)] = 0
+        return excess <= 0
 
     def times(self, parts: Codes, count: int, run: Estimate) -> list[Estimate]:
         """Each part's time, given the run's. benchmarks/breakdown.py tries the intervals.
@@ -85,7 +99,7 @@ class StandIns:
         """
         unsimulated = self.durations - self.fixed_ns
         unsimulated[self.draws] = 0
-        own = unsimulated * ~self._is_guess
+        own = unsimulated * ~self.is_guess
         values, rest, squares, guessed = (
             np.bincount(parts, column, count)
             for column in (self.durations, unsimulated, own**2, unsimulated - own)
@@ -111,10 +125,6 @@ class StandIns:
         return sizes_of(self.table.duration_ns)[self.draws]
 
     @cached_property
-    def _is_guess(self) -> NDArray[np.bool_]:
-        return ~np.isin(self.table.name.codes, self.table.name.codes[self.draws])
-
-    @cached_property
     def _doubts(self) -> tuple[float, float]:
         """How far a draw's rate may be from its kernel's, and a kernel's from the others'."""
         rates = np.log((self.draw_ns + self.fixed_ns).clip(1) / self._draw_sizes)
@@ -129,18 +139,35 @@ class StandIns:
         return csr_array((amounts, (parts, self.groups)), (count, self.blends.shape[0]))
 
 
-def _group(table: LaunchTable, draws: Integers, weights: Reals) -> tuple[Integers, csr_array]:
-    """Each launch joins the closest likeness that has a draw. One shape may do unlike work."""
+def _group(
+    table: LaunchTable, draws: Integers, weights: Reals
+) -> tuple[Integers, csr_array, NDArray[np.bool_]]:
+    """Each launch joins the closest likeness that has a draw.
+
+    Duration is part of it, since one kernel may be bound by DRAM on much data, and by the cost of
+    its launch on little. Two overlapping bands let it match a neighbouring octave.
+    """
     sizes, each = sizes_of(table.duration_ns), np.arange(len(draws))
     names, octaves = name_codes(table), np.log2(sizes).astype(np.int64)
-    closest = paired(shape_codes(table), octaves)
+    bands = (np.minimum(octaves + shift, _LONG_OCTAVE) // 2 for shift in (0, 1))
+    of_kernel = [
+        paired(shape_codes(table), octaves),
+        *(paired(names, x) for x in (octaves, *bands)),
+    ]
     groups, blends = np.full(len(table), -1), [eye_array(len(draws))]
     groups[draws] = each
-    for codes in (closest, paired(names, octaves), names, octaves, np.zeros_like(names)):
+
+    def join(codes: Integers) -> None:
         drawn, of_draw = np.unique(codes[draws], return_inverse=True)
         joining = (groups < 0) & np.isin(codes, drawn)
         first = sum(blend.shape[0] for blend in blends)
         groups[joining] = first + np.searchsorted(drawn, codes[joining])
         covered = np.bincount(of_draw, weights * sizes[draws])
         blends.append(csr_array((weights / covered[of_draw], (of_draw, each))))
-    return groups, vstack(blends, format="csr")
+
+    for codes in of_kernel:
+        join(codes)
+    is_guess = groups < 0
+    join(octaves)
+    join(np.zeros_like(names))
+    return groups, vstack(blends, format="csr"), is_guess

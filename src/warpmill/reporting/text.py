@@ -40,13 +40,16 @@ def quantity(value: float | None, unit: str = "", digits: int = 3) -> str:
 
 
 def interval(value: float, low: float | None, high: float | None, unit: str = "") -> str:
-    """In the unit that suits the value; empty if it has no width."""
+    """In the unit that suits the value; empty if it has hardly any width."""
     if low is None or high is None or low == high:
         return ""
     if unit == "fraction":
         return f"{percent(low)} to {percent(high)}"
-    (_, first, last), name = in_one_unit([value, low, high], unit)
-    return f"{first} to {last} {name}".rstrip()
+    for digits in (3, 4):
+        (_, first, last), name = in_one_unit([value, low, high], unit, digits)
+        if first != last:
+            return f"{first} to {last} {name}".rstrip()
+    return ""
 
 
 def duration(ns: float, digits: int = 4, space: str = "\N{NO-BREAK SPACE}") -> str:

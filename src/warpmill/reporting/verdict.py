@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from warpmill.models.bounds import RESOURCES
-from warpmill.reporting.text import in_one_unit, quantity
+from warpmill.reporting.text import in_one_unit, percent, quantity
 
 Metrics = Mapping[str, float | None]
 
@@ -36,7 +36,7 @@ def host_verdict(metrics: Metrics) -> str:
         return ""
     copies = "copies or other ranks" if metrics.get("communication_time") else "copies"
     return (
-        f"kernels take only {kernels / elapsed:.0%} of {'a step' if of_step else 'the run'}; "
+        f"kernels take {percent(kernels / elapsed)} of {'a step' if of_step else 'the run'}; "
         f"in the rest, the GPU waits for the host or for {copies}"
     )
 
