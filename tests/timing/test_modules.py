@@ -322,6 +322,8 @@ WHEN_COMPILED = [
     ("self.unknown = 1", "unknown"),
     ("self.zero = self.zero + 'one'", "add"),
     ("self.zero = missing", "missing"),
+    ("self.zero += access.pc / 2", "an int cannot hold a float"),
+    ("self.table[self.zero] = helper(0.5)", "an int cannot hold a float"),
 ]
 
 

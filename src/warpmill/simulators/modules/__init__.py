@@ -17,7 +17,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.core import types
+from numba.core import ir, types
 from numba.core.errors import NumbaWarning
 from numpy.typing import NDArray
 
@@ -163,6 +163,7 @@ class _Code:
             raise
         except Exception as error:  # Numba raises many kinds
             raise self._not_compiled(name, error) from None
+        self._check_assignments(names["hook"])
         self._kept.append(entry)
         (result,) = entry.overloads.values()
         return int(result.library.get_pointer_to_function(result.fndesc.llvm_func_name))
@@ -177,6 +178,22 @@ class _Code:
         if not isinstance(getattr(given, "type", given), types.Integer | types.Boolean):
             cause = f"{name} must return {gives.__name__}, and not {given}"
             raise self.definition.error(self.definition.line_of(name), cause)
+
+    def _check_assignments(self, hook: Any) -> None:
+        """It would do the same to a float that is stored in a field or a list."""
+        for compiled in hook.overloads.values():
+            typed = compiled.type_annotation
+            for step, signature in typed.calltypes.items():
+                if isinstance(step, ir.SetAttr | ir.SetItem | ir.StaticSetItem):
+                    given = typed.typemap[step.value.name]
+                    held = getattr(signature.args[0], "dtype", None)
+                    held = signature.args[-1] if isinstance(step, ir.SetAttr) else held
+                    if isinstance(given, types.Float) and isinstance(held, types.Integer):
+                        cause = "an int cannot hold a float; declare it float, or use // or round()"
+                        raise self.definition.error(step.loc.line, cause)
+            for kind in typed.typemap.values():
+                if isinstance(kind, types.Dispatcher):
+                    self._check_assignments(kind.dispatcher)
 
     def _guarded(self, name: str, entry: Callable[[int], Any]) -> Callable[..., int]:
         def call(result: Any, _: object, address: int) -> int:
