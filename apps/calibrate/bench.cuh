@@ -49,6 +49,11 @@ double quantile(std::vector<T> values, double share) {
   return values[size_t(share * (values.size() - 1))];
 }
 
+template <typename T>
+double mean(const std::vector<T>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0) / values.size();
+}
+
 // As a YAML comment.
 template <typename T>
 void print_spread(const char* what, const std::vector<T>& values) {
@@ -56,7 +61,7 @@ void print_spread(const char* what, const std::vector<T>& values) {
   for (int percent : {0, 10, 25, 40, 50, 60, 75, 90, 95, 98, 100}) {
     printf(" %d: %.0f,", percent, quantile(values, percent / 100.0));
   }
-  printf(" mean %.0f\n", std::accumulate(values.begin(), values.end(), 0.0) / values.size());
+  printf(" mean %.0f\n", mean(values));
 }
 
 // The least of several runs, in nanoseconds.
@@ -86,9 +91,27 @@ __device__ __forceinline__ unsigned cycle() {
   return now;
 }
 
-__global__ void spin(unsigned cycles) {
+__device__ __forceinline__ void wait(unsigned cycles) {
   for (const unsigned start = cycle(); cycle() - start < cycles;) {
   }
+}
+
+__global__ void spin(unsigned cycles) { wait(cycles); }
+
+// This load stays between the readings of the clock around it.
+__device__ __forceinline__ unsigned load_past_l1(const void* address) {
+  unsigned value;
+  asm volatile("ld.global.cg.u32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
+  return value;
+}
+
+// Puts the numbers below 2^bits in an order without a pattern.
+__device__ __forceinline__ unsigned shuffle(unsigned number, int bits) {
+  for (unsigned factor : {0x9E3779B1u, 0x85EBCA6Bu}) {
+    number = number * factor & (1u << bits) - 1;
+    number ^= number >> (bits + 1) / 2;
+  }
+  return number;
 }
 
 // Under load, which the first runs bring about.

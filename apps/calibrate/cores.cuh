@@ -217,10 +217,7 @@ inline double blocks_per_cycle() {
   return rate(32);
 }
 
-__global__ void hold_sm(unsigned cycles) {
-  for (const unsigned start = cycle(); cycle() - start < cycles;) {
-  }
-}
+__global__ void hold_sm(unsigned cycles) { wait(cycles); }
 
 // Each block takes all of an SM's shared memory, so blocks follow each other.
 inline double block_launch_cycles() {

@@ -1,4 +1,4 @@
-// Latencies and bandwidths of the caches and DRAM.
+// Latencies, and the bandwidths of the caches.
 #pragma once
 
 #include "bench.cuh"
@@ -15,10 +15,8 @@ __global__ void time_loads(const unsigned* lines, unsigned* cycles) {
 #pragma unroll 1
   for (int load = 0; load < 2 * kLines; ++load) {
     const unsigned* address = lines + load % kLines * kPitch;
-    unsigned value;
     const unsigned start = cycle();
-    asm volatile("ld.global.cg.u32 %0, [%1];" : "=r"(value) : "l"(address) : "memory");
-    sink = value;
+    sink = load_past_l1(address);
     times[load] = cycle() - start;
   }
   for (int load = 0; load < 2 * kLines; ++load) cycles[load] = times[load];
@@ -147,35 +145,3 @@ inline double l2_write_cycles() {
 }
 
 inline double l2_atomic_cycles() { return store_cycles<true>(2 * sms(), 1) * l2_slices() / 4; }
-
-inline double dram_gb_per_s() {
-  const double transfers_per_ns = 2e-6 * attribute(cudaDevAttrMemoryClockRate);
-  return transfers_per_ns * attribute(cudaDevAttrGlobalMemoryBusWidth) / 8;
-}
-
-__global__ void copy(const uint4* in, uint4* out) {
-  const size_t i = size_t(blockIdx.x) * blockDim.x + threadIdx.x;
-  out[i] = in[i];
-}
-
-struct SharesOfPeak {
-  double reading, copying;
-};
-
-// Measured once, because the driver's clearing of freed memory would slow a second run.
-inline SharesOfPeak shares_of_peak() {
-  static Array<uint4> data(kLargerThanL2 / sizeof(uint4)), other(data.count);
-  static Array<unsigned> sink(1);
-  const double least_ns = kLargerThanL2 / dram_gb_per_s();
-  static const SharesOfPeak shares{
-      least_ns / time_of([] { read_once(data, sink); }),
-      2 * least_ns / time_of([] { copy<<<data.count / 512, 512>>>(data.data, other.data); })};
-  return shares;
-}
-
-inline double dram_efficiency() { return shares_of_peak().reading; }
-
-inline double dram_turnaround() {
-  printf("  # copying %.3f\n", shares_of_peak().copying);
-  return std::max(shares_of_peak().reading / shares_of_peak().copying - 1, 0.0);
-}

@@ -7,3 +7,5 @@ scale:
   interconnect_bytes_per_cycle: 2
   interconnect_request_cycles: 0.5
   store_bytes_per_cycle: 2
+  l2_tlb_lookups_per_cycle: 2
+  page_walks_per_cycle: 2

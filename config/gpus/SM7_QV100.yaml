@@ -51,8 +51,11 @@ parameters:
   shared_latency: 20                 # [config]
   l1_latency: 28                     # assumed: 20 of [config], and the pipeline around it
   l1_ways: 8                         # assumed
+  l1_miss_registers: 512             # [config]
   store_bytes_per_cycle: 64          # assumed: no limit but the link
   bulk_copy_latency: 170             # it has no bulk copies; for Hopper traces
+
+  l1_tlb_entries: 0                  # [config] has no TLBs
 
   interconnect_bytes_per_cycle: 32   # [config] a sector a flit
   interconnect_request_cycles: 1     # [config] a flit a cycle
@@ -60,6 +63,7 @@ parameters:
   l2_coalescer_cycles: 0
   l2_kb: 6144                        # [config]
   l2_ways: 24                        # [config]
+  l2_miss_registers: 384             # [config] 192 in each of a channel's two slices
   l2_partitions: 1                   # [config]
   l2_slices: 64                      # [config]
   l2_slice_bytes_per_cycle: 32       # [config]
@@ -71,6 +75,12 @@ parameters:
   dram_gb_per_s: 870                 # [config] 32 channels of 16 bytes, both edges of 850 MHz
   dram_efficiency: 0.85              # assumed
   dram_channels: 32                  # [config]
+  dram_banks: 16                     # [config]
+  dram_row_bytes: 2048               # [config] by its mapping of addresses
+  dram_row_cycles: 40                # [config]
+  dram_activation_cycles: 3          # [config]
+  dram_write_activation_cycles: 3    # [config]
+  dram_row_open_ns: 28.2             # [config] a precharge and an activation
   dram_fetch_bytes: 32               # [config]
   dram_latency_ns: 130               # [config] 100 cycles, and a row's activation and read
   dram_refresh_interval_ns: 3900     # assumed

@@ -63,8 +63,17 @@ parameters:
   shared_latency: 23                 # [calibrate]
   l1_latency: 32                     # [calibrate]
   l1_ways: 8                         # assumed
+  l1_miss_registers: 512             # [calibrate]
   store_bytes_per_cycle: 32          # [calibrate] 5.3 cycles for a line, 2.05 for a word
   bulk_copy_latency: 170             # assumed
+
+  tlb_page_kb: 16384                 # [calibrate]
+  l1_tlb_entries: 16                 # [calibrate]
+  l2_tlb_entries: 4096               # [calibrate]
+  l2_tlb_latency: 10                 # [calibrate]
+  l2_tlb_lookups_per_cycle: 21.6     # [calibrate]
+  page_walk_latency: 94              # [calibrate] on an H200, whose memory is well beyond the reach
+  page_walks_per_cycle: 1.55         # [calibrate]
 
   interconnect_bytes_per_cycle: 64   # assumed; [calibrate] 60
   interconnect_request_cycles: 2     # fitted
@@ -72,6 +81,7 @@ parameters:
   l2_coalescer_cycles: 20            # fitted to L2 read sectors
   l2_kb: 51200                       # [calibrate]
   l2_ways: 16                        # assumed
+  l2_miss_registers: 193             # [calibrate]
   l2_dirty_share: 0.44               # stores reach DRAM once they exceed this much of L2
   l2_partitions: 2                   # [calibrate] sees two latencies, equally often
   l2_slices: 80                      # assumed: 8 for each memory controller of [spec]
@@ -82,10 +92,17 @@ parameters:
   l2_far_cycles: 193                 # [calibrate] between the quartiles of reads from DRAM
 
   dram_gb_per_s: 3352                # [calibrate]
-  dram_efficiency: 0.95              # [calibrate]
+  dram_efficiency: 0.967             # [calibrate] 0.95 in order, which includes the opening of rows
   dram_turnaround: 0.047             # [calibrate]
-  dram_write_wait_ns: 500            # fitted to the latency of loads among stores
+  dram_write_wait_ns: 500            # fitted to the latency of loads among stores; [calibrate] 340
   dram_channels: 80                  # [spec] 5120 bits, assumed 64 a channel
+  dram_banks: 32                     # [calibrate]
+  dram_row_bytes: 512                # [calibrate]
+  dram_row_cycles: 60                # [calibrate]
+  dram_activation_cycles: 3.3        # [calibrate]
+  dram_write_activation_cycles: 4.2  # [calibrate]
+  dram_row_miss_cycles: 0.3          # fitted; [calibrate] 0.56, where reordering finds no row twice
+  dram_row_open_ns: 0                # [calibrate] it closes a row when no request waits for it
   dram_fetch_bytes: 64               # fitted to DRAM read sectors
   dram_latency_ns: 150               # [calibrate]
   dram_refresh_interval_ns: 3900     # assumed

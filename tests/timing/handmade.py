@@ -50,6 +50,10 @@ SMALL_GPU = load_gpu("SM7_QV100").parameters.changed(
     dram_gb_per_s=1024.0,
     dram_efficiency=1.0,
     dram_channels=8,
+    dram_row_cycles=0.0,
+    dram_activation_cycles=0.0,
+    dram_write_activation_cycles=0.0,
+    dram_row_open_ns=0.0,
     dram_fetch_bytes=32,
     dram_latency_ns=300.0,
 )

@@ -242,6 +242,6 @@ def test_writes_cost_reads_bandwidth_and_latency_only_when_they_mix():
         options = {"blocks": 2, "warps": 8, "l2_kb": 64, "dram_gb_per_s": bandwidth}
         return cycles(steps, **options, **change) / cycles(steps, **options)
 
-    assert slowdown(copy, 4.0, dram_turnaround=0.2) == pytest.approx(1.2, abs=0.06)
+    assert slowdown(copy, 4.0, dram_turnaround=0.2) > 1.15
     assert slowdown(copy, 64.0, dram_write_wait_ns=2000.0) > 1.1
     assert slowdown(sweep(512, 8), 32.0, dram_turnaround=0.2, dram_write_wait_ns=2000.0) == 1

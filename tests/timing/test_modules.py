@@ -148,6 +148,31 @@ def test_useless_prefetches_are_evicted_or_stay(written):
     assert outcomes(counters) == [10, 0, 0, 6, 4]
 
 
+@pytest.mark.parametrize(
+    ("place", "scarce"),
+    [
+        ("l1_prefetcher", {"l1_miss_registers": 8}),
+        ("l2_prefetcher", {"l2_miss_registers": 2}),
+        ("l2_prefetcher", {"dram_row_cycles": 1000.0, "dram_banks": 1}),
+    ],
+)
+def test_a_useless_prefetcher_costs_time_with_bandwidth_to_spare(written, place, scarce):
+    path = written("""
+        class Useless(Prefetcher):
+            def on_access(self, access):
+                self.prefetch(access.line_address + 100_000)
+        """)
+
+    def slowdown(**changes):
+        steps = [*(stream_in(128 * line) for line in range(64)), USE]
+        runs = [counted(steps, modules, **changes) for modules in ({place: path}, {})]
+        with_it, without = (each["cycles"] - each["launch_cycles"] for each in runs)
+        return with_it / without
+
+    assert slowdown() < 1.15
+    assert slowdown(**scarce) > 1.5
+
+
 def test_two_level_stays_in_a_group_until_all_of_it_waits():
     def switches(steps, size):
         modules, parameters = {"warp_scheduler": shipped("two_level")}, {"group_size": size}
@@ -255,6 +280,21 @@ def test_a_mapping_to_one_place_gives_its_bandwidth(written, hook, sectors_a_cyc
     assert cycles == pytest.approx(4 * 2000 * 4 / sectors_a_cycle + 500, rel=0.05)
 
 
+def test_a_mapping_chooses_banks_and_rows(written):
+    path = written("""
+        class Alternating(AddressMapping):
+            banks: int = 1
+            def bank(self, line_address, count):
+                return line_address % self.banks
+            def row(self, line_address, count):
+                return line_address % 2
+        """)
+    for banks, misses in ((1, 8), (2, 2)):
+        modules = {"address_mapping": path}
+        counters = counted(past_l1(*range(8)), modules, {"banks": banks}, dram_channels=1)
+        assert counters["dram_row_misses"] == misses
+
+
 KEEPS_FIRST = """
     class Marked(Line):
         order: int
@@ -279,6 +319,21 @@ def test_a_history_and_a_sequence_carry_the_policys_state_and_no_counts(written,
     _, in_sequence = BUILTIN.simulate_sequence([first, second], gpu)
     for counters in (after_history.counters, in_sequence.counters):
         assert (l2_hits(counters), counters["fills"]) == (7, 2)
+
+
+def test_the_untraced_blocks_of_a_cut_launch_evict_by_the_policy_and_uncounted(written, tmp_path):
+    def steps(block, warp):
+        """All stream through new lines, and the last traced block reads what the history left."""
+        return past_l1(*range(7)) if block == 249 else past_l1(100 + block)
+
+    gpu = gpu_with({"l2_replacement": written(KEEPS_FIRST)}, max_blocks_per_sm=1, **ONE_SET)
+    with (tmp_path / "log").open("wb") as log:
+        past = Past(log)
+        past.add(make_trace(past_l1(*range(8))))
+        history = past.history()
+    cut = BUILTIN.simulate_after(history, make_trace(steps, 256, cut=Cut(2, 8)), gpu)
+    assert (cut.status, l2_hits(cut.counters)) == ("cut", 7)
+    assert cut.counters["fills"] == cut.counters["dram_read_sectors"] / 4
 
 
 def test_every_edit_gives_its_own_result(written):

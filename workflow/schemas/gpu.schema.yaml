@@ -157,10 +157,26 @@ $defs:
       l1_latency: {type: integer, minimum: 1, maximum: 10000, description: The latency of a load that
           hits L1., unit: cycles}
       l1_ways: {type: integer, minimum: 1, maximum: 256, description: L1's associativity.}
+      l1_miss_registers: {type: integer, minimum: 1, maximum: 65536, default: 512, description: How many
+          loads an L1 can await; a load takes one for every four lines that it misses.}
       store_bytes_per_cycle: {type: number, minimum: 0.1, maximum: 65536, description: 'What L1 can send
           to L2, counting 32 bytes for each address.', unit: bytes/cycle}
       bulk_copy_latency: {type: integer, minimum: 0, maximum: 100000, description: The time from a bulk
           copy to its first request., unit: cycles}
+      tlb_page_kb: {type: integer, minimum: 1, maximum: 1073741824, default: 2048, description: What an
+          entry of a TLB covers., unit: KB}
+      l1_tlb_entries: {type: integer, minimum: 0, maximum: 1024, default: 0, description: The size of
+          an SM's TLB; 0 makes translation free.}
+      l2_tlb_entries: {type: integer, minimum: 1, maximum: 1048576, default: 4096, description: The size
+          of the TLB that all SMs share.}
+      l2_tlb_latency: {type: integer, minimum: 0, maximum: 100000, default: 0, description: What a miss
+          in an SM's TLB adds., unit: cycles}
+      l2_tlb_lookups_per_cycle: {type: number, minimum: 0.001, maximum: 65536, default: 1024.0, description: How
+          many such misses the GPU can serve., unit: 1/cycle}
+      page_walk_latency: {type: integer, minimum: 0, maximum: 100000, default: 0, description: What a
+          miss in the shared TLB adds to that., unit: cycles}
+      page_walks_per_cycle: {type: number, minimum: 0.001, maximum: 65536, default: 1024.0, description: How
+          many of those it can serve., unit: 1/cycle}
       interconnect_bytes_per_cycle: {type: number, minimum: 0.1, maximum: 65536, description: 'The bandwidth
           between one SM and L2, each way.', unit: bytes/cycle}
       interconnect_request_cycles: {type: number, minimum: 0, maximum: 1000, description: The least time
@@ -172,6 +188,8 @@ $defs:
       l2_kb: {type: integer, minimum: 1, maximum: 1048576, description: The capacity of all of L2's partitions.,
         unit: KB}
       l2_ways: {type: integer, minimum: 1, maximum: 256, description: L2's associativity.}
+      l2_miss_registers: {type: integer, minimum: 1, maximum: 65536, default: 512, description: How many
+          lines L2 can await from each channel of DRAM.}
       l2_dirty_share: {type: number, minimum: 0, maximum: 1, default: 1.0, description: 'The share of
           a set that may be dirty, beyond which its oldest dirty line is written back.', unit: fraction}
       l2_partitions: {type: integer, minimum: 1, maximum: 16, description: 'The parts of L2, each of which
@@ -190,13 +208,27 @@ $defs:
       dram_gb_per_s: {type: number, minimum: 1, maximum: 1000000, description: DRAM's peak bandwidth.,
         unit: GB/s}
       dram_efficiency: {type: number, minimum: 0.01, maximum: 1, description: The share of the peak that
-          reading alone can sustain., unit: fraction}
+          reads of open rows can sustain., unit: fraction}
       dram_turnaround: {type: number, minimum: 0, maximum: 100, default: 0.0, description: The share of
-          time that is added when half the traffic is writes., unit: fraction}
+          time that turning between reads and writes adds when they are equally many., unit: fraction}
       dram_write_wait_ns: {type: number, minimum: 0, maximum: 100000, default: 0.0, description: How long
           reads wait for bursts of writes that fill all the time which they leave., unit: ns}
       dram_channels: {type: integer, minimum: 1, maximum: 4096, description: The number of independent
           queues.}
+      dram_banks: {type: integer, minimum: 1, maximum: 1024, default: 16, description: The banks of a
+          channel.}
+      dram_row_bytes: {type: integer, minimum: 128, maximum: 1048576, default: 1024, description: The
+          length of a row., unit: bytes}
+      dram_row_cycles: {type: number, minimum: 0, maximum: 100000, default: 0.0, description: The least
+          time from opening a row to opening another in its bank (tRC)., unit: DRAM cycles}
+      dram_activation_cycles: {type: number, minimum: 0, maximum: 100000, default: 0.0, description: The
+          least time from opening a row for a read to opening another in its channel., unit: DRAM cycles}
+      dram_write_activation_cycles: {type: number, minimum: 0, maximum: 100000, default: 0.0, description: That
+          time after opening one for a write., unit: DRAM cycles}
+      dram_row_miss_cycles: {type: number, minimum: 0, maximum: 100000, default: 0.0, description: The
+          time for which opening a row keeps its channel from moving data., unit: DRAM cycles}
+      dram_row_open_ns: {type: number, minimum: 0, maximum: 100000, default: 0.0, description: The part
+          of `dram_latency_ns` that a read of an open row is spared., unit: ns}
       dram_fetch_bytes:
         enum: [32, 64, 128]
         type: integer

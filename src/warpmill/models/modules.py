@@ -42,6 +42,7 @@ _SCALARS = {int: Annotated[Integer, Field(ge=-(2**63), lt=2**63)], float: Number
 _MODELS_COUNTERS = re.compile(
     r"stall_.*|l1_local_sectors|l2_(atomic|dirtied)_sectors|forced_releases|polls_skipped"
     r"|(vector|tensor)_flops|(tensor|load_store)_cycles|l2_busy_bytes|grid_blocks"
+    r"|l[12]_(miss_wait_cycles|tlb_misses)|dram_(row_hits|row_misses|turnarounds)"
     r"|(l1_)?prefetches_(issued|useful|late|unused|resident)"
 )
 

@@ -34,11 +34,21 @@ _Sizes = Annotated[
 _FetchBytes = Annotated[
     Literal[32, 64, 128], BeforeValidator(as_number), Field(json_schema_extra={"unit": "bytes"})
 ]
+_Count = Annotated[Integer, _range(1, 65_536)]
+_Rate = Annotated[Number, _range(0.001, 65_536, "1/cycle")]
+_DramCycles = Annotated[Number, _range(0, 100_000, "DRAM cycles")]
+
+
+def _power_of_two(size: int) -> int:
+    if size.bit_count() != 1:
+        raise ValueError(f"{size} is not a power of two")
+    return size
 
 
 class Parameters(Model):
     """Cycles are the SMs', and L2 cycles are at `l2_clock_mhz`.
 
+    In a DRAM cycle, a channel at its peak moves 32 bytes.
     A latency runs from an instruction's issue to the issue of one that depends on it.
     """
 
@@ -154,10 +164,28 @@ class Parameters(Model):
     """The latency of a load that hits L1."""
     l1_ways: _Ways
     """L1's associativity."""
+    l1_miss_registers: _Count = 512
+    """How many loads an L1 can await; a load takes one for every four lines that it misses."""
     store_bytes_per_cycle: _Bandwidth
     """What L1 can send to L2, counting 32 bytes for each address."""
     bulk_copy_latency: _Delay
     """The time from a bulk copy to its first request."""
+
+    # TLBs
+    tlb_page_kb: Annotated[Integer, _range(1, 1 << 30, "KB"), AfterValidator(_power_of_two)] = 2048
+    """What an entry of a TLB covers."""
+    l1_tlb_entries: Annotated[Integer, _range(0, 1024)] = 0
+    """The size of an SM's TLB; 0 makes translation free."""
+    l2_tlb_entries: Annotated[Integer, _range(1, 1 << 20)] = 4096
+    """The size of the TLB that all SMs share."""
+    l2_tlb_latency: _Delay = 0
+    """What a miss in an SM's TLB adds."""
+    l2_tlb_lookups_per_cycle: _Rate = 1024.0
+    """How many such misses the GPU can serve."""
+    page_walk_latency: _Delay = 0
+    """What a miss in the shared TLB adds to that."""
+    page_walks_per_cycle: _Rate = 1024.0
+    """How many of those it can serve."""
 
     # Interconnect and L2
     interconnect_bytes_per_cycle: _Bandwidth
@@ -172,6 +200,8 @@ class Parameters(Model):
     """The capacity of all of L2's partitions."""
     l2_ways: _Ways
     """L2's associativity."""
+    l2_miss_registers: _Count = 512
+    """How many lines L2 can await from each channel of DRAM."""
     l2_dirty_share: Annotated[Number, _range(0, 1, "fraction")] = 1.0
     """The share of a set that may be dirty, beyond which its oldest dirty line is written back."""
     l2_partitions: Annotated[Integer, _range(1, 16)]
@@ -193,13 +223,29 @@ class Parameters(Model):
     dram_gb_per_s: Annotated[Number, _range(1, 1_000_000, "GB/s")]
     """DRAM's peak bandwidth."""
     dram_efficiency: Annotated[Number, _range(0.01, 1, "fraction")]
-    """The share of the peak that reading alone can sustain."""
+    """The share of the peak that reads of open rows can sustain."""
     dram_turnaround: Annotated[Number, _range(0, 100, "fraction")] = 0.0
-    """The share of time that is added when half the traffic is writes."""
+    """The share of time that turning between reads and writes adds when they are equally many."""
     dram_write_wait_ns: _Nanoseconds = 0.0
     """How long reads wait for bursts of writes that fill all the time which they leave."""
     dram_channels: Annotated[Integer, _range(1, 4096)]
     """The number of independent queues."""
+    dram_banks: Annotated[Integer, _range(1, 1024)] = 16
+    """The banks of a channel."""
+    dram_row_bytes: Annotated[
+        Integer, _range(_LINE_BYTES, 1 << 20, "bytes"), AfterValidator(_power_of_two)
+    ] = 1024
+    """The length of a row."""
+    dram_row_cycles: _DramCycles = 0.0
+    """The least time from opening a row to opening another in its bank (tRC)."""
+    dram_activation_cycles: _DramCycles = 0.0
+    """The least time from opening a row for a read to opening another in its channel."""
+    dram_write_activation_cycles: _DramCycles = 0.0
+    """That time after opening one for a write."""
+    dram_row_miss_cycles: _DramCycles = 0.0
+    """The time for which opening a row keeps its channel from moving data."""
+    dram_row_open_ns: _Nanoseconds = 0.0
+    """The part of `dram_latency_ns` that a read of an open row is spared."""
     dram_fetch_bytes: _FetchBytes
     """The least that a miss in L2 reads."""
     dram_latency_ns: _Nanoseconds

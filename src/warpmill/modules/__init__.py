@@ -166,3 +166,11 @@ class AddressMapping:
     def channel(self, line_address: int, count: int) -> int:
         """Which of DRAM's channels holds it. They are divided in order among L2's partitions."""
         raise NotImplementedError
+
+    def bank(self, line_address: int, count: int) -> int:
+        """Which of that channel's banks holds it."""
+        raise NotImplementedError
+
+    def row(self, line_address: int, count: int) -> int:
+        """Which row of that bank holds it. There are more than any address needs."""
+        raise NotImplementedError

@@ -122,7 +122,21 @@ def find_way(
     return way
 
 
-@inlined
+@not_inlined
+def way_for_untraced(own: CacheHooks, caches: Cache, first: int, way: int, tag: int) -> int:
+    """Where the module puts a stand-in for an untraced block's miss, which it does not count."""
+    access, socket = own.access, own.replacement
+    kept = access.line_address, access.set, access.hit, socket.counters
+    access.line_address, access.set = tag, first // caches.ways
+    access.hit, socket.counters = False, 0
+    hooks.select(socket, int64(0), first, caches.ways)
+    is_read = not (access.is_write or access.is_atomic or access.is_prefetch)
+    way = _replace(socket, caches, first, way, tag, caches.lines[way].tag == tag, is_read)
+    access.line_address, access.set, access.hit, socket.counters = kept
+    return way
+
+
+@not_inlined
 def _replace(
     socket: Socket, caches: Cache, first: int, way: int, tag: int, is_hit: bool, is_read: bool
 ) -> int:

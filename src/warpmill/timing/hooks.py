@@ -30,6 +30,8 @@ class Socket:
     on_issue: int
     slice: int
     channel: int
+    bank: int
+    row: int
 
     is_used: bool
     address: int  # of this record

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmill._core.jit import inlined
-from warpmill.timing import cache, l2
+from warpmill.timing import cache, l2, tlb
 from warpmill.timing.cache import Line
 from warpmill.timing.hardware import SECTOR_BYTES, Hardware, Setup
 from warpmill.timing.l2 import L2
 from warpmill.timing.servers import Time, hash_to, serve
 from warpmill.timing.tables import Floats, Table, table
+from warpmill.timing.tlb import Tlbs
 
 _COALESCER_LINES = 4096
 
@@ -32,6 +33,7 @@ class Interconnect(NamedTuple):
     to_l2: Floats
     from_l2: Floats
     open_reads: Table[Line]  # of each coalescer
+    tlbs: Tlbs
     l2: L2
 
 
@@ -51,6 +53,7 @@ def build(setup: Setup, sms: int, behind: L2) -> Interconnect:
         to_l2=np.zeros(sms),
         from_l2=np.zeros(sms),
         open_reads=table(Line, coalescers * _COALESCER_LINES),
+        tlbs=tlb.build(setup, sms),
         l2=behind,
     )
 
@@ -61,6 +64,7 @@ def read(links: Interconnect, sm: int, tag: int, sectors: int, now: int) -> int:
     gpu, route = links.gpu, links.routes[sm]
     cycles = cache.count_sectors(sectors) * links.read_sector_cycles
     cycles = max(cycles, gpu.interconnect_request_cycles)
+    now = tlb.translate(links.tlbs, sm, tag, now)
     at = serve(links.from_l2, sm, links.time.turn, now, cycles)
     place = route.coalescer * _COALESCER_LINES + hash_to(tag, _COALESCER_LINES)
     open_read = links.open_reads[place]
@@ -79,6 +83,7 @@ def write(links: Interconnect, sm: int, tag: int, sectors: int, turns: int, now:
     """When L2 has taken a store, or the SM has the result of an atomic, which has `turns`."""
     # The address takes as long as a sector.
     cycles = (1 + cache.count_sectors(sectors)) * links.store_sector_cycles
+    now = tlb.translate(links.tlbs, sm, tag, now)
     at, partition = serve(links.to_l2, sm, links.time.turn, now, cycles), links.routes[sm].partition
     if turns:
         return l2.atomic(links.l2, partition, tag, sectors, turns, at) + links.l2.timing.latency

@@ -6,18 +6,21 @@ It takes the request in hand, a line in each cycle from `start`, and gives when 
 from typing import NamedTuple
 
 from warpmill._core.jit import inlined, not_inlined
-from warpmill.timing import cache, cache_hooks, hooks, interconnect, l2
+from warpmill.timing import cache, cache_hooks, hooks, interconnect, l2, miss_registers
 from warpmill.timing.cache import Cache, Line, Stamp
 from warpmill.timing.cache_hooks import CacheHooks, Kind
 from warpmill.timing.coalescer import Request
 from warpmill.timing.hardware import LINE_BYTES, SECTOR_BYTES, Hardware, Setup
 from warpmill.timing.hooks import Socket
 from warpmill.timing.interconnect import Interconnect
+from warpmill.timing.miss_registers import MissRegisters
+from warpmill.timing.ops import Action, Op
 from warpmill.timing.servers import hash_to
 from warpmill.timing.tables import address_of, table
 
 _STORE_BUFFER_LINES = 8
 _MERGING_CYCLES = 256
+_LINES_PER_REGISTER = 4  # of one load
 
 
 class Counters:
@@ -25,6 +28,7 @@ class Counters:
     l1_read_hits: int
     l1_write_sectors: int
     l1_local_sectors: int  # read or written; the three above are of global memory
+    l1_miss_wait_cycles: int  # for a register or a line, added up over the misses
 
 
 class L1(NamedTuple):
@@ -35,6 +39,8 @@ class L1(NamedTuple):
     counters: Counters
     cache: Cache
     store_buffers: Cache
+    misses: MissRegisters
+    awaited_lines: MissRegisters  # a load needs lines for its data even if it bypasses L1
     hooks: CacheHooks
     scheduler: Socket  # its module may follow the loads
 
@@ -48,12 +54,15 @@ def build(setup: Setup, sms: int, size: int, request: Request, stamp: Stamp) -> 
         setup.socket("warp_scheduler"),
     )
     scheduler.access = address_of(own.access)
+    misses = miss_registers.build(sms, setup.parameters.l1_miss_registers)
     return L1(
         setup.gpu,
         request,
         setup.counters.add(Counters),
         caches,
         Cache(table(Line, sms * _STORE_BUFFER_LINES), 1, _STORE_BUFFER_LINES, stamp),
+        misses,
+        miss_registers.build(sms, sets * ways)._replace(held_until=misses.held_until),
         own._replace(are_used=own.are_used or "warp_scheduler" in setup.modules),
         scheduler,
     )
@@ -76,6 +85,22 @@ def _claim(l1: L1, sm: int, tag: int, sectors: int, kind: Kind, now: int) -> Lin
     return line
 
 
+@inlined
+def _miss(
+    l1: L1, links: Interconnect, sm: int, tag: int, sectors: int, needs_line: bool, now: int
+) -> int:
+    """With the register that was taken last."""
+    if needs_line:
+        miss_registers.take(l1.awaited_lines, sm)
+    start = max(now, l1.misses.held_until[sm])
+    l1.counters.l1_miss_wait_cycles += start - now
+    ready_at = interconnect.read(links, sm, tag, sectors, start)
+    miss_registers.keep_until(l1.misses, sm, ready_at)
+    if needs_line:
+        miss_registers.keep_until(l1.awaited_lines, sm, ready_at)
+    return ready_at
+
+
 @not_inlined
 def _tell(l1: L1, links: Interconnect, sm: int, tag: int, sectors: int, now: int) -> None:
     """Tell the modules of a load, and start the prefetches that they ask for."""
@@ -92,17 +117,20 @@ def _tell(l1: L1, links: Interconnect, sm: int, tag: int, sectors: int, now: int
         missing = cache_hooks.lacks(caches, first, tag, own.prefetches.sectors[place])
         if missing:
             line = _claim(l1, sm, tag, missing, Kind.PREFETCH, now)
-            cache.fill(line, missing, now, interconnect.read(links, sm, tag, missing, now))
+            miss_registers.take(l1.misses, sm)
+            cache.fill(line, missing, now, _miss(l1, links, sm, tag, missing, True, now))
             way = cache.way_for(caches, first, tag)
             cache_hooks.note_prefetch(own, way, tag, missing, line.ready_at)
 
 
 @inlined
-def read(l1: L1, links: Interconnect, sm: int, is_local: bool, bypass: bool, start: int) -> int:
-    request, done_at = l1.request, start
+def read(l1: L1, links: Interconnect, sm: int, is_local: bool, op: Op, start: int) -> int:
+    request, done_at, bypass = l1.request, start, op.bypasses_l1
+    # A copy that bypasses L1 has its place in shared memory.
+    needs_lines = not (bypass and op.action == Action.COPY)
     for place in range(request.lines):
         cache.host_prefetch_set(l1.cache, _first_way(l1.cache, sm, request.line[place]))
-    count = misses = 0
+    count = misses = missed_lines = 0
     for place in range(request.lines):
         tag, sectors, now = request.line[place], request.sectors[place], start + place
         line = l1.cache.lines[0] if bypass else _claim(l1, sm, tag, sectors, Kind.READ, now)
@@ -112,12 +140,16 @@ def read(l1: L1, links: Interconnect, sm: int, is_local: bool, bypass: bool, sta
             if not misses:
                 l2.host_prefetch_sets(links.l2, links.routes[sm].partition)
             misses += cache.count_sectors(missing)
-            ready_at = interconnect.read(links, sm, tag, missing, now)
+            if missed_lines % _LINES_PER_REGISTER == 0:
+                miss_registers.take(l1.misses, sm)
+            missed_lines += 1
+            ready_at = _miss(l1, links, sm, tag, missing, needs_lines, now)
             if bypass:
                 done_at = max(done_at, ready_at)
                 continue
             cache.fill(line, missing, now, ready_at)
-        done_at = max(done_at, cache.available_at(line, sectors, now + l1.gpu.l1_latency))
+        hit_at = max(now, l1.misses.held_until[sm]) + l1.gpu.l1_latency
+        done_at = max(done_at, cache.available_at(line, sectors, hit_at))
         if l1.hooks.are_used and not bypass:
             _tell(l1, links, sm, tag, sectors, now)
     if is_local:

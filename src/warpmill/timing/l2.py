@@ -11,13 +11,14 @@ import numpy as np
 
 from warpmill._core.jit import inlined, int64, not_inlined
 from warpmill.models.parameters import Parameters
-from warpmill.timing import cache, cache_hooks, dram, hooks
+from warpmill.timing import cache, cache_hooks, dram, hooks, miss_registers
 from warpmill.timing.cache import Cache, Line, Stamp
 from warpmill.timing.cache_hooks import UNTRACED_LINES, CacheHooks, Kind
 from warpmill.timing.coalescer import Request
 from warpmill.timing.counters import Weight
 from warpmill.timing.dram import Dram
 from warpmill.timing.hardware import ALL_SECTORS, SECTOR_BYTES, Hardware, Setup
+from warpmill.timing.miss_registers import MissRegisters
 from warpmill.timing.servers import Time, hash_to, serve
 from warpmill.timing.tables import NONE, Floats, Table, row, table
 
@@ -33,6 +34,7 @@ class Counters:
     l2_atomic_sectors: int
     l2_dirtied_sectors: int
     l2_busy_bytes: int  # what the slices could have read in the time that they were busy
+    l2_miss_wait_cycles: int  # for a register, added up over the misses
 
 
 class Timing:
@@ -60,6 +62,7 @@ class L2(NamedTuple):
     dirty_ways: int
     slices_per_partition: int
     slices: Floats  # when each falls free
+    misses: MissRegisters  # of each channel of DRAM
     dram: Dram
     hooks: CacheHooks
 
@@ -81,6 +84,7 @@ def build(setup: Setup, request: Request, lines: Table[Line] | None, is_cut: boo
         dirty_ways=round(gpu.l2_ways * gpu.l2_dirty_share),
         slices_per_partition=gpu.l2_slices_per_partition,
         slices=np.zeros(gpu.l2_partitions * gpu.l2_slices_per_partition),
+        misses=miss_registers.build(gpu.dram_channels, gpu.l2_miss_registers),
         dram=dram.build(setup),
         hooks=cache_hooks.build(setup, "l2", request, partitions, 1),
     )
@@ -189,19 +193,19 @@ def _fill_untraced(l2: L2, partition: int, tag: int, dirty: int) -> None:
 
     What was there before the launch is then evicted, and write-backs begin, as early in the traced
     blocks' run as in the whole grid's. These lines give way, in no order, to those of the traced
-    blocks, which so keep all of L2 for the data that they reuse.
+    blocks, and never evict them, so the traced blocks keep all of L2 for the data that they reuse.
     """
     weight = min(l2.weight.blocks, _MOST_UNTRACED) + hash_to(tag >> 5, _FRACTIONS) / _FRACTIONS
     for number in range(1, int(weight)):
         other = UNTRACED_LINES + tag + number * _UNTRACED_STRIDE
         first = first_way(l2.cache, partition, other)
         way = cache.way_for(l2.cache, first, other)
-        line = l2.cache.lines[way]
-        if line.used > _FRACTIONS:  # a traced block's
+        if l2.hooks.replacement.is_used:
+            way = cache_hooks.way_for_untraced(l2.hooks, l2.cache, first, way, other)
+        line = cache_hooks.line_in(l2.hooks, l2.cache, way)
+        if way == NONE or (line.used > 0 and line.tag < UNTRACED_LINES):  # a traced block's
             continue
         cache.claim(line, other)
-        if l2.hooks.replacement.is_used:
-            hooks.reset_row(l2.hooks.replacement, way)
         line.valid, line.dirty = ALL_SECTORS, line.dirty | dirty
         line.used = 1 + hash_to(other, _FRACTIONS)
         place = _excess_dirty(l2, first) if dirty else NONE
@@ -216,8 +220,21 @@ def _fetch(l2: L2, line: Line, sectors: int, at: int) -> int:
     if missing:
         fetch_bytes = max(l2.gpu.dram_fetch_bytes, l2.request.fetch_bytes)
         fetched = cache.absent(line, dram.widen(missing, fetch_bytes))
-        cache.fill(line, fetched, at, dram.read(l2.dram, line.tag, fetched, at))
+        cache.fill(line, fetched, at, _miss(l2, line.tag, fetched, at))
     return cache.available_at(line, sectors, at)
+
+
+@inlined
+def _miss(l2: L2, tag: int, sectors: int, at: int) -> int:
+    channel = dram.channel_of(l2.dram, tag)
+    miss_registers.take(l2.misses, channel)
+    taken_at = max(l2.misses.held_until[channel], l2.time.quantum)
+    start = max(at, taken_at)
+    l2.counters.l2_miss_wait_cycles += start - at
+    ready_at = dram.read(l2.dram, channel, tag, sectors, start)
+    # As with every queue, a request that is late does not reserve the register far ahead.
+    miss_registers.keep_until(l2.misses, channel, taken_at + ready_at - start)
+    return ready_at
 
 
 @not_inlined
@@ -254,6 +271,8 @@ def read(l2: L2, partition: int, tag: int, sectors: int, arrival: int) -> int:
         ready_at = _fetch(l2, source, missing, at)
         if home != partition:
             cache.fill(line, missing, at, ready_at + l2.timing.far_cycles)
+    else:
+        at = max(at, l2.misses.held_until[dram.channel_of(l2.dram, tag)])
     at = cache.available_at(line, sectors, at)
     if l2.hooks.are_used:
         _tell(l2, tag, sectors, Kind.READ, arrival)

@@ -107,7 +107,7 @@ def access(memory: Memory, warp: Warp, slot: int, op: Op, words: Ints, head: int
     request.fetch_bytes = op.fetch_bytes
     start = occupy(memory, sm, now, request.lines)
     if op.action == Action.LOAD or op.action == Action.COPY:
-        return l1.read(memory.l1, memory.links, sm, is_local, op.bypasses_l1, start)
+        return l1.read(memory.l1, memory.links, sm, is_local, op, start)
     turns = coalescer.most_at_one_address(words, at, mask) if op.action == Action.ATOMIC else 0
     size = count_lanes(mask) * op.width
     done_at = l1.write(memory.l1, memory.links, sm, is_local, size, turns, start)

@@ -205,6 +205,13 @@ def test_the_built_in_model_takes_a_gpgpusim_config(name):
         dram_gb_per_s=102.4,
         dram_channels=4,
         dram_latency_ns=50 + 40 / 0.8,
+        l1_miss_registers=64,
+        l2_miss_registers=2 * 64,
+        dram_banks=8,
+        dram_row_open_ns=24 / 0.8,
+        dram_row_cycles=0,
+        dram_activation_cycles=0,
+        dram_write_activation_cycles=0,
         # From the defaults of GPGPU-Sim and Accel-Sim.
         int_lanes=32,
         fp64_lanes=16,
@@ -218,10 +225,13 @@ def test_the_built_in_model_takes_a_gpgpusim_config(name):
     )
     assert gpu.ignored == [
         "-gpgpu_clock_domains(L2=500.0)",
-        *("-gpgpu_shmem_size", "-gpgpu_cache:dl1", "-gpgpu_gmem_skip_L1D"),
-        f"{L2}(allocation=m,write_allocation=L,indexing=P,mshr_kind=A,mshrs=64,mshr_merges=4,"
+        "-gpgpu_shmem_size",
+        "-gpgpu_cache:dl1(sets=4,ways=32,allocation=m,write_allocation=L,indexing=L,mshr_kind=A,"
+        "mshr_merges=4,miss_queue=8,result_queue=0,port_bytes=32)",
+        "-gpgpu_gmem_skip_L1D",
+        f"{L2}(allocation=m,write_allocation=L,indexing=P,mshr_kind=A,mshr_merges=4,"
         "miss_queue=8,result_queue=0,port_bytes=32)",
-        *("-gpgpu_dram_burst_length", "-gpgpu_dram_timing_opt(nbk=8)", "-specialized_unit_1"),
+        *("-gpgpu_dram_burst_length", "-specialized_unit_1"),
     ]
     assert load_gpu(f"{name}-L2_DOUBLE", [Path("gpus")]).parameters.l2_kb == 512
 

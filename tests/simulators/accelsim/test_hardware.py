@@ -62,6 +62,14 @@ def test_fields_that_are_not_honoured_are_listed(text, ignored):
     assert read_hardware(options(BARE + text)).ignored == ignored
 
 
+def test_banks_are_timed_in_the_cycles_in_which_a_channel_moves_a_sector():
+    # A bus of 4 bytes at two transfers a clock takes four clocks for one.
+    text = f"{CONFIG} -gpgpu_dram_buswidth 4 -gpgpu_dram_timing_opt nbk=16:RRD=6:RC=40"
+    expected = {"dram_banks": 16, "dram_row_cycles": 10, "dram_activation_cycles": 1.5}
+    assert parameters(text).items() >= expected.items()
+    assert parameters(f"{text} {SIMPLE_DRAM}")["dram_row_cycles"] == 0
+
+
 def test_an_extra_sets_the_parameters_that_depend_on_it():
     gpu = BuiltinOptions()
     assert gpu.start_from(options(CONFIG + TRACE_CONFIG), "base")["sms"] == 20

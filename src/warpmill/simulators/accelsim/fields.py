@@ -54,13 +54,14 @@ def _honoured(name: str, fields: dict[str, str], options: Mapping[str, str]) -> 
     if name == TRACE_TIMING + "int":  # one latency serves integers and FP32
         latency = options.get(TRACE_TIMING + "sp", "").partition(",")[0]
         return {"latency": latency} | read("interval")
+    sized = ["sets"] if _same(options.get("-gpgpu_adaptive_cache_config", "0"), "0") else []
     return {
         "-gpgpu_clock_domains": {"interconnect": first, "L2": first} | read("core", "DRAM"),
         "-gpgpu_shader_core_pipeline": {"warp_size": "32"} | read("threads"),
-        # Of L1, only the capacity.
-        "-gpgpu_cache:dl1": _LIKE_OURS | {"write": "T"} | read("sets"),
-        "-gpgpu_cache:dl2": _LIKE_OURS | {"write": "B"} | read("sets", "ways"),
-        "-gpgpu_dram_timing_opt": read("RCD", "RP", "CL"),
+        # Of L1, only the miss registers and, unless it is adaptive, the capacity.
+        "-gpgpu_cache:dl1": _LIKE_OURS | {"write": "T"} | read("mshrs", *sized),
+        "-gpgpu_cache:dl2": _LIKE_OURS | {"write": "B"} | read("sets", "ways", "mshrs"),
+        "-gpgpu_dram_timing_opt": read("nbk", "RRD", "RCD", "RP", "RC", "CL"),
         "-dram_write_queue_size": read("size"),
         TRACE_TIMING + "spec_op_3": read("interval"),
     }.get(name, fields)

@@ -177,9 +177,30 @@ def _dram_latency_ns(it: _Reader) -> float:
     queue = it.count("-dram_latency") / it.number(_CLOCKS)
     if it.is_on(_SIMPLE_DRAM):
         return round(1000 * queue, 1)
+    return round(1000 * (queue + _dram_timing(it, "RP", "RCD", "CL") / it.number(_CLOCKS, 3)), 1)
+
+
+def _dram_timing(it: _Reader, *names: str) -> int:
+    """The sum of these fields. The simple model has neither banks nor rows."""
+    if it.is_on(_SIMPLE_DRAM):
+        return 0
     timing = fields_of("-gpgpu_dram_timing_opt", it.text("-gpgpu_dram_timing_opt"))
-    steps = sum(int(timing.get(step, 0)) for step in ("RP", "RCD", "CL"))
-    return round(1000 * (queue + steps / it.number(_CLOCKS, 3)), 1)
+    return sum(int(timing.get(name, 0)) for name in names)
+
+
+def _dram_cycles(name: str) -> Callable[[_Reader], float]:
+    """In one of ours, a channel moves a sector."""
+
+    def read(it: _Reader) -> float:
+        channel_bytes_per_us = _dram_gb_per_s(it) * 1000 / it.count("-gpgpu_n_mem")
+        us = _dram_timing(it, name) / it.number(_CLOCKS, 3)
+        return round(us * channel_bytes_per_us / _SECTOR_BYTES, 2)
+
+    return read
+
+
+def _mshrs(it: _Reader, cache: str) -> int:
+    return int(fields_of(cache, it.text(cache))["mshrs"])
 
 
 def _scheduler(it: _Reader) -> str:
@@ -268,15 +289,26 @@ _TRANSLATIONS = {
     "sfu_latency": _Translation(lambda it: _pipe(it, "sfu", "latency") + _AROUND_PIPE),
     "shared_latency": _same_as("-gpgpu_smem_latency"),
     "l1_latency": _Translation(lambda it: it.count("-gpgpu_l1_latency") + _AROUND_L1),
+    "l1_miss_registers": _Translation(lambda it: _mshrs(it, _L1)),
     "l2_kb": _Translation(_l2_kb, _set_l2_kb),
     "l2_ways": _Translation(lambda it: it.count(_L2, 3)),
     "l2_slices": _Translation(_l2_slices),
+    "l2_miss_registers": _Translation(
+        lambda it: _mshrs(it, _L2) * it.count("-gpgpu_n_sub_partition_per_mchannel")
+    ),
     "l2_latency": _Translation(
         lambda it: it.count("-gpgpu_l1_latency") + it.count("-gpgpu_l2_rop_latency") + _AROUND_L2
     ),
     "dram_gb_per_s": _Translation(_dram_gb_per_s, _set_dram_gb_per_s),
     "dram_channels": _Translation(lambda it: it.count("-gpgpu_n_mem")),
     "dram_latency_ns": _Translation(_dram_latency_ns),
+    "dram_banks": _Translation(lambda it: _dram_timing(it, "nbk") or 1),
+    "dram_row_cycles": _Translation(_dram_cycles("RC")),
+    "dram_activation_cycles": _Translation(_dram_cycles("RRD")),
+    "dram_write_activation_cycles": _Translation(_dram_cycles("RRD")),
+    "dram_row_open_ns": _Translation(
+        lambda it: round(1000 * _dram_timing(it, "RP", "RCD") / it.number(_CLOCKS, 3), 1)
+    ),
 }
 SETTABLE = tuple(name for name, translation in _TRANSLATIONS.items() if translation.write)
 
