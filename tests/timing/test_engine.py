@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+from fnmatch import fnmatch
 from pathlib import Path
 
 import pytest
@@ -89,7 +90,9 @@ def test_blocks_may_straddle_frames_of_growing_warps():
 
 def random_steps(seed, length):
     """Any opcode with any operands, addresses and lanes."""
-    names = [*sorted(opcodes._CLASSES), "NEWOP", "LDG.E.128", "LDS.64", "HMMA.884.F32.F32.STEP0"]
+    # Products in tensor memory are refused without their descriptors.
+    known = (name for name in opcodes._CLASSES if not fnmatch(name, "UTC?MMA"))
+    names = [*sorted(known), "NEWOP", "LDG.E.128", "LDS.64", "HMMA.884.F32.F32.STEP0"]
 
     def steps(block, warp):
         choose = random.Random(f"{seed} {block} {warp}")
