@@ -50,6 +50,7 @@ METRICS = (
     Metric("l2_read_sectors", "sectors", "l2_read_sectors"),
     Metric("l2_write_sectors", "sectors", "l2_write_sectors"),
     Metric("shared_bank_conflicts", "cycles", "shared_bank_conflicts"),
+    Metric("skipped_time_share", "fraction", "skipped_cycles", "cycles"),
     # Where the warp schedulers' cycles went; these seven add up to 1.
     Metric("slots_issued", "fraction", "issued", "issue_slots"),
     Metric("slots_memory", "fraction", "stall_memory", "issue_slots"),

@@ -81,6 +81,9 @@ class Parameters(Model):
     block_launch_cycles: _Delay
     """The time from when a place for a block is free to when the block starts."""
 
+    skip_steady_state: bool = True
+    """Whether the model skips most of a long loop that has settled."""
+
     # Occupancy
     max_warps_per_sm: Annotated[Integer, _range(1, 256)]
     """How many warps an SM can hold."""

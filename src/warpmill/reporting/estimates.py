@@ -14,6 +14,8 @@ from warpmill.sampling.plan import Estimate
 from warpmill.study.simulation import Simulation
 
 _MOST_NAMED = 3
+# Of the time that the model skips in a steady state; benchmarks/simulator_skipping.py checks it.
+_SKIPPING_ERROR = 0.03
 
 
 class Statistic(NamedTuple):
@@ -41,10 +43,19 @@ def estimate_statistics(results: Results) -> list[Statistic]:
 def estimate_metrics(simulation: Simulation, plan: Plan) -> tuple[list[Statistic], list[Statistic]]:
     """warpmill's metrics, and the simulator's own counters in its order."""
     counters = dict.fromkeys(name for i in plan.launches for name in simulation.result(i).counters)
-    return (
-        [_estimate(simulation, plan, metric) for metric in reported_metrics(counters)],
-        [_estimate(simulation, plan, metric) for metric in own_metrics(counters)],
+    reported, own = (
+        [_estimate(simulation, plan, metric) for metric in metrics]
+        for metrics in (reported_metrics(counters), own_metrics(counters))
     )
+    skipped = next(figure.value for figure in reported if figure.metric == "skipped_time_share")
+    return [_widened(figure, skipped or 0) for figure in reported], own
+
+
+def _widened(figure: Statistic, skipped_share: float) -> Statistic:
+    if figure.metric not in ("cycles", "time") or figure.low is None or figure.high is None:
+        return figure
+    error = skipped_share * _SKIPPING_ERROR
+    return figure._replace(low=figure.low * (1 - error), high=figure.high * (1 + error))
 
 
 def lacking_intervals(plan: Plan, figures: Sequence[Statistic]) -> Iterator[str]:

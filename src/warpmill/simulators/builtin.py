@@ -5,7 +5,7 @@ only where it runs.
 """
 
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from io import BytesIO
 from typing import TYPE_CHECKING
@@ -45,16 +45,11 @@ class Builtin:
         return round(own.launch_cycles * (own.clock_mhz / own.l2_clock_mhz))
 
     def simulate(self, trace: "Trace", gpu: Gpu) -> LaunchResult:
-        with _modules(gpu) as modules:
-            return self._simulate(trace, gpu, None, modules)[0]
+        return self._alone(None, trace, gpu)
 
     def simulate_after(self, history: "History", trace: "Trace", gpu: Gpu) -> LaunchResult:
         """As `simulate`, with L2 as the history leaves it."""
-        from warpmill.timing.cache_starts import replay
-
-        with _modules(gpu) as modules:
-            l2 = replay(history, _parameters(gpu), modules)
-            result, _ = self._simulate(trace, gpu, l2, modules)
+        result = self._alone(history, trace, gpu)
         known = min(history.known_bytes / 1024 / gpu.parameters.l2_kb, 1)
         # What is not known matters only to a launch that does not find all its data.
         share = known if result.counters.get("dram_read_sectors") else 1
@@ -63,13 +58,23 @@ class Builtin:
     def simulate_sequence(self, traces: Iterable["Trace"], gpu: Gpu) -> Iterator[LaunchResult]:
         from warpmill.timing.cache_starts import for_next_launch
 
-        l2 = None
+        # The next launch needs L2 as the whole of this one leaves it.
+        l2, gpu = None, _exact(gpu)
         with _modules(gpu) as modules:
             for trace in traces:
                 result, done = self._simulate(trace, gpu, l2, modules)
                 if done:
                     l2 = for_next_launch(done.l2)
                 yield result
+
+    def _alone(self, history: "History | None", trace: "Trace", gpu: Gpu) -> LaunchResult:
+        from warpmill.timing.cache_starts import replay
+        from warpmill.timing.steady_state import Unsettled
+
+        with suppress(Unsettled), _modules(gpu) as modules:
+            l2 = None if history is None else replay(history, _parameters(gpu), modules)
+            return self._simulate(trace, gpu, l2, modules)[0]
+        return self._alone(history, trace, _exact(gpu))
 
     def _simulate(
         self, trace: "Trace", gpu: Gpu, l2: "Table[Line] | None", modules: "Modules"
@@ -113,6 +118,10 @@ def _modules(gpu: Gpu) -> AbstractContextManager["Modules"]:
 def _parameters(gpu: Gpu) -> Parameters:
     assert isinstance(gpu.parameters, Parameters)
     return gpu.parameters
+
+
+def _exact(gpu: Gpu) -> Gpu:
+    return replace(gpu, parameters=_parameters(gpu).changed(skip_steady_state=False))
 
 
 def _smallest_trace() -> "Trace":

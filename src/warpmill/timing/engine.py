@@ -17,6 +17,7 @@ from warpmill.timing.ledger import Ledger
 from warpmill.timing.occupancy import occupancy
 from warpmill.timing.scoreboard import NEVER, cycle_of
 from warpmill.timing.staging import Launch
+from warpmill.timing.steady_state import SteadyState
 from warpmill.timing.survey import survey
 from warpmill.timing.tables import NONE, Floats, Ints, Table, row
 from warpmill.traces.stream import Openings
@@ -177,9 +178,11 @@ def run(
     chip = build(setup, launch.kernel, fit, program, l2, warm, weights, keeps_ledger)
     if warm:
         cache_starts.preload(chip, launch)
-    _feed(chip, launch)
+    may_skip = not (program.has_bulk_or_mbarriers or len(weights) or keeps_ledger)
+    steady_state = SteadyState(setup, chip, launch, may_skip)
+    _feed(chip, launch, steady_state)
+    counters = _with_slots(steady_state.restore(setup.counters.read()), chip, parameters)
     cycles = int(chip.dispatcher.progress.ended_at)
-    counters = _with_slots(setup.counters.read(), chip, parameters)
     for prefix, unit in (("l1_", chip.memory.l1), ("", chip.memory.links.l2)):
         counters |= cache_hooks.count_prefetches(unit.hooks, unit.cache, prefix)
     return Run(
@@ -194,7 +197,7 @@ def run(
     )
 
 
-def _feed(chip: Chip, launch: Launch) -> None:
+def _feed(chip: Chip, launch: Launch, steady_state: SteadyState) -> None:
     position, chunk, pinned = row(_Position), np.zeros(0, np.int64), None
     position.warp_needing_chunk = NONE
     for frame in launch.openings():
@@ -207,6 +210,8 @@ def _feed(chip: Chip, launch: Launch) -> None:
                 return
             if need == _Need.NEXT_CHUNK:
                 chunk = launch.sequel(int(position.chunk))
+            if chip.cores.time.quantum >= steady_state.next_look:
+                steady_state.look()
     raise AssertionError("the trace has fewer warps than its header says")
 
 

@@ -24,7 +24,7 @@ from warpmill.timing.load_store import LINES, WAVEFRONTS, Memory
 from warpmill.timing.ops import Action, Op, Space
 from warpmill.timing.tables import NONE, Ints, Table
 from warpmill.timing.warps import Cores, count_for
-from warpmill.traces.kernel import Instruction, Kernel
+from warpmill.traces.kernel import Counts, Instruction, Kernel
 from warpmill.traces.stream import (
     PIECE_WORDS,
     SCATTERED,
@@ -48,6 +48,9 @@ class Launch(Protocol):
 
     @property
     def kernel(self) -> Kernel: ...
+
+    @property
+    def counts(self) -> Counts: ...
 
     @property
     def code(self) -> tuple[Instruction, ...]: ...

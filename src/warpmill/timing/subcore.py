@@ -48,6 +48,7 @@ def start_warp(chip: Chip, block: int, index: int, frame: Openings, in_frame: in
     mbarriers.start_warp(chip.sync.mbarriers, slot)
     scheduler.admit(cores.schedulers, slot, warp.earliest)
     warp.number = cores.blocks[block].number * cores.layout.warps_per_block + index
+    warp.last = warp.issued + cores.kept[warp.number]
     if cores.schedulers.module.is_used:
         hooks.reset_row(cores.schedulers.module, slot)
 
@@ -70,7 +71,7 @@ def advance(chip: Chip, index: int, horizon: int) -> int:
             _issue(chip, schedulers.subcores[index], slot, now)
             if chip.ledger.is_kept:
                 ledger.charge(chip.ledger, cores.counts, instruction, now)
-        warp.fetched = warp.at < warp.end
+        warp.fetched = warp.at < warp.end and warp.issued != warp.last
         if warp.fetched:
             op = streams.ops[index_of(streams.words[slot, warp.at])]
             warp.earliest = max(
@@ -79,7 +80,7 @@ def advance(chip: Chip, index: int, horizon: int) -> int:
                 scoreboard.operands_ready(chip.scoreboard, slot, op),
             )
             candidate.pipe = op.pipe
-        elif not warp.chunks_left:
+        elif not warp.chunks_left or warp.issued == warp.last:
             _end_warp(cores, chip.dispatcher, chip.sync.barriers, slot, now)
             continue
         candidate.wake = ASLEEP if warp.blocked else warp.earliest

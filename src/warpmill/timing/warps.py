@@ -10,8 +10,9 @@ from warpmill.timing import scheduler
 from warpmill.timing.counters import Counts, set_weight
 from warpmill.timing.hardware import Hardware, Setup
 from warpmill.timing.scheduler import Schedulers
+from warpmill.timing.scoreboard import NEVER
 from warpmill.timing.servers import Time
-from warpmill.timing.tables import NONE, Int32, Table, table
+from warpmill.timing.tables import NONE, Int32, Ints, Table, table
 from warpmill.traces.kernel import Kernel
 
 
@@ -42,6 +43,7 @@ class Warp:
     waits_on: Int32  # a barrier; mbarriers follow the block's own
     number: int  # among the traced warps
     issued: int
+    last: int  # it ends once it has issued so many, if not with its stream
     drained_at: int  # when L2 has taken its stores
     next_chunk: int  # its number in the trace
     chunks_left: int
@@ -66,6 +68,7 @@ class Cores(NamedTuple):
     warps: Table[Warp]
     schedulers: Schedulers
     counts: Counts
+    kept: Ints  # of each traced warp's instructions; see steady_state.py
 
 
 def lay_out(gpu: Hardware, kernel: Kernel, most_blocks_per_sm: int) -> Layout:
@@ -92,7 +95,10 @@ def build(setup: Setup, layout: Layout) -> Cores:
     subcores = layout.sms * setup.parameters.subcores_per_sm
     schedulers = scheduler.build(setup, subcores, layout.warps_per_subcore)
     warps = table(Warp, count_slots(setup.parameters, layout))
-    return Cores(setup.gpu, setup.time, layout, blocks, warps, schedulers, setup.counters.counts())
+    kept = np.full(layout.blocks * layout.warps_per_block, NEVER)
+    return Cores(
+        setup.gpu, setup.time, layout, blocks, warps, schedulers, setup.counters.counts(), kept
+    )
 
 
 @inlined
