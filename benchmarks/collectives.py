@@ -1,13 +1,13 @@
 """The price of collectives against published results of nccl-tests.
 
-    WARPMILL_CORPUS=... python benchmarks/collectives.py
+    python benchmarks/collectives.py FOLDER
 
-The corpus's nccl-tests/ has the tables nccl_perf of github.com/ai-dynamo/aiconfigurator (095f58a),
+FOLDER has the tables nccl_perf of github.com/ai-dynamo/aiconfigurator (095f58a),
 saved as CSV. Each has four collectives on 2, 4 and 8 GPUs, from 512 bytes to 512 MB. Only the
 H100's were used for fitting. The last two cards stand for the presets with the same PCIe.
 """
 
-import os
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -27,7 +27,7 @@ PRESETS = {
 LONG_BYTES = 16 << 20
 
 for name, preset in PRESETS.items():
-    rows = pd.read_csv(Path(os.environ["WARPMILL_CORPUS"], "nccl-tests", f"{name}.csv"))
+    rows = pd.read_csv(Path(sys.argv[1], f"{name}.csv"))
     rows, gpu = rows[rows.nccl_dtype == "half"], load_gpu(preset).parameters
     sizes = 2 * rows.message_size
     calls = zip(map(kind_in, rows.op_name), sizes, rows.num_gpus, strict=True)

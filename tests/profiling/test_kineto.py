@@ -179,11 +179,3 @@ def test_memory_does_not_grow_with_the_file(save):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < path.stat().st_size / 4
-
-
-def test_a_real_profile_is_replayed_to_its_own_length(corpus):
-    profile = read_launches(corpus / "kineto-profiles/alexnet.json.gz", with_dependences=True)
-    starts, ends = profile.dependences.replay(profile.table.duration_ns)
-    kernels = profile.dependences.of_kind("kernel")
-    assert kernels.sum() == len(profile.table) == 79
-    assert ends[kernels].max() - starts[kernels].min() == profile.facts["span_ns"]

@@ -115,9 +115,11 @@ def test_each_kernel_gets_the_calls_that_it_serves():
         select_region(table, {})
 
 
-def test_both_profilers_give_a_real_programs_collectives(corpus):
+def test_both_profilers_give_a_real_programs_collectives():
+    """Two ranks shared one H100, under PyTorch 2.11, NCCL 2.28.9 and nsys 2025.3."""
+    folder = Path(__file__).parents[1] / "profiling" / "two_ranks"
     by_nsys, by_pytorch = (
-        Communication.of(read_profile(corpus / "two-ranks" / name), GPU)
+        Communication.of(read_profile(folder / name), GPU)
         for name in ("nsys.sqlite.xz", "kineto.0.json.gz")
     )
     # Four on each rank are the nodes of a graph.
