@@ -16,13 +16,22 @@ __global__ void copy(const uint4* in, uint4* out) {
   out[i] = in[i];
 }
 
+// Both hold zeros. They are kept, because the driver's clearing of freed memory slows what follows.
+struct Streams {
+  Array<uint4> in{kLargerThanL2 / sizeof(uint4)}, out{in.count};
+};
+
+inline const Streams& streams() {
+  static const Streams both;
+  return both;
+}
+
 struct SharesOfPeak {
   double reading, copying;
 };
 
-// Measured once, because the driver's clearing of freed memory would slow a second run.
 inline SharesOfPeak shares_of_peak() {
-  static Array<uint4> data(kLargerThanL2 / sizeof(uint4)), other(data.count);
+  static const Array<uint4> &data = streams().in, &other = streams().out;
   static Array<unsigned> sink(1);
   const double least_ns = kLargerThanL2 / dram_gb_per_s();
   static const SharesOfPeak shares{
@@ -65,6 +74,7 @@ __global__ void visit_pieces(char* data, int bits, size_t pitch, bool shuffled, 
   if (sum == 1) *sink = sum;
 }
 
+// What it holds is of no matter.
 inline const Array<char>& larger_than_l2() {
   static Array<char> data(2 * kLargerThanL2);
   return data;
@@ -134,11 +144,11 @@ __global__ void time_pairs(const unsigned* data, int distance, int* cycles) {
 
 // It is 0 where the controller closes a row as soon as no request waits for it.
 inline double dram_row_open_ns() {
-  static Array<unsigned> data(kPairs * kPairPitch);
+  const auto* data = reinterpret_cast<const unsigned*>(larger_than_l2().data);
   Array<int> cycles(kPairs);
   const auto after = [&](int distance) {
     empty_l2();
-    time_pairs<<<1, 1>>>(data.data, distance, cycles.data);
+    time_pairs<<<1, 1>>>(data, distance, cycles.data);
     return cycles.read();
   };
   auto saved = after(kPairPitch / 2);
@@ -184,9 +194,8 @@ __global__ void time_conflicts(const unsigned* data, int* cycles) {
 // One line in thousands is in another row of the same bank.
 inline const std::vector<int>& conflict_delays() {
   static const std::vector<int> delays = [] {
-    static Array<unsigned> data((kRivals + 1) * kRivalPitch);
     Array<int> cycles(kRivals);
-    time_conflicts<<<1, 1>>>(data.data, cycles.data);
+    time_conflicts<<<1, 1>>>(reinterpret_cast<unsigned*>(larger_than_l2().data), cycles.data);
     auto found = cycles.read();
     std::sort(found.begin(), found.end());
     found.erase(found.begin(), std::lower_bound(found.begin(), found.end() - 1, kLeastConflict));

@@ -99,12 +99,11 @@ struct UnderLoad {
 };
 
 inline UnderLoad under_load(int warps, bool copying) {
-  static Array<uint4> in(kLargerThanL2 / sizeof(uint4)), out(in.count);
   static Array<unsigned> lines(kProbes * kProbePitch);
   Array<unsigned> results(1 + 2 * kProbes);
-  uint4* target = copying ? out.data : nullptr;
+  uint4 *in = streams().in.data, *out = copying ? streams().out.data : nullptr;
   empty_l2();
-  probe_under_load<<<sms(), 32 * warps>>>(lines.data, in.data, target, results.data);
+  probe_under_load<<<sms(), 32 * warps>>>(lines.data, in, out, results.data);
   const auto all = results.read();
   const std::vector<unsigned> misses(&all[1], &all[1] + kProbes);
   const std::vector<unsigned> hits(all.end() - kProbes, all.end());
