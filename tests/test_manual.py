@@ -13,7 +13,7 @@ from warpmill.study.sweeps import load_sweep
 
 PAGES = [PROJECT / "README.md", *sorted((PROJECT / "docs").glob("*.md"))]
 # As `wc -w` counts them, generated tables included.
-MOST_WORDS = 19_000
+MOST_WORDS = 19_500
 
 
 def prose(page):

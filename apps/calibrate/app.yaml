@@ -1,4 +1,4 @@
-# Microbenchmarks that print an overlay for the GPU that they run on; see docs/model.md.
+# Microbenchmarks that print an overlay for the GPU that they run on; see docs/energy.md.
 # Run the program by itself: a profiler or a tracer changes what it measures.
 build: nvcc -O3 -std=c++17 -arch=native -o calibrate calibrate.cu
 command: ./calibrate

@@ -12,7 +12,7 @@ parameters:
   compute_capability: 100
   clock_mhz: 1980                    # [spec]
   tensor_clock_mhz: 1860             # [spec]
-  clock_drop_mhz: 0                  # assumed: the data sheet's rate is sustained
+  power_limit_w: 1000000             # assumed: the data sheet's rate is sustained
   sms: 148                           # [spec]
   tensor_fma_per_cycle: 256          # [ptxas] HMMA.16816 every 8 cycles
   warpgroup_fma_per_cycle: 1024      # [spec] 2,250 TFLOPS by tcgen05; also for Hopper traces

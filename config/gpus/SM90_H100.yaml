@@ -1,6 +1,5 @@
 # Sources
 #   [calibrate]  what apps/calibrate printed on an H100 80GB HBM3 (docs/validation.md)
-#   [clock]      what benchmarks/simulator_clock.py fitted
 #   [spec]       glennklockwood.com/garden/processors/h100, a digest of NVIDIA's white paper
 #   [occupancy]  cuda_occupancy.h of CUDA 13.0
 #   [ptxas]      stall counts that ptxas 13.0 writes for sm_90
@@ -10,14 +9,13 @@ kind: preset
 description: NVIDIA H100 SXM5 80 GB
 validated_against: Kernels and whole programs on an H100 80GB HBM3, with some held out
 model_error: 0.07
+energy_fitted_on: NVIDIA H100 80GB HBM3
 parameters:
   compute_capability: 90
   clock_mhz: 1980                    # [spec]; [calibrate] 1979
   fixed_clock: false
-  tensor_clock_mhz: 1814             # [clock]
-  clock_drop_load: 0.54              # [clock]
-  clock_drop_mhz: 600                # [clock]
-  load_per_tb_per_s: 0.033           # [clock]
+  tensor_clock_mhz: 1843             # [calibrate]
+  power_limit_w: 700                 # [spec]
   l2_clock_mhz: 1980                 # the clock at which [calibrate] counted
   sms: 132                           # [calibrate]
   launch_cycles: 1260                # an empty kernel: Nsight Systems' duration less ncu's active cycles
@@ -109,3 +107,29 @@ parameters:
   dram_refresh_ns: 310               # [calibrate] the slowest read, less the upper quartile
   link_gb_per_s: 450                 # 18 links of NVLink 4, each 25 GB/s each way
   link_latency_ns: 700               # fitted to nccl-tests; see benchmarks/collectives.py
+
+  # Energy, with each value's standard error
+  idle_w: 70.4                       # [calibrate]
+  leakage_w_per_mb: 0.453            # [calibrate] ± 0.032
+  issue_pj: 99.5                     # [calibrate] ± 11
+  register_pj: 2.71                  # [calibrate] ± 0.42
+  fp32_pj: 0.586                     # [calibrate] ± 1.6
+  int_pj: 2.3                        # [calibrate] ± 1.4
+  fp64_pj: 15.6                      # [calibrate] ± 4
+  sfu_pj: 10.8                       # [calibrate] ± 2.5
+  tensor_fp16_pj: 1.15               # [calibrate] ± 0.075
+  tensor_bf16_pj: 0.989              # [calibrate] ± 0.06
+  tensor_tf32_pj: 1.84               # [calibrate] ± 0.15
+  tensor_fp8_pj: 0.563               # [calibrate] ± 0.058
+  tensor_int8_pj: 0.325              # [calibrate] ± 0.028
+  tensor_fp64_pj: 8.91               # [calibrate] ± 0.69
+  shared_pj: 410                     # [calibrate] ± 35
+  l1_pj: 134                         # [calibrate] ± 16
+  interconnect_pj: 568               # [calibrate] ± 84
+  l2_read_pj: 508                    # [calibrate] ± 58
+  l2_write_pj: 922                   # [calibrate] ± 150
+  l2_atomic_pj: 1370                 # [calibrate] ± 180
+  dram_read_pj: 2660                 # [calibrate] ± 230
+  dram_write_pj: 1820                # [calibrate] ± 260
+  dram_activation_pj: 2920           # [calibrate] ± 900
+  voltage_slope: 1.16                # [calibrate] ± 0.094

@@ -3,7 +3,9 @@ description: Twice the SMs' clock, with tensor cores and links to L2 that are no
 scale:
   clock_mhz: 2
   tensor_clock_mhz: 2
-  clock_drop_mhz: 2
+  # At the same voltage, and with the power for it.
+  fitted_clock_mhz: 2
+  power_limit_w: 2
   # These count the SMs' cycles, and so would speed up too.
   tensor_fma_per_cycle: 0.5
   warpgroup_fma_per_cycle: 0.5

@@ -182,3 +182,14 @@ def test_a_sample_in_which_nothing_changed_is_no_proof():
     base, other = map(speedup_of, summarised(*runs))
     assert base == [1, 1, 1]
     assert 0.95 < other[0] < 0.99 < other[1] < 1.01 < other[2] < 1.05
+
+
+def test_the_energy_delay_product_is_of_the_whole_run():
+    table = table_of([10, 10])
+    runs = (
+        stored(table, lambda _: took(4000, energy_nj=3e6), BASE),
+        stored(table, lambda _: took(1000, energy_nj=6e6), OTHER),
+    )
+    assert [row["energy_delay"] for row in summarised(*runs)] == ["60", "48"]
+    rows = summarised(*runs, table="relative_energy_delay")
+    assert [row["value"] for row in rows] == ["1", "0.8"]

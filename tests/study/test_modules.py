@@ -106,6 +106,8 @@ def test_a_bad_choice_is_refused(modules, name, said):
         ("    table: list[int] = array(0)", "an array's length is a whole number above 0"),
         ("    table: list[int] = array(1 << 40)", "table takes more than"),
         ("    share: float = counter()", "a counter is an int"),
+        ("    seen: int = counter(pj=-1)", "pj is a number of 0 or more, or the name"),
+        ("    seen: int = counter(pj='cost')", "pj is a number .* not 'cost'"),
         ("    limit: int = 1 // 0", "ZeroDivisionError"),
         ("    import helpers", "a module is one file, and cannot import helpers"),
     ],

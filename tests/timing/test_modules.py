@@ -1,10 +1,12 @@
 """Modules, on sequences that can be checked by hand."""
 
 import re
+from dataclasses import replace
 from textwrap import dedent
 
 import pytest
 
+import warpmill
 from timing.handmade import SMALL_GPU, USE, load, make_trace, sass, store, stream_in
 from warpmill._core.errors import WarpmillError
 from warpmill.models.gpu import Gpu
@@ -464,3 +466,18 @@ def test_no_counter_can_take_the_name_of_one_of_the_models(written):
         path = written(f"\nclass Mine(Observer):\n    {name}: int = counter()")
         with pytest.raises(WarpmillError, match=f"mine.py:3: the model has a figure called {name}"):
             read_module(path, "l2_observer")
+
+
+def test_a_counter_is_charged_its_energy_which_counts_against_the_power_limit(written):
+    path = written("""
+        class Table(Observer):
+            lookup_pj: float = 1
+            lookups: int = counter(pj="lookup_pj")
+            def on_access(self, access):
+                self.lookups += 1
+    """)
+    gpu = gpu_with({"l2_observer": path}, {"lookup_pj": 3e6}, fixed_clock=False, power_limit_w=5)
+    trace = make_trace(past_l1(*range(100)))
+    metrics = warpmill.simulate(trace, replace(gpu, energy_fitted_on="a card"))
+    assert metrics["energy"] == metrics["energy_modules"] == 100 * 3000
+    assert metrics["power_limited"] > 0.5

@@ -45,6 +45,8 @@ properties:
       `nothing` adds a caveat to each.}
   model_error: {type: number, minimum: 0, maximum: 100, description: 'The built-in model''s largest error
       in a whole program''s time on a preset, as a fraction.'}
+  energy_fitted_on: {type: string, default: '', description: 'The card whose [energy](energy.md) the parameters
+      give. A `base` does not pass it on.'}
 required: [kind]
 title: GpuFile
 description: A GPU preset or overlay, config/gpus/<NAME>.yaml.
@@ -61,12 +63,8 @@ $defs:
           load.}
       tensor_clock_mhz: {type: number, minimum: 10, maximum: 10000000, default: 100000.0, description: 'The
           SMs'' highest clock once a launch has used the tensor cores, other than for FP64.', unit: MHz}
-      clock_drop_load: {type: number, minimum: 0, maximum: 100, default: 1.0, description: The load beyond
-          which the clock falls further; busy tensor pipes are a load of 1.}
-      clock_drop_mhz: {type: number, minimum: 0, maximum: 100000, default: 0.0, description: How far the
-          clock falls for each unit of further load., unit: MHz}
-      load_per_tb_per_s: {type: number, minimum: 0, maximum: 100, default: 0.0, description: The load
-          that each TB/s of DRAM's traffic adds.}
+      power_limit_w: {type: number, minimum: 1, maximum: 1000000000.0, default: 1000000.0, description: The
+          power beyond which the SMs' clock falls., unit: W}
       l2_clock_mhz: {type: number, minimum: 10, maximum: 100000, description: The clock of L2 and of launching;
           by default the preset's `clock_mhz`., unit: MHz}
       sms: {type: integer, minimum: 1, maximum: 1024, description: The number of streaming multiprocessors.}
@@ -246,6 +244,64 @@ $defs:
           bandwidth to other GPUs, each way.', unit: GB/s}
       link_latency_ns: {type: number, minimum: 0, maximum: 100000, default: 700.0, description: 'The time
           of each step of a collective, from one GPU to the next.', unit: ns}
+      fitted_clock_mhz: {type: number, minimum: 10, maximum: 100000, description: The clock at whose voltage
+          the energies and the leakage hold., unit: MHz}
+      fitted_registers_per_sm: {type: integer, minimum: 1024, maximum: 16777216, description: The size
+          for which `register_pj` holds.}
+      fitted_l1_and_shared_kb: {type: integer, minimum: 1, maximum: 4096, description: The size for which
+          `shared_pj` and `l1_pj` hold., unit: KB}
+      fitted_l2_kb: {type: integer, minimum: 1, maximum: 1048576, description: The size for which L2's
+          energies hold., unit: KB}
+      voltage_slope: {type: number, minimum: 0, maximum: 10, default: 0.0, description: By how many percent
+          the voltage changes for each percent of the clock.}
+      idle_w: {type: number, minimum: 0, maximum: 1000000.0, default: 0.0, description: 'The power of
+          the board and its DRAM, with the chip at rest.', unit: W}
+      leakage_w_per_mb: {type: number, minimum: 0, maximum: 1000000.0, default: 0.0, description: 'What
+          the chip draws with no work, for each MB of registers and caches.', unit: W/MB}
+      issue_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: Fetching
+          and issuing a warp's instruction., unit: pJ}
+      register_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: A lane's
+          read or write of a register., unit: pJ}
+      fp32_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: A lane's FP32
+          or FP16 instruction., unit: pJ}
+      int_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: A lane's integer
+          or logic instruction., unit: pJ}
+      fp64_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: A lane's FP64
+          instruction., unit: pJ}
+      sfu_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: A lane's transcendental
+          or conversion., unit: pJ}
+      tensor_fp16_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: 'A
+          tensor core''s operation, which is half a multiply-add, in FP16.', unit: pJ}
+      tensor_bf16_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: The
+          same in BF16., unit: pJ}
+      tensor_tf32_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: The
+          same in TF32., unit: pJ}
+      tensor_fp8_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: The
+          same in floats of 8 bits or fewer., unit: pJ}
+      tensor_int8_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: The
+          same in integers., unit: pJ}
+      tensor_fp64_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: The
+          same in FP64., unit: pJ}
+      shared_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: 'A wavefront
+          of shared memory, of up to 128 bytes.', unit: pJ}
+      l1_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: A sector that
+          is read or written through L1., unit: pJ}
+      request_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: 'An SM''s
+          request for a line of L2, apart from its sectors.', unit: pJ}
+      interconnect_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: Moving
+          a sector between an SM and L2., unit: pJ}
+      l2_read_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: Reading
+          a sector of L2., unit: pJ}
+      l2_write_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: Writing
+          one., unit: pJ}
+      l2_atomic_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: An atomic
+          on one., unit: pJ}
+      dram_read_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: Bringing
+          a sector from DRAM into L2., unit: pJ}
+      dram_write_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: Writing
+          one back., unit: pJ}
+      dram_activation_pj: {type: number, minimum: 0, maximum: 1000000000.0, default: 0.0, description: Opening
+          a row of DRAM., unit: pJ}
     title: ParameterChanges
     additionalProperties: false
   ModuleChoice:

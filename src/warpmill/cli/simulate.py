@@ -15,7 +15,8 @@ from warpmill._core.csv_files import text_cell, write_rows
 from warpmill._core.errors import WarpmillError
 from warpmill._core.log import logger, printable
 from warpmill._core.plurals import plural
-from warpmill.models.metrics import reported_metrics
+from warpmill.models.gpu import Gpu
+from warpmill.models.metrics import reported_metrics, with_derived
 from warpmill.models.results import LaunchResult
 from warpmill.reporting.verdict import verdict
 from warpmill.study.interface import Launcher
@@ -66,7 +67,7 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool, inside: Path 
         if report["cycles"] is None:
             logger.error(report["message"])
         elif not as_json:
-            click.echo(_describe(report, launcher.gpu.module_counters))
+            click.echo(_describe(report, gpu))
     if as_json:
         click.echo(json.dumps(reports, indent=1))
     if inside:
@@ -112,21 +113,22 @@ def _most_stalled(instructions: list[dict[str, Any]]) -> Iterator[str]:
         yield f"  {slots / total:4.0%} of stalls ({reason}) at {place}: {row['sass']}"
 
 
-def _describe(report: dict[str, Any], counters: list[str]) -> str:
+def _describe(report: dict[str, Any], gpu: Gpu) -> str:
     note = f" ({report['message']})" if report["message"] else ""
     lines = [f"{report['trace']} on {report['gpu']}{note}"]
-    for metric in reported_metrics(report["counters"]):
+    for metric in reported_metrics(with_derived(report["counters"], gpu)):
         value, unit = report[metric.name], metric.unit
         if value is None:
             figure, unit = "none", ""
         elif unit == "fraction":
             figure, unit = f"{100 * value:.1f}", "%"
         else:
-            figure = f"{value:,.2f}" if metric.denominator else f"{value:,.0f}"
+            figure = f"{value:,.2f}" if metric.denominator or metric.factor else f"{value:,.0f}"
         lines.append(f"  {metric.name:<22}{figure:>16} {unit}".rstrip())
     if sentence := verdict(report):
         lines.append(f"  {sentence}")
-    lines += [f"  {name:<22}{report['counters'][name]:>16,}" for name in counters]
+    lines += [f"  {name:<22}{report['counters'][name]:>16,}" for name in gpu.module_counters]
+    lines += [f"  {gpu.without_energy}"] if gpu.without_energy else []
     lines += _most_stalled(report.get("instructions", []))
     lines += [
         f"  assumed for {each['what']} ({plural(each['count'], 'time')}): {each['assumed']}"

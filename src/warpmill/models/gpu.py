@@ -55,6 +55,7 @@ class Gpu:
     # The built-in model's largest error on whole programs, if the preset has been validated.
     model_error: float | None = None
     untested: bool = False  # its preset was validated against nothing
+    energy_fitted_on: str = ""  # the card; without one, the built-in model gives no energy
     # By their places, such as `l2_replacement`.
     modules: Annotated[Mapping[str, Module], Field(exclude_if=not_)] = field(default_factory=dict)
 
@@ -93,6 +94,10 @@ class Gpu:
         return [name for module in self.modules.values() for name in module.counters]
 
     @property
+    def module_charges(self) -> dict[str, float]:
+        return {name: pj for each in self.modules.values() for name, pj in each.charges.items()}
+
+    @property
     def roundings(self) -> list[str]:
         """The parameters that the built-in model cannot share out evenly, in words."""
         own = self.parameters
@@ -107,6 +112,16 @@ class Gpu:
     @property
     def untested_note(self) -> str:
         return f"{self.name} was never compared with a real card, so its model_error is unknown"
+
+    @property
+    def without_energy(self) -> str | None:
+        """Why the built-in model gives none."""
+        if self.energy_fitted_on or self.simulator != "builtin":
+            return None
+        return (
+            f"there is no energy, since the preset of {self.name} has no coefficients fitted to "
+            "its card; `warpmill calibrate` makes one that has"
+        )
 
     def to_json(self) -> dict[str, Any]:
         return dict(TypeAdapter(Gpu).dump_python(self, mode="json"))

@@ -92,6 +92,8 @@ class GpuFile(Model):
     """What a preset's results were compared with; `nothing` adds a caveat to each."""
     model_error: Annotated[Number, Field(ge=0, le=100)] | None = None
     """The built-in model's largest error in a whole program's time on a preset, as a fraction."""
+    energy_fitted_on: str = ""
+    """The card whose [energy](energy.md) the parameters give. A `base` does not pass it on."""
 
     @model_validator(mode="after")
     def _keys_go_together(self) -> Self:

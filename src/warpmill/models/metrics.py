@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from warpmill.models.bounds import RESOURCES, SECTOR_BYTES, bounds, traffic
+from warpmill.models.energy import COMPONENTS, energy
 from warpmill.models.parameters import Parameters
 
 if TYPE_CHECKING:
@@ -11,13 +12,14 @@ if TYPE_CHECKING:
 
 
 class Metric(NamedTuple):
-    """`counter` times `scale`, over `denominator` if there is one."""
+    """`counter` times `scale`, over the counter `denominator` or times the counter `factor`."""
 
     name: str
     unit: str
     counter: str
     denominator: str | None = None
     scale: float = 1
+    factor: str | None = None
 
 
 def with_derived(counters: Mapping[str, float], gpu: "Gpu") -> dict[str, float]:
@@ -30,6 +32,8 @@ def with_derived(counters: Mapping[str, float], gpu: "Gpu") -> dict[str, float]:
     counters |= traffic(counters, own.dram_gb_per_s)
     if isinstance(own, Parameters) and "l2_busy_bytes" in counters:
         counters |= bounds(counters, own)
+    if isinstance(own, Parameters) and gpu.energy_fitted_on and "register_accesses" in counters:
+        counters |= energy(counters, own, gpu.module_charges)
     return counters
 
 
@@ -76,6 +80,9 @@ METRICS = (
 _POWER = (
     Metric("energy", "nJ", "energy_nj"),
     Metric("power", "W", "energy_nj", "time"),
+    Metric("energy_delay", "nJ*s", "energy_nj", scale=1e-9, factor="time"),
+    *(Metric(f"energy_{name}", "nJ", f"{name}_nj") for name in COMPONENTS),
+    Metric("power_limited", "fraction", "power_limited_cycles", "cycles"),
 )
 _NAMED = {
     name for each in (*METRICS, *_POWER) for name in (each.name, each.counter, each.denominator)
@@ -108,7 +115,9 @@ def metrics_of(
             values[metric.name] = None
             continue
         value = counters[metric.counter] * metric.scale
-        if metric.denominator is None:
+        if metric.factor:
+            values[metric.name] = value * counters[metric.factor]
+        elif metric.denominator is None:
             values[metric.name] = value
         else:
             whole = counters.get(metric.denominator)

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from inspect import isfunction, signature
+from math import inf
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, get_args, get_origin, get_type_hints
 
@@ -19,6 +20,7 @@ from warpmill import modules
 from warpmill._core.errors import WarpmillError, unknown
 from warpmill._core.files import read_text
 from warpmill.models.base import Integer, Model, Number
+from warpmill.models.energy import EVENTS
 from warpmill.models.metrics import RESERVED_NAMES
 
 # The keys of `modules` in a GPU's file.
@@ -54,6 +56,13 @@ class Module(Model):
     text: str
     parameters: dict[str, bool | int | float]
     counters: tuple[str, ...]  # as they are reported, with those that the model keeps for it
+    picojoules: dict[str, float | str] = {}  # of a count, or the parameter that has them
+
+    @property
+    def charges(self) -> dict[str, float]:
+        """In pJ, by counter."""
+        given = self.picojoules.items()
+        return {name: self.parameters[pj] if isinstance(pj, str) else pj for name, pj in given}
 
     @property
     def name(self) -> str:
@@ -95,7 +104,9 @@ class Definition:
         self.row = kind in _ROWS and (self._subclass(_ROWS[kind]) or _ROWS[kind])
         self.hooks = self._find_hooks()
         fields = self.fields(policy)
-        self.counters = [each.name for each in fields if isinstance(each.default, modules.Counter)]
+        self.counters = {
+            each.name: each.default for each in fields if isinstance(each.default, modules.Counter)
+        }
         public = (each for each in fields if not each.name.startswith("_"))
         self.parameters = [each for each in public if isinstance(each.default, int | float)]
 
@@ -211,16 +222,21 @@ def read_module(path: Path, place: str) -> Module:
     text = read_text(path).replace("\r\n", "\n")
     definition = define(str(path), text, PLACES[place])
     prefix = "l1_" * place.startswith("l1_")
-    for name in definition.counters:
-        if prefix + name in RESERVED_NAMES or _MODELS_COUNTERS.fullmatch(prefix + name):
+    parameters = {each.name: each.kind(each.default) for each in definition.parameters}
+    for name, (pj,) in definition.counters.items():
+        if pj not in [*parameters] and not (isinstance(pj, int | float) and 0 <= pj < inf):
+            cause = f"pj is a number of 0 or more, or the name of a parameter, not {pj!r}"
+            raise definition.error(definition.line_of(name), cause)
+        if prefix + name in {*RESERVED_NAMES, *EVENTS} or _MODELS_COUNTERS.fullmatch(prefix + name):
             cause = f"the model has a figure called {prefix + name}; rename the counter"
             raise definition.error(definition.line_of(name), cause)
     kept = modules.PREFETCH_COUNTERS if definition.kind is modules.Prefetcher else ()
     return Module(
         path=str(path),
         text=text,
-        parameters={each.name: each.kind(each.default) for each in definition.parameters},
+        parameters=parameters,
         counters=tuple(prefix + name for name in (*definition.counters, *kept)),
+        picojoules={prefix + name: pj for name, (pj,) in definition.counters.items() if pj},
     )
 
 
@@ -231,7 +247,11 @@ def with_parameters(module: Module, changes: Mapping[str, Any], source: str) -> 
     }
     declared: type[Model] = create_model(module.name, __base__=_Parameters, **fields)
     checked = declared.read(changes, source)
-    return module.model_copy(update={"parameters": checked.model_dump()})
+    changed = module.model_copy(update={"parameters": checked.model_dump()})
+    for name, pj in changed.charges.items():
+        if pj < 0:
+            raise WarpmillError(f"{source}: {module.picojoules[name]}: an energy cannot be {pj}")
+    return changed
 
 
 class _Parameters(Model):

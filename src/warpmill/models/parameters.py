@@ -22,6 +22,7 @@ _Latency = Annotated[Integer, _range(1, 10_000, "cycles")]
 _Delay = Annotated[Integer, _range(0, 100_000, "cycles")]
 _Nanoseconds = Annotated[Number, _range(0, 100_000, "ns")]
 _Bandwidth = Annotated[Number, _range(0.1, 65_536, "bytes/cycle")]
+_Energy = Annotated[Number, _range(0, 1e9, "pJ")]
 _Lanes = Annotated[Integer, _range(1, 32, "lanes")]
 _Ways = Annotated[Integer, _range(1, 256)]
 _Sizes = Annotated[
@@ -45,6 +46,10 @@ def _power_of_two(size: int) -> int:
     return size
 
 
+def _as_in_preset(name: str) -> Any:
+    return Field(default_factory=lambda given: given.get(name))
+
+
 class Parameters(Model):
     """Cycles are the SMs', and L2 cycles are at `l2_clock_mhz`.
 
@@ -64,13 +69,9 @@ class Parameters(Model):
     """Whether the SMs keep that clock under any load."""
     tensor_clock_mhz: Annotated[Number, _range(10, 10_000_000, "MHz")] = 100_000.0
     """The SMs' highest clock once a launch has used the tensor cores, other than for FP64."""
-    clock_drop_load: Annotated[Number, _range(0, 100)] = 1.0
-    """The load beyond which the clock falls further; busy tensor pipes are a load of 1."""
-    clock_drop_mhz: Annotated[Number, _range(0, 100_000, "MHz")] = 0.0
-    """How far the clock falls for each unit of further load."""
-    load_per_tb_per_s: Annotated[Number, _range(0, 100)] = 0.0
-    """The load that each TB/s of DRAM's traffic adds."""
-    l2_clock_mhz: _Mhz = Field(default_factory=lambda given: given.get("clock_mhz"))
+    power_limit_w: Annotated[Number, _range(1, 1e9, "W")] = 1_000_000.0
+    """The power beyond which the SMs' clock falls."""
+    l2_clock_mhz: _Mhz = _as_in_preset("clock_mhz")
     """The clock of L2 and of launching; by default the preset's `clock_mhz`."""
     sms: Annotated[Integer, _range(1, 1024)]
     """The number of streaming multiprocessors."""
@@ -263,6 +264,70 @@ class Parameters(Model):
     """The peak bandwidth to other GPUs, each way."""
     link_latency_ns: _Nanoseconds = 700.0
     """The time of each step of a collective, from one GPU to the next."""
+
+    # Energy, at this clock and for these sizes; each is by default the preset's own
+    fitted_clock_mhz: _Mhz = _as_in_preset("clock_mhz")
+    """The clock at whose voltage the energies and the leakage hold."""
+    fitted_registers_per_sm: Annotated[Integer, _range(1024, 1 << 24)] = _as_in_preset(
+        "registers_per_sm"
+    )
+    """The size for which `register_pj` holds."""
+    fitted_l1_and_shared_kb: Annotated[Integer, _range(1, 4096, "KB")] = _as_in_preset(
+        "l1_and_shared_kb"
+    )
+    """The size for which `shared_pj` and `l1_pj` hold."""
+    fitted_l2_kb: Annotated[Integer, _range(1, 1 << 20, "KB")] = _as_in_preset("l2_kb")
+    """The size for which L2's energies hold."""
+    voltage_slope: Annotated[Number, _range(0, 10)] = 0.0
+    """By how many percent the voltage changes for each percent of the clock."""
+    idle_w: Annotated[Number, _range(0, 1e6, "W")] = 0.0
+    """The power of the board and its DRAM, with the chip at rest."""
+    leakage_w_per_mb: Annotated[Number, _range(0, 1e6, "W/MB")] = 0.0
+    """What the chip draws with no work, for each MB of registers and caches."""
+    issue_pj: _Energy = 0.0
+    """Fetching and issuing a warp's instruction."""
+    register_pj: _Energy = 0.0
+    """A lane's read or write of a register."""
+    fp32_pj: _Energy = 0.0
+    """A lane's FP32 or FP16 instruction."""
+    int_pj: _Energy = 0.0
+    """A lane's integer or logic instruction."""
+    fp64_pj: _Energy = 0.0
+    """A lane's FP64 instruction."""
+    sfu_pj: _Energy = 0.0
+    """A lane's transcendental or conversion."""
+    tensor_fp16_pj: _Energy = 0.0
+    """A tensor core's operation, which is half a multiply-add, in FP16."""
+    tensor_bf16_pj: _Energy = 0.0
+    """The same in BF16."""
+    tensor_tf32_pj: _Energy = 0.0
+    """The same in TF32."""
+    tensor_fp8_pj: _Energy = 0.0
+    """The same in floats of 8 bits or fewer."""
+    tensor_int8_pj: _Energy = 0.0
+    """The same in integers."""
+    tensor_fp64_pj: _Energy = 0.0
+    """The same in FP64."""
+    shared_pj: _Energy = 0.0
+    """A wavefront of shared memory, of up to 128 bytes."""
+    l1_pj: _Energy = 0.0
+    """A sector that is read or written through L1."""
+    request_pj: _Energy = 0.0
+    """An SM's request for a line of L2, apart from its sectors."""
+    interconnect_pj: _Energy = 0.0
+    """Moving a sector between an SM and L2."""
+    l2_read_pj: _Energy = 0.0
+    """Reading a sector of L2."""
+    l2_write_pj: _Energy = 0.0
+    """Writing one."""
+    l2_atomic_pj: _Energy = 0.0
+    """An atomic on one."""
+    dram_read_pj: _Energy = 0.0
+    """Bringing a sector from DRAM into L2."""
+    dram_write_pj: _Energy = 0.0
+    """Writing one back."""
+    dram_activation_pj: _Energy = 0.0
+    """Opening a row of DRAM."""
 
     def changed(self, **changes: object) -> Self:
         return self.read(self.model_dump() | changes, "parameters")

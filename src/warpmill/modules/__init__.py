@@ -20,8 +20,8 @@ class Array(NamedTuple):
     start: float
 
 
-class Counter:
-    pass
+class Counter(NamedTuple):
+    pj: float | str
 
 
 def array(length: int | str, start: float = 0) -> Any:
@@ -29,9 +29,12 @@ def array(length: int | str, start: float = 0) -> Any:
     return Array(length, start)
 
 
-def counter() -> Any:
-    """Declare an integer that is added up over the GPU, and reported under its name."""
-    return Counter()
+def counter(pj: float | str = 0) -> Any:
+    """Declare an integer that is added up over the GPU, and reported under its name.
+
+    Each count costs `pj` picojoules. That may be the name of one of the module's parameters.
+    """
+    return Counter(pj)
 
 
 class Access:

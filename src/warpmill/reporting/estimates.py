@@ -79,8 +79,19 @@ def _estimate(simulation: Simulation, plan: Plan, metric: Metric) -> Statistic:
         estimate = plan.estimate(values, known)
     if estimate is None:
         return unknown
+    if metric.factor:
+        estimate = product(estimate, plan.estimate(*simulation.counter(plan, metric.factor)))
     value, low, high = (None if each is None else each * metric.scale for each in estimate)
     return Statistic(metric.name, value, low, high, metric.unit)
+
+
+def product(first: Estimate, second: Estimate) -> Estimate:
+    """Its limits are the products of theirs, so they err on the wide side."""
+    low, high = (
+        None if a is None or b is None else a * b
+        for a, b in ((first.low, second.low), (first.high, second.high))
+    )
+    return Estimate(first.value * second.value, low, high)
 
 
 def _step_time(results: Results, time: Statistic) -> Statistic:

@@ -12,6 +12,7 @@ from warpmill._core.files import write_text
 from warpmill._core.kernel_names import BETWEEN_WORDS, short_name, short_names
 from warpmill._core.plurals import plural
 from warpmill.models.bounds import RESOURCES, Peaks
+from warpmill.models.energy import COMPONENTS
 from warpmill.models.parameters import Parameters
 from warpmill.models.simulators import SIMULATORS
 from warpmill.reporting.breakdown import Breakdown, Part, longest_first
@@ -74,6 +75,7 @@ def write_page(
         kernel_names=short_names((kernel.name for kernel in kernels), _LONGEST_NAME),
         host_verdict=host_verdict(metrics),
         resources=RESOURCES,
+        components=COMPONENTS,
         bound_shares=bound_shares(metrics),
         peaks=peaks._asdict() if peaks else {"dram": gpu.parameters.dram_gb_per_s or None},
         rooflines=dict(_rooflines(breakdown.by("run")[0], kernels, peaks)) if peaks else {},
@@ -113,7 +115,7 @@ def _caveats(provenance: Mapping[str, Any], stats: Mapping[str, Statistic]) -> I
     if untraced := provenance["untraced"]:
         launch, why = next(iter(untraced.items()))
         yield f"Launches with no trace: {len(untraced):,}. The first is {launch}: {why}"
-    if why := provenance["without_elapsed_time"]:
+    for why in filter(None, (provenance["without_elapsed_time"], provenance["without_energy"])):
         yield f"{why[0].upper()}{why[1:]}."
     if provenance["source"] == "recording":
         yield "The program was not run here: its profile and traces come from a recording."

@@ -54,6 +54,7 @@ def provenance(results: Results) -> dict[str, Any]:
         "substitutions": results.substitutions,
         "caveats": list(caveats(results)),
         "without_elapsed_time": None if results.dependences else NO_ELAPSED_TIME,
+        "without_energy": simulation.gpu.without_energy,
         "untraced": simulation.untraced,
         "failures": {
             launch: {key: getattr(simulation.result(launch), key) for key in _OF_A_FAILURE}

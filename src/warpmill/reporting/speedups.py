@@ -138,7 +138,7 @@ def _figures(simulation: Simulation, plan: Plan) -> dict[str, str]:
         "missing_time_share": number_cell(plan.missing_time_share),
         "cut_time_share": number_cell(plan.time_share(simulation.cut(plan.launches))),
     }
-    with_interval = {"time", *simulation.gpu.module_counters}
+    with_interval = {"time", "energy", "power", "energy_delay", *simulation.gpu.module_counters}
     for name, *estimate, unit in chain(*estimate_metrics(simulation, plan)):
         cells.update(islice(_cells(name, estimate, unit), None if name in with_interval else 1))
     return cells

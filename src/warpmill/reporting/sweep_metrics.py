@@ -8,7 +8,7 @@ from warpmill._core.errors import WarpmillError, unknown
 from warpmill.models.config import Site
 from warpmill.models.metrics import Metric, own_metrics, reported_metrics
 from warpmill.models.requests import SweepRequest
-from warpmill.reporting.estimates import estimate_metrics
+from warpmill.reporting.estimates import estimate_metrics, product
 from warpmill.reporting.speedups import Estimates, compared, paired_ratio, with_mean
 from warpmill.sampling import Plan
 from warpmill.sampling.plan import Estimate
@@ -63,13 +63,11 @@ def _absolute(plan: Plan, simulation: Simulation, metric: Metric) -> Estimate | 
 
 
 def _relative(plan: Plan, own: Simulation, baseline: Simulation, metric: Metric) -> Estimate | None:
-    """A rate's limits are the products of those of its two parts, so they err on the wide side."""
-    above = paired_ratio(plan, own, baseline, metric.counter)
-    if not (above and metric.denominator):
-        return above
-    if not (below := paired_ratio(plan, baseline, own, metric.denominator)):
-        return None
-    value, low, high = (
-        None if a is None or b is None else a * b for a, b in zip(above, below, strict=True)
-    )
-    return Estimate(value or 0.0, low, high)
+    ratio = paired_ratio(plan, own, baseline, metric.counter)
+    if metric.denominator:
+        other = paired_ratio(plan, baseline, own, metric.denominator)
+    elif metric.factor:
+        other = paired_ratio(plan, own, baseline, metric.factor)
+    else:
+        return ratio
+    return ratio and other and product(ratio, other)

@@ -13,6 +13,7 @@ from warpmill.reporting.verdict import host_verdict, verdict
 _SHOWN = (
     *("time", "elapsed_time", "step_time", "step_elapsed_time", "communication_time"),
     *("profiled_time", "model_error"),
+    *("energy", "power", "power_limited"),
     *("cycles", "ipc", "occupancy", "l1_hit_rate", "l2_hit_rate", "dram_read_bytes"),
     *("dram_write_bytes", "launches", "launches_simulated"),
 )

@@ -10,6 +10,7 @@ _SCALES: dict[str, dict[str, float]] = {
     "GB/s": {"MB/s": 1e-3, "GB/s": 1, "TB/s": 1e3},
     "GFLOP/s": {"MFLOP/s": 1e-3, "GFLOP/s": 1, "TFLOP/s": 1e3, "PFLOP/s": 1e6},
     "nJ": {"nJ": 1, "µJ": 1e3, "mJ": 1e6, "J": 1e9},
+    "nJ*s": {"fJ*s": 1e-6, "pJ*s": 1e-3, "nJ*s": 1, "µJ*s": 1e3, "mJ*s": 1e6, "J*s": 1e9},
     "W": {"W": 1},
     "fraction": {"%": 0.01},
 }

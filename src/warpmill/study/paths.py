@@ -11,6 +11,7 @@ TOOLS = "results/_tools"
 TRACER = "results/_tools/tracer.so"
 TRACER_VERSIONS = "results/_tools/tracer.json"
 SIMULATOR = "results/_tools/{simulator}.ready"
+CALIBRATION = "results/_calibration/{gpu}"
 BUILD = "results/_builds/{app}/build.json"
 
 WORKLOAD = "results/{workload}"

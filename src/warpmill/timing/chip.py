@@ -25,7 +25,6 @@ from warpmill.traces.kernel import Kernel
 
 
 class Chip(NamedTuple):
-    clock: clock.Clock
     dispatcher: dispatcher.Dispatcher
     streams: staging.Streams
     front_ends: fetch.FrontEnds
@@ -33,6 +32,7 @@ class Chip(NamedTuple):
     sync: synchronise.Sync
     memory: load_store.Memory
     cores: warps.Cores
+    clock: clock.Clock
     ledger: ledger.Ledger
 
 
@@ -52,15 +52,14 @@ def build(
     l2 = memory.links.l2
     # Code is in L2 unless that is empty.
     first_fetch_cycles = 0 if warm or l2_lines is not None else l2.dram.timing.latency
-    sm_clock = clock.build(setup)
     return Chip(
-        sm_clock,
         dispatcher.build(setup, layout, weights, l2.timing),
         staging.build(setup, slots, program.packed),
         fetch.build(setup, sms, program.lines, first_fetch_cycles),
         scoreboard.build(setup, slots, program.operands, program.slots),
-        synchronise.build(setup, layout, program, l2.timing, sm_clock),
+        synchronise.build(setup, layout, program, l2.timing),
         memory,
         cores := warps.build(setup, layout),
+        clock.build(setup, cores.counts),
         ledger.build(cores.counts, len(program.ops), keeps_ledger),
     )

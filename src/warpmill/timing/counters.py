@@ -34,7 +34,7 @@ class CounterSet:
     def __init__(self) -> None:
         self.weight = row(Weight)
         self.weight.blocks = 1
-        self._names: list[str] = []
+        self.names: list[str] = []
         self._recent, self._earlier = np.zeros(_MOST_COUNTERS, np.int64), np.zeros(_MOST_COUNTERS)
 
     def add(self, kind: type[Row]) -> Row:
@@ -43,13 +43,13 @@ class CounterSet:
         return cast(Row, self.add_array(kind.__annotations__).view(dtype)[0])
 
     def add_array(self, names: Iterable[str]) -> Ints:
-        first = len(self._names)
-        self._names += names
-        return self._recent[first : len(self._names)]
+        first = len(self.names)
+        self.names += names
+        return self._recent[first : len(self.names)]
 
     def counts(self) -> Counts:
         """Of the counters that have been added."""
-        size = len(self._names)
+        size = len(self.names)
         return Counts(
             self.weight, self._recent[:size], self._earlier[:size], np.zeros(size, np.int64)
         )
@@ -57,7 +57,7 @@ class CounterSet:
     def read(self) -> dict[str, int]:
         counts = self.counts()
         totals = np.round(counts.earlier + counts.recent * self.weight.blocks)
-        return dict(zip(self._names, map(int, totals.tolist()), strict=True))
+        return dict(zip(self.names, map(int, totals.tolist()), strict=True))
 
 
 @inlined

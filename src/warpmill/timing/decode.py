@@ -91,6 +91,7 @@ def decode(code: tuple[Instruction, ...], gpu: Parameters) -> Program:
         op.tensor_flops = arithmetic.tensor_flops(instruction.opcode, kind)
         if kind.action != Action.COMPUTE:
             _set_arguments(op, instruction, kind)
+        _set_activity(op, instruction, kind)
         if op.action in (Action.BULK_LOAD, Action.BULK_STORE) and op.tensor_copy != LISTED:
             vectors = copy_vectors(instruction)
             op.tensor_copy = len(copies) if vectors else NONE
@@ -185,7 +186,8 @@ def _set_timing(op: Op, instruction: Instruction, kind: OpClass, gpu: Parameters
     # Where FP32 has twice the lanes of the integer pipe, half of them also multiply integers.
     shares_fp32 = kind.pipe == Pipe.IMAD and gpu.fp32_lanes <= gpu.int_lanes
     op.pipe = Pipe.FP32 if shares_fp32 else kind.pipe
-    op.lowers_clock = kind.pipe == Pipe.TENSOR and mma_input_bits(instruction.opcode) < 64
+    is_product = kind.pipe == Pipe.TENSOR or kind.action == Action.TENSOR_MEMORY_MMA
+    op.lowers_clock = is_product and mma_input_bits(instruction.opcode) < 64
     op.interval = interval = _interval(instruction, kind, gpu)
     op.latency = getattr(gpu, kind.latency) + (interval if kind.pipe == Pipe.TENSOR else 0)
     if instruction.control is not None and gpu.control_bits:
@@ -217,8 +219,7 @@ def _interval(instruction: Instruction, kind: OpClass, gpu: Parameters) -> int:
 
 def _tensor_interval(instruction: Instruction, kind: OpClass, gpu: Parameters) -> int:
     opcode = instruction.opcode
-    m, n, k = shape = mma_shape(opcode) or (16, 8, 16)
-    bits = mma_input_bits(opcode)
+    shape, bits = mma_shape(opcode) or (16, 8, 16), mma_input_bits(opcode)
     # Against FP16, the rate goes inversely with an element's size.
     work = prod(shape) * bits / 16 / (2 if ".SP" in opcode else 1)
     if ".F32" in opcode and ".SF" not in opcode:
@@ -227,12 +228,30 @@ def _tensor_interval(instruction: Instruction, kind: OpClass, gpu: Parameters) -
     if bits == 64:
         cycles = prod(shape) / gpu.fp64_tensor_fma_per_cycle
     if kind.action == Action.ASYNC_MMA:
-        # Four warps share the product, and read B, and A unless it is in registers, from shared.
-        sources = [each for each in instruction.operands[1:] if each.startswith("R")]
-        rows = n if len(sources) > 1 else n + m
-        reading = rows * k * bits / 8 / _SHARED_BYTES_PER_CYCLE
-        cycles = max(work / _WARPGROUP / gpu.warpgroup_fma_per_cycle, reading)
+        cycles = max(work / _WARPGROUP / gpu.warpgroup_fma_per_cycle, _reading_cycles(instruction))
     return min(max(ceil(cycles), 2), 1 << 20)
+
+
+def _reading_cycles(product: Instruction) -> float:
+    """Four warps share the product, and read B, and A unless it is in registers, from shared."""
+    m, n, k = mma_shape(product.opcode) or (16, 8, 16)
+    sources = [each for each in product.operands[1:] if each.startswith("R")]
+    rows = n if len(sources) > 1 else n + m
+    return rows * k * mma_input_bits(product.opcode) / 8 / _SHARED_BYTES_PER_CYCLE
+
+
+def _set_activity(op: Op, instruction: Instruction, kind: OpClass) -> None:
+    op.kind, op.operations = arithmetic.operations(instruction.opcode, kind)
+    reads, writes = _registers(
+        instruction.opcode, instruction.operands, instruction.destinations, instruction.width
+    )
+    op.registers = sum(name.startswith("R") for name in (*reads, *writes))
+    if kind.action == Action.ASYNC_MMA:
+        op.wavefronts = round(_reading_cycles(instruction) / _WARPGROUP)
+    elif kind.action == Action.COPY:
+        op.wavefronts = ceil(op.width * WARP_SIZE / _SHARED_BYTES_PER_CYCLE)
+    elif kind.action == Action.SHUFFLE:
+        op.wavefronts = 1
 
 
 def _set_arguments(op: Op, instruction: Instruction, kind: OpClass) -> None:

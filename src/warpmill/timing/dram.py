@@ -52,7 +52,6 @@ class Timing:
 
 
 class Load:
-    sectors: int  # so far
     # The shares of DRAM's time that have lately gone to each.
     reading: float
     writing: float
@@ -206,7 +205,6 @@ def _turn_if_due(dram: Dram, channel: int) -> None:
 def read(dram: Dram, channel: int, line: int, sectors: int, arrival: int) -> int:
     timing, load, count = dram.timing, dram.load, count_sectors(sectors)
     dram.counters.dram_read_sectors += count
-    load.sectors += count
     load.reading += count * timing.sector_share
     _turn_if_due(dram, channel)
     bank = _open_row(dram, channel, line, dram.gpu.dram_activation_cycles)
@@ -226,7 +224,6 @@ def read(dram: Dram, channel: int, line: int, sectors: int, arrival: int) -> int
 def write(dram: Dram, line: int, sectors: int, arrival: int) -> int:
     channel, count = channel_of(dram, line), count_sectors(sectors)
     dram.counters.dram_write_sectors += count
-    dram.load.sectors += count
     dram.load.writing += count * dram.timing.sector_share
     burst, cycles = dram.bursts[channel], count * dram.timing.sector_cycles
     if not burst.cycles:

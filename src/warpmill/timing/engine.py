@@ -88,7 +88,7 @@ def _advance(pinned: Pinned[_State], frame: Openings, chunk: Ints) -> int:
                 earliest = min(earliest, time.quantum + QUANTUM)
             dram.decay(l2.dram.load, max(earliest - time.quantum, 0))
             time.quantum, position.sm = max(time.quantum, earliest), 0
-            clock.follow_load(chip.clock, l2, time.quantum)
+            clock.follow_power(chip.clock, l2, time.quantum)
         for sm in range(position.sm, cores.layout.sms):
             if position.warp_needing_chunk == NONE and sm + 1 < cores.layout.sms:
                 _prefetch_warps(chip, sm + 1)
@@ -183,11 +183,14 @@ def run(
     _feed(chip, launch, steady_state)
     counters = _with_slots(steady_state.restore(setup.counters.read()), chip, parameters)
     cycles = int(chip.dispatcher.progress.ended_at)
+    ns, limited_cycles = clock.finish(chip.clock.state, cycles)
+    if not parameters.fixed_clock:
+        counters["power_limited_cycles"] = limited_cycles
     for prefix, unit in (("l1_", chip.memory.l1), ("", chip.memory.links.l2)):
         counters |= cache_hooks.count_prefetches(unit.hooks, unit.cache, prefix)
     return Run(
         cycles,
-        float(clock.nanoseconds_at(chip.clock, cycles)),
+        ns,
         counters,
         program,
         np.asarray(chip.streams.ops)["executed"].tolist(),

@@ -120,7 +120,8 @@ def _lengthen(sample: Run, traced: _Blocks, others: _Blocks, trust: Floats, wave
 
 def _fill_slots(counters: Mapping[str, int], longer: float) -> dict[str, int]:
     """The slots in which nothing issues keep their proportions."""
-    slots = {name: round(counters[name] * longer) for name in ("issue_slots", "warp_slot_cycles")}
+    timed = counters.keys() & {"issue_slots", "warp_slot_cycles", "power_limited_cycles"}
+    slots = {name: round(counters[name] * longer) for name in timed}
     stalls = {name: max(n, 0) for name, n in counters.items() if name.startswith("stall_")}
     share = max(slots["issue_slots"] - counters["issued"], 0) / max(sum(stalls.values()), 1)
     return {**counters, **slots, **{name: round(n * share) for name, n in stalls.items()}}

@@ -67,6 +67,7 @@ class Module:
     blank_row: NDArray[Any]
     counters: list[str]
     is_lasting: bool  # whether its state stays from one launch to the next, as L2's lines do
+    charges: dict[str, float]  # pJ for a count
     socket: Socket = field(default_factory=lambda: row(Socket))
     memory: tuple[NDArray[Any], NDArray[Any]] | None = None
 

@@ -16,6 +16,11 @@ from warpmill.timing.tlb import Tlbs
 _COALESCER_LINES = 4096
 
 
+class Counters:
+    interconnect_requests: int
+    interconnect_sectors: int
+
+
 class Route:
     """Of one SM."""
 
@@ -26,6 +31,7 @@ class Route:
 class Interconnect(NamedTuple):
     gpu: Hardware
     time: Time
+    counters: Counters
     routes: Table[Route]
     read_sector_cycles: float
     store_sector_cycles: float
@@ -47,6 +53,7 @@ def build(setup: Setup, sms: int, behind: L2) -> Interconnect:
     return Interconnect(
         setup.gpu,
         setup.time,
+        setup.counters.add(Counters),
         routes,
         read_sector_cycles=SECTOR_BYTES / link_bytes,
         store_sector_cycles=SECTOR_BYTES / min(link_bytes, gpu.store_bytes_per_cycle),
@@ -62,6 +69,8 @@ def build(setup: Setup, sms: int, behind: L2) -> Interconnect:
 def read(links: Interconnect, sm: int, tag: int, sectors: int, now: int) -> int:
     """When the sectors are back at the SM."""
     gpu, route = links.gpu, links.routes[sm]
+    links.counters.interconnect_requests += 1
+    links.counters.interconnect_sectors += cache.count_sectors(sectors)
     cycles = cache.count_sectors(sectors) * links.read_sector_cycles
     cycles = max(cycles, gpu.interconnect_request_cycles)
     now = tlb.translate(links.tlbs, sm, tag, now)
@@ -81,6 +90,8 @@ def read(links: Interconnect, sm: int, tag: int, sectors: int, now: int) -> int:
 @inlined
 def write(links: Interconnect, sm: int, tag: int, sectors: int, turns: int, now: int) -> int:
     """When L2 has taken a store, or the SM has the result of an atomic, which has `turns`."""
+    links.counters.interconnect_requests += 1
+    links.counters.interconnect_sectors += cache.count_sectors(sectors)
     # The address takes as long as a sector.
     cycles = (1 + cache.count_sectors(sectors)) * links.store_sector_cycles
     now = tlb.translate(links.tlbs, sm, tag, now)

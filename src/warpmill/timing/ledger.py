@@ -19,7 +19,7 @@ Rows = list[dict[str, Any]]
 _MOST_INTERVALS = 256
 _FIRST_INTERVAL = 64
 # These are not counted as an instruction issues.
-_UNCHARGED = {*staging.Counters.__annotations__, *dispatcher.Counters.__annotations__}
+_UNCHARGED = {*staging.COUNTERS, *dispatcher.Counters.__annotations__}
 
 
 class Interval:

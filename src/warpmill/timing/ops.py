@@ -76,6 +76,12 @@ class Op:
     stall: Int32  # cycles until its warp may issue again
     lane_flops: Int32
     tensor_flops: Int32
+    # What it adds to the counter `arithmetic.KINDS[kind]`, and the registers that it names, in
+    # each active lane.
+    kind: Int32
+    operations: Int32
+    registers: Int32
+    wavefronts: Int32  # of shared memory, apart from those at recorded addresses
     # Scoreboard slots: it reads `operands[reads:writes]` and writes `operands[writes:end]`.
     reads: Index
     writes: Index

@@ -18,7 +18,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from warpmill._core.jit import inlined, int64
-from warpmill.timing import banks, coalescer, load_store
+from warpmill.timing import arithmetic, banks, coalescer, load_store
 from warpmill.timing.hardware import Setup
 from warpmill.timing.load_store import LINES, WAVEFRONTS, Memory
 from warpmill.timing.ops import Action, Op, Space
@@ -68,16 +68,23 @@ class Counters:
     vector_flops: int
     tensor_flops: int
     tensor_cycles: int  # for which a sub-core's tensor pipe is busy
+    register_accesses: int  # by a lane
+    shared_wavefronts: int
+
+
+COUNTERS = {*Counters.__annotations__, *arithmetic.KINDS}
 
 
 class Streams(NamedTuple):
     counters: Counters
+    operations: Ints  # counters too, by `Op.kind`
     ops: Table[Op]
     words: Ints  # [warp, word]: a chunk of each warp's stream
 
 
 def build(setup: Setup, warps: int, ops: Table[Op]) -> Streams:
-    return Streams(setup.counters.add(Counters), np.array(ops), np.zeros((warps, 0), np.int64))
+    counters, operations = setup.counters.add(Counters), setup.counters.add_array(arithmetic.KINDS)
+    return Streams(counters, operations, np.array(ops), np.zeros((warps, 0), np.int64))
 
 
 def make_room(streams: Streams, frame: Openings) -> Streams:
@@ -104,6 +111,10 @@ def stage(streams: Streams, cores: Cores, memory: Memory, slot: int, chunk: Ints
         counters.warp_instructions += 1
         counters.thread_instructions += count_lanes(mask)
         counters.vector_flops += count_lanes(mask) * op.lane_flops
+        counters.register_accesses += count_lanes(mask) * op.registers
+        streams.operations[op.kind] += count_lanes(mask) * op.operations
+        if op.wavefronts and mask:
+            counters.shared_wavefronts += op.wavefronts
         if op.tensor_flops and mask:
             counters.tensor_flops += op.tensor_flops
             counters.tensor_cycles += op.interval
@@ -125,6 +136,8 @@ def stage(streams: Streams, cores: Cores, memory: Memory, slot: int, chunk: Ints
                     _keep_lanes(source, mask, readers, target)
                     source, mask = target, readers
                 length = _stage_access(memory, op, source, mask, target) if mask else 0
+                if length and target[0] == WAVEFRONTS:
+                    counters.shared_wavefronts += target[1] >> 8
             staged[end] = head_word(index_of(head), mask, length)
             end += 1 + length
         at = following

@@ -97,7 +97,7 @@ class SteadyState:
         }
         # These are counted a chunk ahead of the warps, and not as they issue.
         staged = self._total / counters["warp_instructions"]
-        whole |= {name: counters[name] * staged for name in staging.Counters.__annotations__}
+        whole |= {name: counters[name] * staged for name in staging.COUNTERS}
         executed = np.asarray(self._chip.streams.ops)["executed"]
         executed[:] = np.rint(executed * staged)
         whole["thread_instructions"] = self._launch.counts.thread_instructions

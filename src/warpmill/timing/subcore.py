@@ -144,10 +144,10 @@ def _issue(chip: Chip, subcore: SubCore, slot: int, now: int) -> None:
     warp.at, warp.issued = staging.after_staged(op, words, at), warp.issued + 1
     host_prefetch(words, at + _WORDS_AHEAD)
     warp.earliest, warp.waits_on = cause(now + op.stall, Stall.DEPENDENCE), NONE
+    chip.clock.state.issued += 1
     if not mask:
         return
-    if op.lowers_clock:
-        chip.clock.tensor_cycles += op.interval
+    chip.clock.state.has_tensor_load |= op.lowers_clock
     if op.action == Action.COMPUTE:
         result = cause(now + op.latency, Stall.DEPENDENCE)
     elif op.action == Action.SPECIAL:

@@ -8,7 +8,6 @@ from warpmill._core.jit import inlined, int64, merged
 from warpmill.timing import barriers, bulk, coalescer, groups, l2, mbarriers, tensor_memory, warps
 from warpmill.timing.barriers import NAMED_BARRIERS, UNNAMED, Barriers
 from warpmill.timing.bulk import Bulk
-from warpmill.timing.clock import Clock
 from warpmill.timing.coalescer import Request
 from warpmill.timing.decode import Program
 from warpmill.timing.groups import COPIES, PRODUCTS, Groups
@@ -49,9 +48,7 @@ class Sync(NamedTuple):
     tensor_cores: TensorCores
 
 
-def build(
-    setup: Setup, layout: Layout, program: Program, l2_timing: l2.Timing, clock: Clock
-) -> Sync:
+def build(setup: Setup, layout: Layout, program: Program, l2_timing: l2.Timing) -> Sync:
     blocks, slots = layout.sms * layout.blocks_per_sm, warps.count_slots(setup.parameters, layout)
     return Sync(
         setup.counters.add(Counters),
@@ -60,7 +57,7 @@ def build(
         mbarriers.build(blocks if program.has_bulk_or_mbarriers else 0, slots, l2_timing),
         groups.build(slots),
         bulk.build(program.tensor_copies),
-        tensor_memory.build(setup, layout.sms, clock),
+        tensor_memory.build(setup, layout.sms),
     )
 
 
@@ -86,8 +83,8 @@ def execute(
             groups.commit(products)
     elif action == Action.TENSOR_MEMORY_MMA:
         descriptor = first_value(words, at, int64(op.number_vector), 0)
-        unit, counters = sync.tensor_cores, streams.counters
-        groups.start(products, tensor_memory.multiply(unit, counters, warp, op, descriptor, now))
+        unit = sync.tensor_cores
+        groups.start(products, tensor_memory.multiply(unit, streams, warp, op, descriptor, now))
     elif action == Action.COMMIT:
         groups.commit(copies)
         done_at = max(done_at, copies.done_at)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from warpmill._core.jit import int64, not_inlined
-from warpmill.timing import staging
-from warpmill.timing.clock import Clock
+from warpmill.timing import arithmetic, staging
 from warpmill.timing.hardware import Hardware, Setup
 from warpmill.timing.ops import Op
 from warpmill.timing.scoreboard import Stall, cause
@@ -22,21 +21,21 @@ _DEPTH_BYTES = 32
 _SHARED_BYTES_PER_CYCLE = 128
 _FP16_DEPTH = 16
 _TF32 = 2  # as a descriptor's format of A
+_TF32_KIND = arithmetic.KINDS.index("tensor_tf32_flops")
 
 
 class TensorCores(NamedTuple):
     gpu: Hardware
-    clock: Clock
     free_at: Ints  # of each SM
 
 
-def build(setup: Setup, sms: int, clock: Clock) -> TensorCores:
-    return TensorCores(setup.gpu, clock, np.zeros(sms, np.int64))
+def build(setup: Setup, sms: int) -> TensorCores:
+    return TensorCores(setup.gpu, np.zeros(sms, np.int64))
 
 
 @not_inlined
 def multiply(
-    unit: TensorCores, counters: staging.Counters, warp: Warp, op: Op, descriptor: int, now: int
+    unit: TensorCores, streams: staging.Streams, warp: Warp, op: Op, descriptor: int, now: int
 ) -> int:
     """Queue a product, and give the cycle in which its sums are there."""
     gpu, blocks = unit.gpu, int64(op.count)
@@ -54,8 +53,8 @@ def multiply(
         warp.earliest, cause(max(end - gpu.warpgroup_queue * cycles, 0), Stall.PIPE)
     )
     warp.drained_at = max(warp.drained_at, end)
-    busy = cycles * gpu.subcores_per_sm * blocks
-    unit.clock.tensor_cycles += busy
-    counters.tensor_cycles += busy
-    counters.tensor_flops += 2 * rows * blocks * columns * sparsity * op.width // (1 + is_tf32)
+    flops = 2 * rows * blocks * columns * sparsity * op.width // (1 + is_tf32)
+    streams.counters.tensor_cycles += cycles * gpu.subcores_per_sm * blocks
+    streams.counters.tensor_flops += flops
+    streams.operations[_TF32_KIND if is_tf32 else op.kind] += flops
     return int(end + op.latency)

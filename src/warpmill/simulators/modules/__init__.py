@@ -68,7 +68,7 @@ def compiled_modules(gpu: Gpu) -> Iterator[dict[str, hooks.Module]]:
         codes[place] = code = _code(definition, own.dtype, row.dtype, is_interpreted)
         counters = list(module.counters[: len(definition.counters)])
         is_lasting = place.startswith("l2_") or place == "address_mapping"
-        built[place] = hooks.Module(code.addresses, own, row, counters, is_lasting)
+        built[place] = hooks.Module(code.addresses, own, row, counters, is_lasting, module.charges)
     if any("random" in module.text for module in gpu.modules.values()):
         (_seed if is_interpreted else _compiled_seed)()
     try:

@@ -118,13 +118,15 @@ def _for_builtin(gpu: Gpu, layers: Sequence[Layer]) -> Gpu:
             f"GPU {gpu.name}: a history fills at most {_HISTORY_KB} KB of L2, and l2_kb is "
             f"{parameters.l2_kb}; ask for {gpu.name}-SEQUENCE, with every launch traced"
         )
-    preset = [layer.keys for layer in layers if layer.keys.kind == "preset"][-1]
+    last = max(at for at, layer in enumerate(layers) if layer.keys.kind == "preset")
+    preset, cards = layers[last].keys, (layer.keys.energy_fitted_on for layer in layers[last:])
     return replace(
         gpu,
         parameters=parameters,
         ignored=options.ignored,
         model_error=preset.model_error,
         untested=preset.validated_against == "nothing",
+        energy_fitted_on=["", *filter(None, cards)][-1],
     )
 
 

@@ -1,0 +1,1 @@
+"""Measuring this machine's card, to make a preset of it."""
