@@ -3,6 +3,7 @@
 The function is one of `warpmill.jobs`, and each value becomes the type of its parameter.
 """
 
+import gc
 import json
 import os
 import pkgutil
@@ -48,4 +49,7 @@ def main(job: str, *words: str) -> None:
 
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Or a short job spends a fifth of its time searching libraries for garbage, as it starts and ends.
+gc.set_threshold(100_000)
 main(*sys.argv[1:])
+gc.freeze()
