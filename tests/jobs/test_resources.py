@@ -104,24 +104,40 @@ def test_the_model_asks_by_the_size_of_all_traces_and_for_more_on_a_retry(asked)
 
 
 @pytest.mark.parametrize(
-    ("is_local", "results", "cores"), [(True, 1, 6), (True, 4, 4), (True, 40, 1), (False, 40, 6)]
+    ("is_local", "others", "cores"),
+    [
+        (True, [], 6),
+        (True, [100, 100, None], 4),
+        (True, [100] * 40, 1),
+        (True, [10] * 40, 3),
+        (False, [100] * 40, 6),
+    ],
 )
-def test_a_result_takes_the_cores_that_others_leave_idle(
-    study, monkeypatch, is_local, results, cores
-):
+def test_a_result_takes_its_share_of_the_cores(study, monkeypatch, is_local, others, cores):
+    """Its traces have 100 instructions. None stands for traces that are not there yet."""
     monkeypatch.chdir(study.folder)
-    names = [{"workload": "heat", "gpu": f"GPU{i}", "shard": "0"} for i in range(results)]
-    jobs = [SimpleNamespace(wildcards_dict=each) for each in ({}, *names, *names)]
+    launches = read_profile(study.folder / "apps/heat/recording/default/launches.csv.xz")
+    write_json(study.folder / "plan.json", sample(launches).to_json())
+    for size in (10, 100):
+        records = {0: {"digest": "0", "warp_instructions": size}}
+        write_json(study.folder / f"{size}.json", {"launches": records})
+    jobs = [
+        SimpleNamespace(
+            wildcards_dict={"workload": "heat", "gpu": f"GPU{i}", "shard": "0"},
+            input=SimpleNamespace(plan="plan.json", traces=f"{size}.json"),
+        )
+        for i, size in enumerate([100, *others])
+    ]
     snakemake = SimpleNamespace(
         register_resource=lambda *_: None,
         global_resources={},
         local_exec=is_local,
         resource_settings=SimpleNamespace(cores=16),
-        dag=SimpleNamespace(needrun_jobs=lambda: jobs),
+        dag=SimpleNamespace(needrun_jobs=lambda: jobs * 2),
     )
-    resources = JobResources(Workflow({"simulation": {"shards": 6}}), snakemake)
-    assert resources.simulation_cores(SimpleNamespace(gpu="SM7_QV100")) == cores
-    assert resources.simulation_cores(SimpleNamespace(gpu="SM7_QV100-SEQUENCE")) == 1
+    asked = JobResources(Workflow({"simulation": {"shards": 6}}), snakemake).simulation_cores
+    assert asked(SimpleNamespace(gpu="SM7_QV100"), jobs[0].input) == cores
+    assert asked(SimpleNamespace(gpu="SM7_QV100-SEQUENCE"), jobs[0].input) == 1
 
 
 def test_an_outside_simulator_gets_its_whole_limit_and_its_own_pace(asked, tmp_path):

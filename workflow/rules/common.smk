@@ -17,6 +17,7 @@ begin_run(STUDY.config.site, workflow.is_main_process)
 
 # Or a sixth of the time for a large graph of jobs goes to searching it for garbage.
 gc.set_threshold(100_000)
+gc.freeze()
 
 ENVIRONMENT = "../../environment.yml"
 PROGRAM = STUDY.workload_pattern(imported=False)

@@ -27,6 +27,8 @@ _LAUNCHES_PER_MB = 500
 # The built-in model streams a trace, so its memory soon levels off.
 _BUILTIN_LEAST_MB = 400
 _BUILTIN_INSTRUCTIONS_PER_MB = 100_000
+# A share that lacks no more than this of a further core gets it.
+_NEARLY_A_CORE = 0.25
 # The executor's own rule, which it applies only as it submits a job, after others may have run.
 _SLURM_MODEL = re.compile(r"[A-Za-z0-9_.]+")
 
@@ -102,21 +104,26 @@ class JobResources:
 
         return self._on_cpu(minutes, memory)
 
-    def simulation_cores(self, wildcards: Wildcards) -> int:
-        """One for each shard of the built-in model, but no more than other results leave idle."""
+    def simulation_cores(self, wildcards: Wildcards, input: Any) -> int:
+        """One for each shard of the built-in model, or on one machine its share by work.
+
+        So a long result is not left with one core when the short ones have ended.
+        """
         gpu, shards = self._study.gpu(wildcards.gpu), self._study.config.simulation.shards
         if gpu.kind.is_outside or gpu.cache_start == "sequence":
             return 1
         if not self._snakemake.local_exec:
             return shards
         cores: int = self._snakemake.resource_settings.cores or 1
-        unfinished = set()
+        own, total, seen = _instructions(input) or 1, 0, set()
         for job in self._snakemake.dag.needrun_jobs():
-            if "shard" in (names := job.wildcards_dict):
-                unfinished.add((names["workload"], names["gpu"]))
-            if len(unfinished) >= cores:
-                break
-        return min(shards, cores // max(len(unfinished), 1))
+            names = job.wildcards_dict
+            if "shard" in names and (result := (names["workload"], names["gpu"])) not in seen:
+                seen.add(result)
+                total += _instructions(job.input) or own
+            if total >= cores * own:
+                return 1
+        return min(shards, int(cores * own / max(total, own) + _NEARLY_A_CORE))
 
     def execution(self) -> dict[str, Any]:
         """For a run on GPGPU-Sim, whose length nothing foretells."""
@@ -168,6 +175,15 @@ class _Work(NamedTuple):
     first_round: tuple[int, ...] = ()
     reserve: tuple[int, ...] = ()
     launches: int = 0
+
+
+def _instructions(files: Any) -> int:
+    """Zero until the traces are there."""
+    try:
+        work = _work(files)
+    except FileNotFoundError:
+        return 0
+    return sum(work.first_round) + sum(work.reserve)
 
 
 def _work(files: Any) -> _Work:
