@@ -23,7 +23,7 @@ from warpmill.sampling import Plan
 
 ERROR = 0.05
 LEAST_SHARE = 0.93
-LEAST_GAIN = {"H200": 6, "scaled": 1}
+LEAST_GAIN = {"H200": 4, "scaled": 1}
 SUITES = {
     "h200": workloads.timed_twice,
     "parts": workloads.parts,

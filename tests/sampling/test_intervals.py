@@ -12,6 +12,7 @@ import pytest
 from sampling.tables import model_run, plans, settle, table_of
 from warpmill import read_profile, sample
 from warpmill.sampling import Plan
+from warpmill.sources import PROJECT
 
 SEEDS = 150
 # Every launch of apps/cnn_train on SM90_H100, by the built-in model and without its launch cost.
@@ -100,3 +101,13 @@ def test_the_default_plan_is_the_one_that_recordings_were_made_for(corpus, app):
     folder = corpus / "whole-runs" / app / "recording" / "default"
     stored = json.loads(lzma.decompress((folder / "plan.json.xz").read_bytes()))
     assert sample(read_profile(folder / "launches.csv.xz")) == Plan.from_json(stored)
+
+
+@pytest.mark.slow
+def test_sampling_goes_on_until_each_large_kernel_has_a_draw():
+    """Prefill's products have 7% of the time, and share a stratum with other long launches."""
+    table = read_profile(PROJECT / "apps/llama8b_decode/recording/default/launches.csv.xz")
+    is_prefill = np.array(["tst_256x128" in name for name in table.name.strings])[table.name.codes]
+    values = table.duration_ns * np.where(is_prefill, 2, 1)
+    estimates = [settle(plan, values).estimate(values) for plan in plans(table, 30)]
+    assert coverage(estimates, values.sum()) >= 0.93

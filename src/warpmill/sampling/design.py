@@ -103,6 +103,10 @@ class Design(ABC):
     def unlike(self, prefix: int) -> tuple[Reals, Reals]:
         """Of the time that each draw stands for, the share in other shapes; in other launches."""
 
+    def largest_undrawn(self, prefix: int) -> float:
+        """The share of the time in the largest kernel that only later draws have."""
+        return 0.0
+
 
 @dataclass(frozen=True, eq=False)
 class Census(Design):

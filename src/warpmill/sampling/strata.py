@@ -67,6 +67,11 @@ class Strata(Design):
         strata = self._strata(prefix)
         return self.other_shape[strata], self.other_launch[strata]
 
+    def largest_undrawn(self, prefix: int) -> float:
+        times = np.bincount(self.name, self.covered_ns(len(self.ids)))
+        times[self.name[:prefix]] = 0
+        return float(times.max() / self.stratum_ns[0])
+
     def by_cost(self, costs: Reals, prefix: int) -> "Strata":
         """The same draws, those after `prefix` in the order that gains most for what they cost.
 

@@ -29,6 +29,7 @@ class Unseen(NamedTuple):
 
     shapes: float  # in shapes of their own
     launches: float  # of any shape
+    kernel: float  # known to be missed, since the reserve has it
 
     @classmethod
     def of(cls, design: Design, prefix: int, confidence: float) -> "Unseen":
@@ -42,7 +43,8 @@ class Unseen(NamedTuple):
             # The rule of three: at 95%, what is never drawn holds at most three draws' worth.
             return min(total, -log(1 - confidence) * float(mixed @ shares) / total)
 
-        return cls(*map(missed, design.unlike(prefix)))
+        shapes, launches = map(missed, design.unlike(prefix))
+        return cls(shapes, launches, design.largest_undrawn(prefix))
 
     @property
     def anywhere(self) -> float:
@@ -94,5 +96,5 @@ class Allowance(NamedTuple):
             one_launch *= _FURTHER_OUT
         # In a ratio, an erratic launch is off both above and below the line.
         erratic = _ERRATIC * unseen.launches if self.is_total else 0
-        odd = min(max(unseen.anywhere, erratic), _FEW_PERCENT)
+        odd = max(min(max(unseen.anywhere, erratic), _FEW_PERCENT), unseen.kernel)
         return max(margin + _FURTHER_OUT * max(outlying, diluting), odd * size, one_launch)
