@@ -127,6 +127,7 @@ def test_the_page_leads_with_steps_operators_the_verdict_and_rooflines():
     table = replace(table_of([1000] * 7, names), **{k: labels(v) for k, v in marks.items()})
     idle = dict.fromkeys(("tensor_cycles", "load_store_cycles", "l2_busy_bytes", "warp_cycles"), 0)
     streaming = {"dram_read_sectors": 2_400_000_000, "tensor_flops": 10**12, "grid_blocks": 1}
+    streaming["dram_row_misses"] = 0
     counters = stalling(10**8, "memory").counters | idle | streaming | {"warp_slot_cycles": 10**10}
     page = Page(stored(table, lambda _: LaunchResult("ok", counters=counters)))
     assert "Kernel time a step200 ms" in page.text["headline"]

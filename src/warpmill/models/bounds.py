@@ -78,7 +78,7 @@ def bounds(counters: Counters, gpu: Parameters) -> dict[str, float]:
     l2_ns = counters["l2_busy_bytes"] / Peaks.of(gpu).l2
     dispatch_ns = counters["grid_blocks"] / gpu.blocks_per_cycle * 1000 / gpu.l2_clock_mhz
     busy, waits = _in_the_sms(counters, gpu)
-    busy["dram"] = counters["dram_busy_ns"] / gpu.dram_efficiency / running_ns
+    busy["dram"] = _in_dram(counters, gpu) / running_ns
     busy["l2"], busy["launch"] = l2_ns / running_ns, dispatch_ns / running_ns
 
     saturation = min(max(busy.values()), 1) ** _SATURATION
@@ -95,6 +95,15 @@ def bounds(counters: Counters, gpu: Parameters) -> dict[str, float]:
         "tensor_busy_ns": tensor_share * running_ns,
         **{f"{name}_bound_ns": each for name, each in ns.items()},
     }
+
+
+def _in_dram(counters: Counters, gpu: Parameters) -> float:
+    """For how long it moves data or, if that is longer, opens rows."""
+    opened_ns = counters["dram_row_misses"] * SECTOR_BYTES / gpu.dram_gb_per_s
+    moving_ns = (
+        counters["dram_busy_ns"] / gpu.dram_efficiency + opened_ns * gpu.dram_row_miss_cycles
+    )
+    return max(moving_ns, opened_ns * gpu.dram_activation_cycles)
 
 
 def _in_the_sms(counters: Counters, gpu: Parameters) -> tuple[dict[str, float], dict[str, float]]:
