@@ -13,6 +13,7 @@ SECTOR_BYTES = 32
 _SATURATION = 1.5  # a unit that is busy for a share u of the time bounds u to this power
 _SHARPNESS = 8  # busy units share that time in proportion to this power of u
 _FETCH_FROM_MEMORY = 0.5  # of the waits for instructions
+_WEIGHT_OF_L2 = 0.9  # beside another unit that is as busy, it is seldom the cause
 _LEAST_EXPOSED = 0.05
 
 
@@ -79,7 +80,7 @@ def bounds(counters: Counters, gpu: Parameters) -> dict[str, float]:
     dispatch_ns = counters["grid_blocks"] / gpu.blocks_per_cycle * 1000 / gpu.l2_clock_mhz
     busy, waits = _in_the_sms(counters, gpu)
     busy["dram"] = _in_dram(counters, gpu) / running_ns
-    busy["l2"], busy["launch"] = l2_ns / running_ns, dispatch_ns / running_ns
+    busy["l2"], busy["launch"] = _WEIGHT_OF_L2 * l2_ns / running_ns, dispatch_ns / running_ns
 
     saturation = min(max(busy.values()), 1) ** _SATURATION
     units = _shares({name: share**_SHARPNESS for name, share in busy.items()})
