@@ -50,7 +50,7 @@ for pid, names in enumerate(sys.argv[1:-1]):
                 (folder / "status").write_bytes(status)
                 time.sleep(0.1) if name != "n" else sys.exit(1)
             (launch := folder / f"launch-{at}").mkdir()
-            if name != "e":
+            if (name, at) != ("e", 0):
                 (launch / "draft").write_bytes(struct.pack("qq", 2 << 37, 0))
                 (launch / "draft").rename(launch / "0.raw")
             (launch / "patterns").write_text(f"{pid} {at}")
@@ -187,10 +187,16 @@ def test_a_kernel_is_not_excused_if_the_program_fails_without_it_too(trace):
     assert not outcome.untraceable
 
 
-def test_a_launch_without_records_is_missing(trace):
+def test_a_launch_without_records_is_replaced_by_its_like(trace):
+    outcome, found = trace(table_of("eae"), [0, 1], "eae")
+    assert (found, outcome.missing) == ({0: "0 2", 1: "0 1"}, {})
+
+
+def test_a_launch_without_records_or_a_like_costs_only_itself(trace):
     outcome, found = trace(table_of("ea"), [0, 1], "ea")
     assert list(found) == [1]
     assert outcome.missing[0].startswith("NVBit recorded nothing in e with")
+    assert outcome.absent == {0}
 
 
 def test_a_crash_keeps_what_had_finished(trace):

@@ -101,7 +101,7 @@ class _Capture:
             elif run.failure or not (drawn or (left and varying != self._profile.varying)):
                 break
             else:
-                logger.info("the program's launches differ from run to run; tracing it again")
+                logger.info("the run lacked some of the planned launches; tracing it again")
             wanted = dict.fromkeys(left)
         if heavy := self._better_cuts(ids):
             logger.info(f"unequal blocks in {plural(len(heavy))}; tracing the heavy ones")
@@ -179,6 +179,10 @@ class _Capture:
             elif event and event.state != "started":
                 cause = "NVBit recorded nothing" if event.state == "finished" else event.details[0]
                 outcome.missing[launch] = f"{cause} in {event.signature}"
+                # As if the run had lacked it: other launches of the same kernel do get records.
+                if is_whole and event.state == "finished":
+                    outcome.absent.add(launch)
+                    self._present[source] = False
             elif run.failure:
                 outcome.missing[launch] = f"the program {run.failure}"
             elif not pairs:
