@@ -8,7 +8,7 @@ import pytest
 from profiling.exports import Database, columns
 from warpmill import read_profile
 from warpmill.profiling.launch_csv import write_launch_table
-from warpmill.profiling.marks import with_marks
+from warpmill.profiling.twins import with_marks
 from warpmill.study.apps.regions import select_region, without_paths
 
 BACKWARD_THREAD = 71
@@ -137,6 +137,24 @@ def test_marks_go_to_the_same_launches_of_another_run(tmp_path):
     tables = [read_profile(each.save(tmp_path / str(id(each)))) for each in (plain, marked)]
     assert tables[0].operator is None
     table, share = with_marks(*tables)
-    assert columns(table)["operator"] == ["x", "w", "y", "", ""]
+    assert columns(table)["operator"] == ["x", "w", "y", "z", ""]
     assert table.duration_ns.tolist() == [10, 20, 30, 40, 50]
-    assert share == 90 / 150
+    assert share == 50 / 150
+
+
+@pytest.mark.parametrize(
+    ("kernels", "operators", "shapes"),
+    [("aBcda", "vwxxy", "1 111"), ("abefga", "vwxxxy", "111111"), ("aea", "v y", "1 1")],
+    ids=["another grid", "the autotuner chose otherwise", "one for several operators"],
+)
+def test_launches_that_differ_are_marked_by_their_place(tmp_path, kernels, operators, shapes):
+    marked, plain = Program(), Database()
+    for operator, kernel in zip("vwxxy", "abcda", strict=True):
+        marked.run(operator, kernel=kernel, sizes="[[1]]")
+    for time, kernel in enumerate(kernels, 1):
+        plain.launch(time * 100, kernel.lower())
+    tables = [read_profile(each.save(tmp_path / str(id(each)))) for each in (plain, marked)]
+    tables[0].grid[[kernel.isupper() for kernel in kernels]] += 1
+    found = columns(with_marks(*tables)[0])
+    assert "".join(each or " " for each in found["operator"]) == operators
+    assert "".join(each.strip("[]") or " " for each in found["shapes"]) == shapes

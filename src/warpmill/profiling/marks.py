@@ -5,9 +5,7 @@ Marks are NVTX ranges: those of PyTorch's `emit_nvtx`, and the modules' from the
 
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -16,9 +14,8 @@ from numpy.typing import NDArray
 
 from warpmill.profiling.python_hook.warpmill_marks import MODULE
 from warpmill.profiling.regions import ID_BITS, RANGE, open_ranges
-from warpmill.profiling.signatures import find_again, launch_keys
 from warpmill.profiling.sqlite_tables import Tables
-from warpmill.profiling.table import MARKS, Integers, Labels, LaunchTable
+from warpmill.profiling.table import MARKS, Integers, Labels
 
 # SQL, of a row of `Tables.ranges`.
 IS_MARK = f"(instr(label, ', op_id = ') OR label GLOB '{MODULE}*')"
@@ -128,23 +125,3 @@ def _shapes(sizes: str) -> str:
     """Without the empty ones, which stand for scalars and options."""
     shapes = _SHAPE.findall(sizes)
     return f"[{', '.join(shapes)}]" if shapes else ""
-
-
-def with_marks(table: LaunchTable, marked: LaunchTable) -> tuple[LaunchTable, float]:
-    """Give `table` the marks of another run. Also returns the share of time left without.
-
-    Where the runs launch a signature unequally often, nothing tells which launch is which.
-    """
-    rows, others = (np.flatnonzero(~each.is_trial) for each in (table, marked))
-    keys, other_keys = launch_keys(table.select(rows)), launch_keys(marked.select(others))
-    counts, other_counts = Counter(keys), Counter(other_keys)
-    has_twin = np.array([counts[key] == other_counts[key] for key in keys], bool)
-    twins = others[find_again(keys, other_keys)[has_twin]]
-    columns: dict[str, Any] = {}
-    for name in MARKS:
-        if labels := getattr(marked, name):
-            strings = tuple(dict.fromkeys([*labels.strings, ""]))
-            codes = np.full(len(table), strings.index(""), np.int32)
-            codes[rows[has_twin]] = labels.codes[twins]
-            columns[name] = Labels(strings, codes)
-    return replace(table, **columns), table.time_share(table.ids[rows[~has_twin]])

@@ -14,10 +14,10 @@ from warpmill._core.processes import Command, CommandFailedError, run
 from warpmill._core.tools import find_profiler
 from warpmill.profiling.assembly import Profile, no_launches, say_gaps
 from warpmill.profiling.database import read_database
-from warpmill.profiling.marks import with_marks
 from warpmill.profiling.no_kernels import note_environment
 from warpmill.profiling.replay import write_beside
 from warpmill.profiling.runner import scratch_beside, sheltered
+from warpmill.profiling.twins import with_marks
 
 PROFILE_OPTIONS = (
     "--trace=cuda,nvtx",

@@ -23,9 +23,9 @@ from warpmill._core.plurals import plural
 from warpmill._core.privacy import for_sharing
 from warpmill.profiling import LaunchTable, read_profile
 from warpmill.profiling.launch_csv import write_launch_table
-from warpmill.profiling.marks import with_marks
 from warpmill.profiling.replay import DEPENDENCES
 from warpmill.profiling.signatures import launch_keys
+from warpmill.profiling.twins import with_marks
 from warpmill.store import Store, TraceRecord
 from warpmill.study import paths
 from warpmill.study.apps.regions import select_region, without_paths
