@@ -24,8 +24,9 @@ from warpmill.sampling.unseen import Allowance, Spread, Unseen
 
 # The first round included. Many small ones stop soon after the error is met.
 ROUNDS = 12
-# Counters get intervals only if little time is unseen. A short run can afford the draws for that.
-_SHORT_RUN_NS, _MUCH_UNSEEN, _DRAWS_FOR_COUNTERS = 20e6, 0.03, 36
+# While more than this share of the time may be unseen, a sample must have so many draws. Fewer too
+# often miss a change to 5% of the time, which would use up all of the default error.
+_MUCH_UNSEEN, _DRAWS_FOR_UNSEEN = 0.03, 36
 
 _FORMAT = "warpmill-plan"
 _VERSION = 1
@@ -165,8 +166,8 @@ class Plan:
         if not self._meets_error(values, known):
             growth = (available / prefix) ** (1 / max(rounds - self.round, 1))
             prefix = math.ceil(prefix * growth)
-        if self.total_ns < _SHORT_RUN_NS and self._unseen.anywhere > _MUCH_UNSEEN:
-            prefix = max(prefix, _DRAWS_FOR_COUNTERS)
+        if self._unseen.anywhere > _MUCH_UNSEEN:
+            prefix = max(prefix, _DRAWS_FOR_UNSEEN)
         prefix = min(prefix, available)
         return self if prefix == self.prefix else replace(self, prefix=prefix, round=self.round + 1)
 

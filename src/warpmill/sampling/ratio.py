@@ -11,7 +11,7 @@ from warpmill.models.sampling import Sampling
 from warpmill.profiling.table import LaunchTable
 from warpmill.sampling.budget import cuts_within
 from warpmill.sampling.design import Census, Design
-from warpmill.sampling.strata import Strata
+from warpmill.sampling.strata import STOPPING_ALLOWANCE, Strata
 from warpmill.sampling.tree import MOST_DRAWS, Cut, Line
 
 # Fewer draws say too little about their own spread.
@@ -19,8 +19,6 @@ LEAST_DRAWS = 20
 # The first round is one part in this many of what a very different GPU would need: the default
 # reserve is then enough for such a GPU, and a similar one costs little.
 _PARTS = 4
-# Planning aims this far below the variance that the error allows.
-_HEADROOM = 1.2
 # All of so small a run would be traced anyway, and so it is simulated whole.
 SMALL_RUN = _PARTS * LEAST_DRAWS
 
@@ -40,7 +38,7 @@ def ratio(table: LaunchTable, settings: Sampling) -> Design | tuple[Design, int]
 
 def choose_cuts(line: Line, settings: Sampling) -> tuple[list[Cut], int]:
     """The cuts for the first round and the reserve, and the size of the first round."""
-    allowed = float(line.whole.size_ns) ** 2 / settings.precision / _HEADROOM
+    allowed = float(line.whole.size_ns) ** 2 / settings.precision / STOPPING_ALLOWANCE
     _check_size(line.whole.least_draws(allowed), settings)
     upcoming = line.cuts()
     cuts: list[Cut] = []

@@ -23,6 +23,8 @@ _UNSEEN_DRAWS = 0.5
 # Each degree starts from one pair with this share of the next wider degree's spread, which decides
 # the matter when the sample has few pairs of its own.
 _INHERITED = 0.35
+# Sampling stops at the first interval that is narrow enough, and so favours low estimates.
+STOPPING_ALLOWANCE = 1.2
 # Neighbouring differences share a draw, and a few erratic kernels may make most of their spread. So
 # ten of them are worth about three independent ones.
 _FREEDOM_PER_PAIR = 0.3
@@ -61,7 +63,7 @@ class Strata(Design):
             return None
         blends, evidence, freedom = self._spreads(values)
         terms = self._exposure(len(values)).sum(axis=1) @ blends * evidence
-        return Variance.of_terms(terms, freedom)
+        return Variance.of_terms(STOPPING_ALLOWANCE * terms, freedom)
 
     def unlike(self, prefix: int) -> tuple[Reals, Reals]:
         strata = self._strata(prefix)
