@@ -113,9 +113,9 @@ parameters:
   leakage_w_per_mb: 0.453            # [calibrate] ± 0.032
   issue_pj: 99.5                     # [calibrate] ± 11
   register_pj: 2.71                  # [calibrate] ± 0.42
-  fp32_pj: 0.586                     # [calibrate] ± 1.6
+  fp32_pj: 0.583                     # [calibrate] ± 1.6
   int_pj: 2.3                        # [calibrate] ± 1.4
-  fp64_pj: 15.6                      # [calibrate] ± 4
+  fp64_pj: 15.5                      # [calibrate] ± 4
   sfu_pj: 10.8                       # [calibrate] ± 2.5
   tensor_fp16_pj: 1.15               # [calibrate] ± 0.075
   tensor_bf16_pj: 0.989              # [calibrate] ± 0.06
@@ -125,11 +125,12 @@ parameters:
   tensor_fp64_pj: 8.91               # [calibrate] ± 0.69
   shared_pj: 410                     # [calibrate] ± 35
   l1_pj: 134                         # [calibrate] ± 16
-  interconnect_pj: 568               # [calibrate] ± 84
-  l2_read_pj: 508                    # [calibrate] ± 58
-  l2_write_pj: 922                   # [calibrate] ± 150
-  l2_atomic_pj: 1370                 # [calibrate] ± 180
-  dram_read_pj: 2660                 # [calibrate] ± 230
-  dram_write_pj: 1820                # [calibrate] ± 260
-  dram_activation_pj: 2920           # [calibrate] ± 900
+  request_pj: 636                    # the H200's, which has the same chip; held in the fit
+  interconnect_pj: 567               # [calibrate] ± 76
+  l2_read_pj: 349                    # [calibrate] ± 52
+  l2_write_pj: 764                   # [calibrate] ± 140
+  l2_atomic_pj: 1210                 # [calibrate] ± 170
+  dram_read_pj: 2680                 # [calibrate] ± 220
+  dram_write_pj: 1840                # [calibrate] ± 250
+  dram_activation_pj: 2560           # [calibrate] ± 870
   voltage_slope: 1.16                # [calibrate] ± 0.094

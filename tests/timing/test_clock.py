@@ -41,6 +41,18 @@ def test_a_lower_voltage_lets_the_clock_stay_higher_at_the_same_power():
     assert nj / done.ns == pytest.approx(58, rel=0.01)
 
 
+def test_requests_that_wait_for_dram_do_not_lower_the_clock():
+    """DRAM draws 32 W at its peak, and the copies ask at once for what takes it 130,000 cycles."""
+    copy = "UBLKCP.S.G [UR8], [UR12], UR4"
+    copies = [
+        sass(copy, UR8=0x400, UR9=0x8000, UR12=n << 16, UR13=0x7F00, UR4=4096) for n in range(64)
+    ]
+    changes = FREE | {"dram_gb_per_s": 32.0, "dram_read_pj": 32_000.0, "power_limit_w": 36.0}
+    steps = [*copies, *[sass("FFMA R2, R2, R5, R6")] * 5000]
+    assert mhz(steps, warps=1, **changes) == pytest.approx(1000)
+    assert mhz(steps, warps=1, **changes | {"power_limit_w": 28.0}) < 950
+
+
 def test_clock_mhz_is_its_ceiling_and_a_parameter_pins_it():
     assert mhz([PRODUCT] * 300, **FREE, clock_mhz=600.0) == pytest.approx(600)
     assert mhz([PRODUCT] * 300, **LIMITED | {"fixed_clock": True}) == pytest.approx(1000)

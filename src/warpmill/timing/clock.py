@@ -18,7 +18,7 @@ from warpmill.timing.tables import Floats, row
 
 # The power is that of the whole launch so far, so it changes slowly.
 _CYCLES_PER_UPDATE = 256
-# Requests count when they are made, and a launch starts with a burst of them.
+# The power is averaged over at least so many, since a launch starts with a burst of requests.
 _LEAST_CYCLES = 10_000
 _CYCLES_TO_CATCH_UP = 4096
 _LOWEST_SHARE = 0.25  # of the highest clock
@@ -81,7 +81,7 @@ def follow_power(clock: Clock, last_level: L2, now: int) -> None:
     state.updated_at_ns += (now - state.updated_at) * 1000 / state.mhz
     state.updated_at = now
     highest = min(gpu.clock_mhz, gpu.tensor_clock_mhz) if state.has_tensor_load else gpu.clock_mhz
-    mhz = state.allowed_mhz = _allowed_mhz(clock, gpu, highest, now)
+    mhz = state.allowed_mhz = _allowed_mhz(clock, gpu, last_level.dram.channels, highest, now)
     state.is_limited = mhz < highest
     if state.is_limited:
         # The launch has run faster or slower than that until now.
@@ -95,15 +95,18 @@ def follow_power(clock: Clock, last_level: L2, now: int) -> None:
 
 
 @not_inlined
-def _allowed_mhz(clock: Clock, gpu: Hardware, highest: float, now: int) -> float:
-    counts, cycles = clock.counts, max(now + gpu.launch_cycles, _LEAST_CYCLES)
-    # Instructions are counted a chunk ahead of their issue.
+def _allowed_mhz(clock: Clock, gpu: Hardware, channels: Floats, highest: float, now: int) -> float:
+    # Instructions are counted a chunk ahead of their issue, and requests as they join their queues.
+    counts, served_at = clock.counts, 0.0
     staged = counts.unweighted[clock.staged_place] + counts.recent[clock.staged_place]
-    issued_share = clock.state.issued / max(staged, 1)
-    on_chip = _spent(clock, _STAGED) * issued_share + _spent(clock, _ON_CHIP)
+    in_sms = _spent(clock, _STAGED) * clock.state.issued / max(staged, 1)
+    for free_at in channels:
+        served_at += max(free_at, now) / len(channels)
+    sm_cycles = max(now + gpu.launch_cycles, _LEAST_CYCLES)
+    memory_cycles = max(served_at + gpu.launch_cycles, _LEAST_CYCLES)
     # A picojoule a cycle is a microwatt for each MHz.
-    chip_w = on_chip / cycles / 1e6
-    dram_w = _spent(clock, _IN_DRAM) / cycles / 1e6
+    chip_w = (in_sms / sm_cycles + _spent(clock, _ON_CHIP) / memory_cycles) / 1e6
+    dram_w = _spent(clock, _IN_DRAM) / memory_cycles / 1e6
     low, high, mhz = _LOWEST_SHARE * highest, highest, highest
     for _ in range(_HALVINGS):
         squared = _voltage(gpu.voltage_slope, mhz, gpu.fitted_clock_mhz) ** 2
