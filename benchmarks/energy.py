@@ -4,7 +4,8 @@
     python benchmarks/energy.py compare CARD.csv results/loops/GPU...
 
 `measure` needs an idle GPU for a minute. `compare` needs results for an app that runs
-energy_loops.py, with `region: {nvtx: step}` and `sampling: {method: all}`.
+energy_loops.py, with `region: {nvtx: step}` and `sampling: {method: all}`. It prints a table
+such as docs/energy_h100.csv: the card's W, and ns and nJ a step, and then the model's errors.
 """
 
 import time
@@ -59,15 +60,15 @@ def measure(table):
 @click.argument("table", type=Path)
 @click.argument("results", type=Path, nargs=-1, required=True)
 def compare(table, results):
-    card = pd.read_csv(table, index_col="loop").eval("energy = power * time")
+    card = pd.read_csv(table, index_col="loop")[["power", "time"]]
+    card["energy"] = (card.power * card.time).round()
     parts = pd.concat(pd.read_csv(folder / "breakdown.csv") for folder in results)
     ranges = parts[parts.by == "range"]
     model = ranges.set_index(ranges.name.str.split().str[-1]).reindex(card.index)
     errors = model[card.columns] / card - 1
-    shown = errors.map("{:+.1%}".format).add_suffix(" error")
-    click.echo(shown.assign(measured_w=card.power.round(), model_w=model.power.round()).to_string())
-    for name, column in errors.abs().items():
-        click.echo(f"{name}: {column.mean():.1%} in the mean, and {column.max():.1%} at worst")
+    click.echo(card.join(errors.round(3).add_suffix("_error")).to_csv(), nl=False)
+    for name, size in errors.abs().items():
+        click.echo(f"{name}: {size.mean():.1%} in the mean, {size.max():.1%} at worst", err=True)
 
 
 if __name__ == "__main__":
