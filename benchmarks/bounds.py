@@ -92,7 +92,7 @@ def score(store, traces, gpu):
 @click.argument("study", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("workloads", nargs=-1, required=True)
 @click.option("--gpu", default="SM90_H100")
-@click.option("--most", default=2e8, help="Warp instructions a workload; the dearest are left out.")
+@click.option("--most", default=1e8, help="Warp instructions a workload; the dearest are left out.")
 def main(study, workloads, gpu, most):
     rows = [
         [name, *score(Store(study), chosen(study / "results" / name, most), with_history(gpu))]
