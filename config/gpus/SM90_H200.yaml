@@ -2,7 +2,7 @@
 kind: preset
 description: NVIDIA H200 SXM 141 GB
 validated_against: Nsight Systems on an H200, for whole programs
-model_error: 0.09
+model_error: 0.07
 energy_fitted_on: NVIDIA H200
 base: SM90_H100
 parameters:

@@ -27,7 +27,8 @@ def test_the_models_identity_has_what_it_imports_and_nothing_that_only_uses_it()
 
 @pytest.mark.parametrize("compiled", ["timing", "traces"])
 def test_settings_commands_and_reports_do_not_decide_what_is_compiled(compiled):
-    files = names(compiled) - {"models/parameters.py", "models/base.py", "modules/__init__.py"}
+    hardware = {"models/parameters.py", "models/energy.py", "models/base.py", "modules/__init__.py"}
+    files = names(compiled) - hardware
     assert {name.partition("/")[0] for name in files} <= {"timing", "traces", "_core", "sources"}
 
 
