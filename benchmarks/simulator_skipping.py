@@ -19,7 +19,7 @@ from warpmill.traces import open_trace
 GPUS = "SM90_H100,SM90_H100-L2_HALF,SM90_H100-dram_gb_per_s_x0p5,SM90_H100-TWO_LEVEL"
 # Shorter launches end before they can settle.
 LEAST_INSTRUCTIONS = 10**7
-COMPARED = ("cycles", "dram_read_sectors", "dram_write_sectors")
+COMPARED = ("time", "cycles", "dram_read_sectors", "dram_write_sectors")
 
 
 def simulate(record, gpu):

@@ -7,6 +7,8 @@ import pytest
 from timing.handmade import HEAP, SMALL_GPU, USE, sass, store, stream_in
 from warpmill.simulators import get_simulator
 from warpmill.study.gpus import load_gpu
+from warpmill.timing.engine import run
+from warpmill.timing.steady_state import Unsettled
 from warpmill.traces import Trace, TraceWriter
 from warpmill.traces.kernel import Kernel
 from warpmill.traces.stream import FULL_MASK, Pieces
@@ -16,8 +18,11 @@ ADDS = [sass(f"FADD R{n}, R{n}, R3") for n in (4, 5, 6)] * 4
 PARAMETERS = SMALL_GPU.changed(l2_kb=64, max_blocks_per_sm=2)
 
 
-def looping(*loops, blocks=4):
-    """A loop is its body, whose first step is an access, and the line that each turn names."""
+def looping(*loops, blocks=4, later=1):
+    """A loop is its body, whose first step is an access, and the line that each turn names.
+
+    Blocks from the fifth on take `lines` times `later`.
+    """
     stream, code = BytesIO(), [step.instruction for body, _ in loops for step in body]
     writer = TraceWriter(stream, Kernel("loops", (blocks, 1, 1), (32 * WARPS, 1, 1), 32, 0, 70))
     for warp in range(blocks * WARPS):
@@ -25,7 +30,8 @@ def looping(*loops, blocks=4):
         for body, lines in loops:
             heads = [index << 32 | FULL_MASK for index in range(first, first + len(body))]
             words = np.tile([1 << 56 | heads[0], 4, 0, *heads[1:]], (len(lines), 1))
-            words[:, 2] = HEAP + 128 * (lines * blocks * WARPS + warp)
+            own = lines * (later if warp >= 4 * WARPS else 1)
+            words[:, 2] = HEAP + 128 * (own * blocks * WARPS + warp)
             writer.add(Pieces(np.array([warp]), np.array([0, words.size]), words.ravel()))
             first += len(body)
     writer.finish([each._replace(pc=16 * place) for place, each in enumerate(code)])
@@ -63,11 +69,25 @@ READING = [stream_in(0), USE, *ADDS]
     "loops",
     [
         [(READING, TURNS), ([store(0), *ADDS], TURNS[:250])],
-        [(READING, np.minimum(TURNS, 190))],
+        [(READING, np.minimum(TURNS, 1500))],
+        [(READING, np.r_[TURNS[:1500], TURNS[:1000] % 10])],
         [(READING, TURNS[:250])],
     ],
-    ids=["another loop follows", "its misses turn into hits", "it is short"],
+    ids=[
+        "another loop follows",
+        "its misses turn into hits",
+        "it wraps around",
+        "it is short",
+    ],
 )
 def test_what_does_not_settle_is_simulated_in_full(loops):
     quick, exact = default_and_exact(looping(*loops))
+    assert quick == exact
+
+
+def test_a_launch_runs_again_in_full_if_its_later_blocks_behave_otherwise():
+    trace = looping((READING, TURNS), blocks=8, later=0)
+    with pytest.raises(Unsettled):
+        run(trace, PARAMETERS)
+    quick, exact = default_and_exact(trace)
     assert quick == exact

@@ -5,32 +5,27 @@ over. A faster warp still ends first, so the launch keeps the shape of its tail.
 mbarriers cannot be cut short in this way, and are simulated in full.
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import compiled
-from warpmill.timing import staging
+from warpmill.timing import lookahead, staging
 from warpmill.timing.chip import Chip
 from warpmill.timing.hardware import SECTOR_BYTES, Setup
 from warpmill.timing.scoreboard import NEVER
 from warpmill.timing.staging import Launch
-from warpmill.timing.tables import Floats, Ints
-from warpmill.traces.stream import PIECE_WORDS, after_instruction, index_of
+from warpmill.timing.tables import Floats
+from warpmill.traces.stream import PIECE_WORDS
 
 _CYCLES_PER_LOOK = 1 << 13
-_LEAST_LOOKS = 4
+_LEAST_LOOKS, _LOOKS_PER_DOUBLING = 4, 16
 # The shortened rest lasts about so many looks, against which the latencies at its ends are small.
 _KEPT_LOOKS = 6
 _LEAST_GAIN = 3
 _TOLERANCE = 0.03
 # Traffic below this share of the largest kind is compared as if it had that size.
 _SMALL_TRAFFIC = 0.1
-_SAMPLED_WARPS = 16
-# A shortened warp has too much of its prologue, and none of what follows the loop.
-_ALIKE, _MOST_UNLIKE = 0.75, 0.02
-_BACKING_OFF = 0.8
+_BACKING_OFF, _MOST_TRIES = 0.8, 20
 _TRAFFIC = (
     *("l1_read_sectors", "l2_read_sectors", "l2_write_sectors"),
     *("dram_read_sectors", "dram_write_sectors"),
@@ -67,10 +62,10 @@ class SteadyState:
 
     def look(self) -> None:
         self._looks.append(now := self._look())
-        self.next_look = now.cycle + _CYCLES_PER_LOOK
+        self.next_look = now.cycle + max(_CYCLES_PER_LOOK, now.cycle // _LOOKS_PER_DOUBLING)
         if len(self._looks) <= _LEAST_LOOKS or not self._has_settled():
             return
-        self.next_look, before = NEVER, self._window_start()
+        self.next_look, before = NEVER, self._look_at(1 / 2)
         kept = (now.issued - before.issued) / (now.cycle - before.cycle) * _CYCLES_PER_LOOK
         times_over = (self._total - now.issued) / (kept * _KEPT_LOOKS)
         if times_over >= _LEAST_GAIN:
@@ -81,7 +76,7 @@ class SteadyState:
         if not self._is_shortened:
             return counters | {"skipped_cycles": 0}
         start, end = self._looks[-1], self._look()
-        if counters["forced_releases"] or not _are_alike(self._window_start(), start, end):
+        if counters["forced_releases"] or not _are_alike(self._look_at(1 / 2), start, end):
             raise Unsettled
         times_over = (self._total - start.issued) / (end.issued - start.issued)
         # The wait for the last stores happens only once.
@@ -107,16 +102,13 @@ class SteadyState:
         cycle, issued = int(self._setup.time.quantum), int(self._warps["issued"].sum())
         return _Look(cycle, issued, self._setup.counters.read())
 
-    def _window_start(self) -> _Look:
-        return self._looks[len(self._looks) // 2]
+    def _look_at(self, share: float) -> _Look:
+        """The last before that share of the cycles up to the latest."""
+        return [look for look in self._looks if look.cycle <= share * self._looks[-1].cycle][-1]
 
     def _has_settled(self) -> bool:
         """The last two quarters of the run so far are alike, and L2 will stay as it is."""
-        first, middle, now = (
-            self._window_start(),
-            self._looks[len(self._looks) * 3 // 4],
-            self._looks[-1],
-        )
+        first, middle, now = self._look_at(1 / 2), self._look_at(3 / 4), self._looks[-1]
         if not first.issued < middle.issued < now.issued:
             return False
         early, late = (
@@ -135,13 +127,13 @@ class SteadyState:
         )
 
     def _shorten(self, times_over: float) -> None:
-        """By that factor, or by a smaller one that keeps the warps' mix of instructions."""
+        """By that factor, or by a smaller one that the rest of the trace allows."""
         cores, warps = self._chip.cores, self._warps
-        words, sample = _read_ahead(self._launch)
-        while not _keeps_mix(sample, len(self._launch.code), times_over):
-            times_over *= _BACKING_OFF
-            if times_over < _LEAST_GAIN:
-                return
+        factors = times_over * _BACKING_OFF ** np.arange(_MOST_TRIES)
+        words, factors = lookahead.count_words(self._launch), factors[factors >= _LEAST_GAIN]
+        if not (allowed := factors[lookahead.can_shorten(self._launch, words, factors)]).size:
+            return
+        times_over = allowed[0]
         lengths = words * (self._total / words.sum())
         cores.kept[:] = np.ceil(lengths / times_over)
         live = warps["fetched"] | (warps["chunks_left"] > 0) | (warps["at"] < warps["end"])
@@ -154,31 +146,6 @@ class SteadyState:
         self._is_shortened = True
 
 
-def _read_ahead(launch: Launch) -> tuple[Ints, list[Ints]]:
-    """About how many words each warp has, and the words of a few warps."""
-    lengths: list[int] = []
-    sample, every = [], launch.counts.warps // _SAMPLED_WARPS | 1
-    for (_, start, words), firsts, counts in launch.openings():
-        for (begin, end), first, count in zip(pairwise(start), firsts, counts, strict=True):
-            if len(lengths) % every == 0:
-                sequels = map(launch.sequel, range(first, first + count))
-                sample.append(np.concatenate([words[begin:end], *sequels]))
-            last = len(launch.sequel(first + count - 1)) if count else end - begin
-            lengths.append(count * PIECE_WORDS + last)
-    return np.array(lengths), sample
-
-
-def _keeps_mix(sample: list[Ints], instructions: int, times_over: float) -> bool:
-    """Whether the start of a warp, so many times over, has the instructions of the whole."""
-    start, whole = np.zeros((2, instructions), np.int64)
-    for words in sample:
-        _count(words, int(len(words) / times_over), start)
-        _count(words, len(words), whole)
-    shares = np.array([start / max(start.sum(), 1), whole / whole.sum()])
-    is_unlike = shares.min(axis=0) < _ALIKE * shares.max(axis=0)
-    return bool(shares[:, is_unlike].sum(axis=1).max() <= _MOST_UNLIKE)
-
-
 def _are_alike(first: _Look, middle: _Look, last: _Look) -> bool:
     """Whether an instruction causes the same traffic before `middle` and after it."""
     early, late = (
@@ -186,11 +153,3 @@ def _are_alike(first: _Look, middle: _Look, last: _Look) -> bool:
     )
     size = np.maximum(early, _SMALL_TRAFFIC * early.max())
     return bool((np.abs(late - early) <= _TOLERANCE * size).all())
-
-
-@compiled
-def _count(words: Ints, end: int, executed: Ints) -> None:
-    at = 0
-    while at < end:
-        executed[index_of(words[at])] += 1
-        at = after_instruction(words, at)
