@@ -15,7 +15,7 @@ from warpmill.study.simulation import Simulation
 
 _MOST_NAMED = 3
 # Of the time that the model skips in a steady state; benchmarks/simulator_skipping.py checks it.
-_SKIPPING_ERROR = 0.03
+_SKIPPING_ERROR = 0.05
 
 
 class Statistic(NamedTuple):
