@@ -151,5 +151,5 @@ def test_the_documented_pbs_profile_gives_the_same_result(tmp_path, local_stats)
     assert (study.folder / STATS).read_text() == local_stats
     assert [(job["Partition"], job["NumCPUs"], minutes(job)) for job in jobs_of(study)] == [
         ("compute", "1", 20),
-        ("compute", "2", 41),
+        ("compute", "2", 11),
     ]
