@@ -39,10 +39,10 @@ def looping(*loops, blocks=4, later=1):
     return Trace(stream, "loops")
 
 
-def default_and_exact(trace):
+def default_and_exact(trace, name="QV100"):
     exact = load_gpu("QV100-EXACT").parameters.skip_steady_state
     for parameters in (PARAMETERS, PARAMETERS.changed(skip_steady_state=exact)):
-        gpu = replace(load_gpu("QV100"), parameters=parameters, cache_start="cold")
+        gpu = replace(load_gpu(name), parameters=parameters, cache_start="cold")
         yield get_simulator("builtin").simulate(trace, gpu).counters
 
 
@@ -83,6 +83,12 @@ READING = [stream_in(0), USE, *ADDS]
 def test_what_does_not_settle_is_simulated_in_full(loops):
     quick, exact = default_and_exact(looping(*loops))
     assert quick == exact
+
+
+def test_a_prefetcher_is_counted_over_the_whole_launch():
+    trace = looping(([stream_in(0), *ADDS * 4], TURNS))
+    quick, exact = default_and_exact(trace, "QV100-STRIDE_PREFETCH")
+    assert quick["prefetches_issued"] == exact["prefetches_issued"] > 0
 
 
 def test_a_launch_runs_again_in_full_if_its_later_blocks_behave_otherwise():

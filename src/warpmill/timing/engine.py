@@ -178,7 +178,9 @@ def run(
     chip = build(setup, launch.kernel, fit, program, l2, warm, weights, keeps_ledger)
     if warm:
         cache_starts.preload(chip, launch)
-    may_skip = not (program.has_bulk_or_mbarriers or len(weights) or keeps_ledger)
+    # The outcomes of prefetches are not among the counters, so nothing would scale them.
+    prefetches = any(place.endswith("prefetcher") for place in setup.modules)
+    may_skip = not (program.has_bulk_or_mbarriers or len(weights) or keeps_ledger or prefetches)
     steady_state = SteadyState(setup, chip, launch, may_skip)
     _feed(chip, launch, steady_state)
     counters = _with_slots(steady_state.restore(setup.counters.read()), chip, parameters)
