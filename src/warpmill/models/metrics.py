@@ -37,6 +37,7 @@ def with_derived(counters: Mapping[str, float], gpu: "Gpu") -> dict[str, float]:
     return counters
 
 
+SKIPPED = Metric("skipped_time_share", "fraction", "skipped_cycles", "cycles")
 METRICS = (
     Metric("cycles", "cycles", "cycles"),
     Metric("launch_cycles", "cycles", "launch_cycles"),
@@ -54,7 +55,7 @@ METRICS = (
     Metric("l2_read_sectors", "sectors", "l2_read_sectors"),
     Metric("l2_write_sectors", "sectors", "l2_write_sectors"),
     Metric("shared_bank_conflicts", "cycles", "shared_bank_conflicts"),
-    Metric("skipped_time_share", "fraction", "skipped_cycles", "cycles"),
+    SKIPPED,
     # Where the warp schedulers' cycles went; these seven add up to 1.
     Metric("slots_issued", "fraction", "issued", "issue_slots"),
     Metric("slots_memory", "fraction", "stall_memory", "issue_slots"),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill.models.metrics import Metric, own_metrics, reported_metrics
+from warpmill.models.metrics import SKIPPED, Metric, own_metrics, reported_metrics
 from warpmill.reporting.elapsed import Replayed
 from warpmill.reporting.results import Results
 from warpmill.sampling import Plan
@@ -43,18 +43,18 @@ def estimate_statistics(results: Results) -> list[Statistic]:
 def estimate_metrics(simulation: Simulation, plan: Plan) -> tuple[list[Statistic], list[Statistic]]:
     """warpmill's metrics, and the simulator's own counters in its order."""
     counters = dict.fromkeys(name for i in plan.launches for name in simulation.result(i).counters)
-    reported, own = (
-        [_estimate(simulation, plan, metric) for metric in metrics]
-        for metrics in (reported_metrics(counters), own_metrics(counters))
+    return (
+        [estimate_metric(simulation, plan, metric) for metric in reported_metrics(counters)],
+        [estimate_metric(simulation, plan, metric) for metric in own_metrics(counters)],
     )
-    skipped = next(figure.value for figure in reported if figure.metric == "skipped_time_share")
-    return [_widened(figure, skipped or 0) for figure in reported], own
 
 
-def _widened(figure: Statistic, skipped_share: float) -> Statistic:
-    if figure.metric not in ("cycles", "time") or figure.low is None or figure.high is None:
+def estimate_metric(simulation: Simulation, plan: Plan, metric: Metric) -> Statistic:
+    """The intervals of cycles and time also allow for what the model skipped."""
+    figure = _estimate(simulation, plan, metric)
+    if metric.name not in ("cycles", "time") or figure.low is None or figure.high is None:
         return figure
-    error = skipped_share * _SKIPPING_ERROR
+    error = (_estimate(simulation, plan, SKIPPED).value or 0) * _SKIPPING_ERROR
     return figure._replace(low=figure.low * (1 - error), high=figure.high * (1 + error))
 
 
@@ -106,7 +106,10 @@ def _step_time(results: Results, time: Statistic) -> Statistic:
 def _elapsed(results: Results, time: Statistic) -> Iterator[Statistic]:
     """The intervals are from replays with every launch scaled to the ends of that of `time`."""
     scales = (end / time.value if end and time.value else None for end in (time.low, time.high))
-    replays = [results.replayed, *(x and results.replay(results.durations * x) for x in scales)]
+    replays = [
+        results.replayed if x == 1 else x and results.replay(results.durations * x)
+        for x in (1, *scales)
+    ]
 
     def median_step(replayed: Replayed) -> float | None:
         steps = np.bincount(results.steps.codes, replayed.advances)[results.repeated_steps]

@@ -1,6 +1,5 @@
 """Any metric across a sweep: as it is, or relative to the baseline's."""
 
-from itertools import chain
 from pathlib import Path
 
 from warpmill._core.csv_files import number_cell, write_rows
@@ -8,7 +7,7 @@ from warpmill._core.errors import WarpmillError, unknown
 from warpmill.models.config import Site
 from warpmill.models.metrics import Metric, own_metrics, reported_metrics
 from warpmill.models.requests import SweepRequest
-from warpmill.reporting.estimates import estimate_metrics, product
+from warpmill.reporting.estimates import estimate_metric, product
 from warpmill.reporting.speedups import Estimates, compared, paired_ratio, with_mean
 from warpmill.sampling import Plan
 from warpmill.sampling.plan import Estimate
@@ -56,10 +55,8 @@ def write_metric(path: Path, sweep: SweepRequest, site: Site) -> tuple[Estimates
 
 
 def _absolute(plan: Plan, simulation: Simulation, metric: Metric) -> Estimate | None:
-    for name, value, low, high, _ in chain(*estimate_metrics(simulation, plan)):
-        if name == metric.name and value is not None:
-            return Estimate(value, low, high)
-    return None
+    _, value, low, high, _ = estimate_metric(simulation, plan, metric)
+    return None if value is None else Estimate(value, low, high)
 
 
 def _relative(plan: Plan, own: Simulation, baseline: Simulation, metric: Metric) -> Estimate | None:
