@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from itertools import pairwise
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -17,8 +16,9 @@ from warpmill.traces.kernel import Counts, Instruction, Kernel
 from warpmill.traces.stream import MAX_STATIC_INSTRUCTIONS, Pieces, Words
 from warpmill.traces.wmt import metadata, split
 from warpmill.traces.wmt.encode import Encoder, split_and_encode
-from warpmill.traces.wmt.frames import FrameWriter, Kind
+from warpmill.traces.wmt.frames import Frames, FrameWriter, Kind, framed
 from warpmill.traces.wmt.predict import OPENINGS_WORDS
+from warpmill.traces.wmt.sequels import Contents, Sequels
 
 _BATCH_BYTES = 1 << 20
 _BATCH_SEQUELS = 1024
@@ -43,7 +43,7 @@ class Prepared(NamedTuple):
     warps: Words
     state: Row
     openings: list[_FirstPieces]
-    sequels: list[bytes]
+    sequels: Sequels
 
 
 class TraceWriter:
@@ -62,7 +62,7 @@ class TraceWriter:
         self._encoder = Encoder()
         self._order = WarpOrder(kernel)
         self._pool = pool
-        self._waiting: deque[Future[tuple[Kind, list[bytes], list[bytes]]]] = deque()
+        self._waiting: deque[Future[Frames] | Frames] = deque()
         # Only the pages that the kernel's indexes touch are ever allocated.
         self._numbers = np.zeros(MAX_STATIC_INSTRUCTIONS, np.int32)
         self._vectors_seen = np.zeros(MAX_STATIC_INSTRUCTIONS, np.int8)
@@ -84,22 +84,25 @@ class TraceWriter:
         """Do most of the work of `add` for whole warps that come later, in any thread.
 
         Instructions are numbered as they first appear. So warps with one that `add` has not met
-        yet give None, and are left to `add`.
+        yet give None, and are left to `add`. So are the sequels that prime the compression.
         """
         openings: list[_FirstPieces] = []
-        sequels: list[bytes] = []
-        splitter, warps = self._new_splitter(sequels.extend, openings.append), []
+        sequels: list[Contents] = []
+        splitter, warps = self._new_splitter(sequels.append, openings.append), []
         splitter.state["instructions"], splitter.state["frozen"] = self._state["instructions"], 1
         for pieces in batches:
             warps.append(pieces.warp[np.diff(pieces.start) > 0])
             if not splitter.add(pieces):
                 return None
         splitter.flush()
-        return Prepared(np.concatenate(warps), splitter.state, openings, sequels)
+        if sequels and not self._frames.primed:
+            return None
+        framed_sequels = Sequels(Contents.joined(sequels), self._frames.compressor(Kind.SEQUEL))
+        return Prepared(np.concatenate(warps), splitter.state, openings, framed_sequels)
 
     def add_prepared(self, prepared: Prepared) -> None:
         self._check_order(prepared.warps)
-        self._splitter.adopt(prepared)
+        self._splitter.adopt(prepared, self._waiting.append)
         self._check_count()
 
     def finish(self, code: Sequence[Instruction], kernel: Kernel | None = None) -> str:
@@ -128,38 +131,34 @@ class TraceWriter:
 
     def _new_splitter(
         self,
-        take_sequels: Callable[[list[bytes]], None],
+        take_sequels: Callable[[Contents], None],
         take_openings: Callable[[_FirstPieces], None],
     ) -> "_Splitter":
         shared = self._encoder, self._numbers, self._vectors_seen
         return _Splitter(*shared, take_sequels, take_openings)
 
-    def _write_sequels(self, contents: list[bytes]) -> None:
+    def _write_sequels(self, contents: Contents) -> None:
         if self._frames.primed:
-            self._write(Kind.SEQUEL, lambda: contents)
+            zstd = self._frames.compressor(Kind.SEQUEL)
+            self._write(lambda: Sequels(contents, zstd).take(len(contents.sizes)))
             return
         self._write_waiting(0)
-        for content in contents:
+        for content in contents.each():
             self._frames.write(Kind.SEQUEL, content)
 
     def _write_openings(self, openings: _FirstPieces) -> None:
-        instructions = int(self._state["instructions"])
-        self._write(Kind.OPENINGS, lambda: [self._encoder.encode(*openings, instructions)])
+        instructions, kind = int(self._state["instructions"]), Kind.OPENINGS
+        zstd = self._frames.compressor(kind)
+        self._write(lambda: framed(kind, self._encoder.encode(*openings, instructions), zstd))
 
-    def _write(self, kind: Kind, make_contents: Callable[[], list[bytes]]) -> None:
-        def make() -> tuple[Kind, list[bytes], list[bytes]]:
-            contents = make_contents()
-            return kind, contents, self._frames.framed(kind, contents)
-
-        if self._pool:
-            self._waiting.append(self._pool.submit(make))
-            self._write_waiting(_WAITING_PER_THREAD * self._pool.threads)
-        else:
-            self._frames.write_framed(*make())
+    def _write(self, make: Callable[[], Frames]) -> None:
+        self._waiting.append(self._pool.submit(make) if self._pool else make())
+        self._write_waiting(_WAITING_PER_THREAD * self._pool.threads if self._pool else 0)
 
     def _write_waiting(self, left: int) -> None:
         while len(self._waiting) > left:
-            self._frames.write_framed(*self._waiting.popleft().result())
+            frames = self._waiting.popleft()
+            self._frames.add(frames if isinstance(frames, Frames) else frames.result())
 
     def _executed(self, code: Sequence[Instruction]) -> list[Instruction]:
         """The static instructions in the order of their new numbers."""
@@ -203,7 +202,7 @@ class _Splitter:
         encoder: Encoder,
         numbers: NDArray[np.int32],
         vectors_seen: NDArray[np.int8],
-        take_sequels: Callable[[list[bytes]], None],
+        take_sequels: Callable[[Contents], None],
         take_openings: Callable[[_FirstPieces], None],
     ) -> None:
         self._encoder, self._take_sequels, self._take_openings = (
@@ -219,7 +218,7 @@ class _Splitter:
         self._sequels = np.zeros(OPENINGS_WORDS, np.int64)
         self._bounds = np.zeros(3, np.int64)
         self._batch = np.empty(_BATCH_BYTES, np.uint8)
-        self._batch_ends = np.empty(_BATCH_SEQUELS, np.int64)
+        self._batch_sizes = np.empty(_BATCH_SEQUELS, np.int64)
 
     def add(self, pieces: Pieces) -> bool:
         """False if it stopped at an instruction that it cannot take."""
@@ -233,9 +232,9 @@ class _Splitter:
                 self._end_openings()
         return status == split.NEEDS_INPUT
 
-    def adopt(self, prepared: Prepared) -> None:
+    def adopt(self, prepared: Prepared, take_framed: Callable[[Frames], None]) -> None:
         """Go on as if `add` had been given the warps. Only the openings are cut anew."""
-        state, done = self.state, 0
+        state = self.state
         self._end_sequel()
         for words, start, sequels in prepared.openings:
             first = 0
@@ -251,8 +250,8 @@ class _Splitter:
                 self._start[held : total + 1] = start[first : last + 1] + shift
                 self._sequels[held:total] = sequels[first:last]
                 if count := int(sequels[first:last].sum()):
-                    self._take_sequels(prepared.sequels[done : done + count])
-                first, done = last, done + count
+                    take_framed(prepared.sequels.take(count))
+                first = last
         state["warp"] = prepared.state["warp"]
         for total_name in ("warps", "warp_instructions", "thread_instructions"):
             state[total_name] += prepared.state[total_name]
@@ -262,14 +261,13 @@ class _Splitter:
         self._end_openings()
 
     def _split(self, pieces: Pieces) -> int:
-        batch = self._bounds, self._batch, self._batch_ends, self._sequels
+        batch = self._bounds, self._batch, self._batch_sizes, self._sequels
         source, workspace = (pieces.warp, pieces.start, pieces.words), self._encoder.workspace
         kept = *self._numbering, self._buffer, self._start
         status, count = split_and_encode(self._progress, source, kept, workspace, *batch)
         if count:
-            ends = self._batch_ends[:count].tolist()
-            contents = self._batch[: ends[-1]].tobytes()
-            self._take_sequels([contents[start:end] for start, end in pairwise([0, *ends])])
+            sizes = self._batch_sizes[:count].copy()
+            self._take_sequels(Contents(self._batch[: sizes.sum()].copy(), sizes))
         return status
 
     def _end_sequel(self) -> None:
@@ -277,7 +275,8 @@ class _Splitter:
         if state["end"] > self._start[state["openings"]]:
             bounds[0], bounds[1] = state["piece_start"], state["end"]
             piece = self._buffer, bounds[:2], bounds[2:]
-            self._take_sequels([self._encoder.encode(*piece, state["instructions"])])
+            content = bytearray(self._encoder.encode(*piece, state["instructions"]))
+            self._take_sequels(Contents(np.frombuffer(content, np.uint8), np.array([len(content)])))
             self._sequels[state["openings"] - 1] += 1
             state["end"] = bounds[0]
 

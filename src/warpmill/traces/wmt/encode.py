@@ -302,12 +302,12 @@ def split_and_encode(
     workspace: Workspace,
     bounds: Words,
     content: Bytes,
-    ends: Words,
+    sizes: Words,
     sequels: Words,
 ) -> tuple[int, int]:
     """Like `split`, but sequels go into `content` while there is room.
 
-    Returns why it stopped, and how many sequels there are. `ends` has where each of them ends.
+    Returns why it stopped, and how many sequels there are. `sizes` has the size of each.
     `bounds` is scratch for two words, and then a zero: a sequel lists no sequels of its own.
     """
     warp, start, words = source
@@ -316,12 +316,12 @@ def split_and_encode(
     count = size = 0
     while True:
         status = split(progress, warp, start, words, numbers, vectors_seen, buffer, opening_start)
-        has_room = count < len(ends) and size + MOST_SEQUEL_BYTES <= len(content)
+        has_room = count < len(sizes) and size + MOST_SEQUEL_BYTES <= len(content)
         if status != SEQUEL_READY or not has_room or state.instructions >= len(workspace.sites):
             return status, count
         bounds[0], bounds[1] = state.piece_start, state.end
-        size += encode_frame(buffer, bounds[:2], bounds[2:], workspace, content[size:])
-        ends[count] = size
+        sizes[count] = encode_frame(buffer, bounds[:2], bounds[2:], workspace, content[size:])
+        size += sizes[count]
         count += 1
         sequels[state.openings - 1] += 1
         state.end = state.piece_start

@@ -3,12 +3,8 @@
 import hashlib
 import struct
 import zlib
-from array import array
-from collections.abc import Iterable
 from enum import IntEnum
-from itertools import repeat
-from operator import add
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import zstandard
@@ -25,16 +21,13 @@ ENDING = struct.Struct("<Q32s")  # the content of END: where HEADER starts, and 
 INDEX_ROW = np.dtype([("bytes", "<u4"), ("warps", "<u4")])  # a sequel opens no warps
 
 MAX_FRAME_BYTES = 1 << 30
-_COMPRESSED = 0x80
+COMPRESSED = 0x80
 _LEVEL = 3
 # Below this, zstd's own framing eats what it saves.
-_WORTH_COMPRESSING = 32
+WORTH_COMPRESSING = 32
 # A sequel is too short to compress well alone, but much like those of other warps. So the first
 # sequels, until they add up to this size, become zstd's dictionary for all later ones.
 _PRIMER_BYTES = 1 << 15
-# A sequel compresses in less time than threads take to pass the interpreter's lock, so many go
-# in one call. Builds of zstandard that use the system's zstd, such as conda's, lack that call.
-_HAS_MULTI_COMPRESS = "multi_compress_to_buffer" in zstandard.backend_features
 
 
 class Kind(IntEnum):
@@ -57,12 +50,26 @@ def _dictionary(primer: bytearray) -> zstandard.ZstdCompressionDict:
     return zstandard.ZstdCompressionDict(bytes(primer), zstandard.DICT_TYPE_RAWCONTENT)
 
 
-def _frame(kind: int, content: bytes, packed: bytes) -> bytes:
+class Frames(NamedTuple):
+    """What consecutive frames add to the digest, to the file and to its index."""
+
+    digested: bytes | memoryview
+    stored: bytes | memoryview
+    index_rows: bytes
+
+
+def framed(kind: Kind, content: bytes, zstd: zstandard.ZstdCompressor | None) -> Frames:
     if len(content) > MAX_FRAME_BYTES:
-        raise WarpmillError(f"the {Kind(kind).name} frame is over {MAX_FRAME_BYTES} bytes")
-    if len(content) >= _WORTH_COMPRESSING and len(packed) < len(content):
-        kind, content = kind | _COMPRESSED, packed
-    return FRAME_HEAD.pack(kind, len(content), zlib.crc32(content, kind)) + content
+        raise WarpmillError(f"the {kind.name} frame is over {MAX_FRAME_BYTES} bytes")
+    packed = zstd.compress(content) if zstd and len(content) >= WORTH_COMPRESSING else content
+    tag, stored = (kind | COMPRESSED, packed) if len(packed) < len(content) else (kind, content)
+    frame = FRAME_HEAD.pack(tag, len(stored), zlib.crc32(stored, tag)) + stored
+    warps = SIZES.unpack_from(content)[0] if kind == Kind.OPENINGS else 0
+    return Frames(
+        FRAME_HEAD.pack(kind, len(content), 0) + content if kind <= Kind.CODE else b"",
+        frame,
+        np.array((len(frame), warps), INDEX_ROW).tobytes() if kind <= Kind.OPENINGS else b"",
+    )
 
 
 class FrameWriter:
@@ -70,11 +77,11 @@ class FrameWriter:
 
     def __init__(self, stream: BinaryIO, compress: bool, version: int = VERSION) -> None:
         self._stream, self._compress = stream, compress
-        self._zstd = self._sequel_zstd = zstandard.ZstdCompressor(_LEVEL)
         self._primer = bytearray()
         self._dictionary: zstandard.ZstdCompressionDict | None = None
+        self._zstd = self._sequel_zstd = self.compressor(Kind.OPENINGS)
         self._hash = hashlib.sha256(SIGNATURE.pack(MAGIC, version))
-        self._index = array("I")
+        self._index = bytearray()
         self._written = SIGNATURE.size
         self._header_at = 0
         stream.write(SIGNATURE.pack(MAGIC, version))
@@ -84,45 +91,30 @@ class FrameWriter:
         """Until it is, sequels have to go through `write`."""
         return self._dictionary is not None
 
+    def compressor(self, kind: Kind) -> zstandard.ZstdCompressor | None:
+        """A new one, as threads cannot share one."""
+        dictionary = self._dictionary if kind == Kind.SEQUEL else None
+        return zstandard.ZstdCompressor(_LEVEL, dictionary) if self._compress else None
+
     def write(self, kind: Kind, content: bytes) -> None:
-        zstd = self._sequel_zstd if kind == Kind.SEQUEL else self._zstd
-        packed = zstd.compress(content) if self._compress else content
-        self.write_framed(kind, [content], [_frame(kind, content, packed)])
+        if kind == Kind.HEADER:
+            self._header_at = self._written
+        self.add(framed(kind, content, self._sequel_zstd if kind == Kind.SEQUEL else self._zstd))
         if kind == Kind.SEQUEL and not self.primed:
             self._primer += content
             if len(self._primer) >= _PRIMER_BYTES:
                 self._dictionary = _dictionary(self._primer)
                 self._dictionary.precompute_compress(_LEVEL)
-                self._sequel_zstd = zstandard.ZstdCompressor(_LEVEL, self._dictionary)
+                self._sequel_zstd = self.compressor(kind)
 
-    def framed(self, kind: Kind, contents: list[bytes]) -> list[bytes]:
-        """The first half of `write` for many frames, which any thread may do."""
-        zstd = zstandard.ZstdCompressor(_LEVEL, self._dictionary if kind == Kind.SEQUEL else None)
-        packed: Iterable[bytes]
-        if not self._compress:
-            packed = contents
-        elif _HAS_MULTI_COMPRESS and len(contents) > 1:
-            segments = zstd.multi_compress_to_buffer([*contents])
-            packed = [segments[place].tobytes() for place in range(len(contents))]
-        else:
-            packed = map(zstd.compress, contents)
-        return list(map(_frame, repeat(int(kind)), contents, packed))
-
-    def write_framed(self, kind: Kind, contents: list[bytes], frames: list[bytes]) -> None:
-        if kind <= Kind.CODE:
-            heads = [FRAME_HEAD.pack(kind, len(content), 0) for content in contents]
-            self._hash.update(b"".join(map(add, heads, contents)))
-        if kind == Kind.HEADER:
-            self._header_at = self._written
-        if kind <= Kind.OPENINGS:
-            opens = kind == Kind.OPENINGS
-            for content, frame in zip(contents, frames, strict=True):
-                self._index.extend((len(frame), SIZES.unpack_from(content)[0] if opens else 0))
-        self._stream.write(b"".join(frames))
-        self._written += sum(map(len, frames))
+    def add(self, frames: Frames) -> None:
+        self._hash.update(frames.digested)
+        self._index += frames.index_rows
+        self._stream.write(frames.stored)
+        self._written += len(frames.stored)
 
     def finish(self) -> str:
-        self.write(Kind.INDEX, np.array(self._index, "<u4").tobytes())
+        self.write(Kind.INDEX, bytes(self._index))
         self.write(Kind.END, ENDING.pack(self._header_at, self._hash.digest()))
         return self._hash.hexdigest()
 
@@ -162,7 +154,7 @@ class FrameReader:
     def next(self) -> tuple[Kind, bytes]:
         self._frame_at = self.position
         tag, size, checksum = FRAME_HEAD.unpack(self._take(FRAME_HEAD.size))
-        kind = _KINDS.get(tag & ~_COMPRESSED)
+        kind = _KINDS.get(tag & ~COMPRESSED)
         if kind is None or size > MAX_FRAME_BYTES:
             raise self.corrupt("no frame starts here")
         stored = self._take(size)
@@ -170,7 +162,7 @@ class FrameReader:
             raise self.corrupt("the frame does not match its checksum")
         in_primer = kind == Kind.SEQUEL and not (self.primed and self._frame_at >= self._primer_end)
         zstd = self._sequel_zstd if kind == Kind.SEQUEL and not in_primer else self._zstd
-        content = self._decompress(zstd, stored) if tag & _COMPRESSED else stored
+        content = self._decompress(zstd, stored) if tag & COMPRESSED else stored
         if kind <= Kind.OPENINGS and len(content) < SIZES.size:
             raise self.corrupt("the frame is too short")
         if in_primer and self._frame_at >= self._primer_end:
