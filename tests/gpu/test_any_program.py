@@ -28,6 +28,7 @@ def run(nvbit, cli, tmp_path, monkeypatch):
         caveats = "\n".join(result["caveats"])
         if "random" not in command:
             assert provenance["tracer"]["first_difference"] is None
+            assert "lacked" not in caveats
         return values["launches"], caveats
 
     return run

@@ -183,6 +183,12 @@ def test_a_kernel_alternates_between_being_traced_and_remembered(trace):
     assert read == {b + (array << 15) + i for array in (-1, 1, 2) for i in range(1 << 15)}
 
 
+def test_no_launch_on_a_side_stream_runs_with_the_value_of_the_one_before(trace):
+    traced = trace("./launch_kinds", "side_stream", ids=list(range(0, 600, 2)))
+    assert loads(traced) == {launch: 1 + launch % 7 for launch in range(0, 600, 2)}
+    assert not traced.outcome.caveats
+
+
 def test_grids_that_differ_from_run_to_run_are_matched_by_name_and_cut(trace):
     traced = trace("./launch_kinds", "diverging", block_limit=1000)
     assert loads(traced) == {0: 1, 1: 2, 2: 3, 3: 4}

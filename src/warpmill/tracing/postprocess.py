@@ -21,7 +21,7 @@ from warpmill.tracing.spool import Spool
 
 # Of records for one thread, and of the instruction streams that it makes of them at a time.
 _BATCH_WORDS = 1 << 20
-_STREAM_WORDS = 1 << 20
+_STREAM_WORDS = 1 << 18
 
 
 def postprocess(spool: Spool, launch: int, target: BinaryIO, threads: int = 1) -> str:

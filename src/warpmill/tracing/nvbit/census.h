@@ -57,6 +57,7 @@ struct Family {
   std::map<Shape, Orders> orders;
   uint64_t varying_limit = 0;  // the block limit, if its grids vary
   bool in_graph = false;       // a function of this name has been instrumented for a graph node
+  bool has_value = false;      // the GPU may still hold the value of a wanted launch
 
   Orders& orders_of(const Shape& shape) { return orders[varying_limit ? Shape{} : shape]; }
 

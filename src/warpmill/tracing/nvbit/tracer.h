@@ -42,13 +42,18 @@ class Tracer {
       if (traces) kernels.touches().save();
       const Kernel& kernel = kernels.instrumented(launch.function, traces, instructions_);
       const uint64_t value = begin(kernels, launch, kernel, family.varying_limit);
-      if (kernel.in_graph) return kernels.switch_on(launch.function, value);
-      return kernels.switch_on_for_now(launch.function, value);
+      if (kernel.in_graph) {
+        kernels.switch_on(launch.function, value);
+      } else {
+        kernels.switch_on_for_now(launch.function, value);
+      }
+      return await_value(family, true);
     }
     kernels.switch_off();
     kernels.touches().note_unseen();
     if (family.in_graph && kernel_in_graph(context, Kernels::function_of(launch.function))) {
       kernels.switch_on(launch.function, 0);
+      if (family.has_value) await_value(family, false);
     }
   }
 
@@ -116,6 +121,7 @@ class Tracer {
       const Launch launch{function, shape, c.shmem_dynamic_nbytes, kernel->graph_attributes};
       // Cutting a grid that varies would call the driver, which is busy with the graph.
       nvbit_set_at_launch(context, function, begin(kernels, launch, *kernel, 0), stream, handle);
+      family.has_value |= orders_->wants_next();
     } else if (orders_->traces_next()) {
       append("events", row("failed", identify(), "a graph node that the tracer did not see made"));
     } else {
@@ -163,6 +169,13 @@ class Tracer {
   const Kernel* kernel_in_graph(CUcontext context, CUfunction function) {
     const Kernel* kernel = kernels_of(context).find(function);
     return kernel && kernel->in_graph ? kernel : nullptr;
+  }
+
+  // A launch on a non-blocking stream can overtake the code and value that NVBit has just sent,
+  // and then runs with those of the kernel's previous launch.
+  void await_value(Family& family, bool has_value) {
+    family.has_value = has_value;
+    wait_for_kernels();
   }
 
   void look_up(Family& family, const Shape& shape) {

@@ -297,6 +297,12 @@ void chain() {
   add_one<<<kFloats / 256, 256>>>(b, a);
 }
 
+void side_stream() {
+  cudaStream_t stream;
+  check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  for (int i = 0; i < 600; ++i) launch(1 + i % 7, stream);
+}
+
 // Under the tracer, these do something else than under the profiler.
 void reordered() {
   if (is_traced()) other<<<1, 32>>>(out);
@@ -352,6 +358,7 @@ int main(int argc, char** argv) {
       {"swizzle", [] { for (int i : {300, 200}) swizzle<<<4, dim3(16, 8)>>>(in, out, i); }},
       {"wide", [] { launch(8, nullptr, 60000); }},
       {"chain", chain},
+      {"side_stream", side_stream},
       {"lopsided", [] { lopsided<<<60000, 32>>>(in, out); }},
       {"reordered", reordered},
       {"diverging", diverging},
