@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpmill._core.jit import Pinned, compiled, inlined, int64
+from warpmill._core.jit import compiled, inlined, int64
+from warpmill._core.pinned import Pinned
 from warpmill.models.parameters import Parameters
 from warpmill.timing import bulk, cache, coalescer, dram, l2, load_store
 from warpmill.timing.bulk import Bulk
@@ -72,7 +73,7 @@ def preload(chip: Chip, launch: Launch) -> None:
 
 @compiled
 def _preload(units: Pinned[_Preloading], ops: Table[Op], words: Ints) -> None:
-    unit, windows, copies = units.state
+    unit, windows, copies = units.state.l2, units.state.windows, units.state.bulk
     request, at = unit.request, 0
     while at < len(words):
         op, mask = ops[index_of(words[at])], mask_of(words[at])

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import Pinned, compiled, host_prefetch, inlined, merged, not_inlined
+from warpmill._core.jit import compiled, host_prefetch, inlined, not_inlined
+from warpmill._core.pinned import Pinned
 from warpmill.models.parameters import Parameters
 from warpmill.timing import cache_hooks, cache_starts, clock, dispatcher, dram, staging, subcore
 from warpmill.timing.cache import Cache, Line
@@ -70,7 +71,7 @@ class _State(NamedTuple):
 @compiled
 def _advance(pinned: Pinned[_State], frame: Openings, chunk: Ints) -> int:
     """Run until something is needed. `chunk` is what the last call asked for, if it did."""
-    chip, position = pinned.state
+    chip, position = pinned.state.chip, pinned.state.position
     cores, l2 = chip.cores, chip.memory.links.l2
     if position.warp_needing_chunk != NONE:
         staging.stage(chip.streams, cores, chip.memory, position.warp_needing_chunk, chunk)
@@ -130,7 +131,7 @@ def _prefetch_warps(chip: Chip, sm: int) -> None:
                 host_prefetch(ready[slot], operand)
 
 
-@merged
+@inlined
 def _run_quantum(chip: Chip, position: _Position, sm: int) -> bool:
     """Give False if a warp needs its next chunk first; the next call goes on from there."""
     time, count = chip.cores.time, chip.cores.gpu.subcores_per_sm

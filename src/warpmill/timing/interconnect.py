@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import inlined
+from warpmill._core.jit import not_inlined
 from warpmill.timing import cache, l2, tlb
 from warpmill.timing.cache import Line
 from warpmill.timing.hardware import SECTOR_BYTES, Hardware, Setup
@@ -65,7 +65,7 @@ def build(setup: Setup, sms: int, behind: L2) -> Interconnect:
     )
 
 
-@inlined
+@not_inlined
 def read(links: Interconnect, sm: int, tag: int, sectors: int, now: int) -> int:
     """When the sectors are back at the SM."""
     gpu, route = links.gpu, links.routes[sm]
@@ -87,7 +87,7 @@ def read(links: Interconnect, sm: int, tag: int, sectors: int, now: int) -> int:
     return cache.available_at(open_read, sectors, at) + links.l2.timing.latency
 
 
-@inlined
+@not_inlined
 def write(links: Interconnect, sm: int, tag: int, sectors: int, turns: int, now: int) -> int:
     """When L2 has taken a store, or the SM has the result of an atomic, which has `turns`."""
     links.counters.interconnect_requests += 1

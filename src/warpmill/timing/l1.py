@@ -85,7 +85,7 @@ def _claim(l1: L1, sm: int, tag: int, sectors: int, kind: Kind, now: int) -> Lin
     return line
 
 
-@inlined
+@not_inlined
 def _miss(
     l1: L1, links: Interconnect, sm: int, tag: int, sectors: int, needs_line: bool, now: int
 ) -> int:

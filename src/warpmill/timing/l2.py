@@ -121,7 +121,7 @@ def host_prefetch_sets(l2: L2, partition: int) -> None:
             cache.host_prefetch_set(l2.cache, first_way(l2.cache, partition, tag))
 
 
-@inlined
+@not_inlined
 def _access(
     l2: L2, partition: int, tag: int, sectors: int, kind: Kind, arrival: int, cycles: float
 ) -> tuple[int, int]:
@@ -213,7 +213,7 @@ def _fill_untraced(l2: L2, partition: int, tag: int, dirty: int) -> None:
             l2.cache.lines[place].dirty = 0
 
 
-@inlined
+@not_inlined
 def _fetch(l2: L2, line: Line, sectors: int, at: int) -> int:
     """When the home line has these sectors, from DRAM if need be."""
     missing = cache.absent(line, sectors)

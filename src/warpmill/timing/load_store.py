@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import inlined, int64, merged
+from warpmill._core.jit import inlined, int64
 from warpmill.timing import banks, coalescer, interconnect, l1, l2
 from warpmill.timing.banks import Banks
 from warpmill.timing.cache import Line
@@ -84,7 +84,7 @@ def accepts_at(memory: Memory, sm: int) -> int:
     return int64(memory.units[sm]) - memory.gpu.load_store_queue_cycles
 
 
-@merged
+@inlined
 def access(memory: Memory, warp: Warp, slot: int, op: Op, words: Ints, head: int, now: int) -> int:
     """Carry out the staged access at `head`, and give when it is complete."""
     request, sm, at, mask = memory.request, int64(warp.sm), head + 1, mask_of(words[head])

@@ -17,7 +17,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from warpmill._core.jit import inlined, int64
+from warpmill._core.jit import inlined, int64, not_inlined
 from warpmill.timing import arithmetic, banks, coalescer, load_store
 from warpmill.timing.hardware import Setup
 from warpmill.timing.load_store import LINES, WAVEFRONTS, Memory
@@ -99,7 +99,7 @@ def make_room(streams: Streams, frame: Openings) -> Streams:
     return streams._replace(words=words)
 
 
-@inlined
+@not_inlined
 def stage(streams: Streams, cores: Cores, memory: Memory, slot: int, chunk: Ints) -> None:
     staged, counters, warp = streams.words[slot], streams.counters, cores.warps[slot]
     count_for(cores, warp)

@@ -1,7 +1,7 @@
 """A sub-core: in each cycle it issues at most one instruction, of one of its warps, in order."""
 
 from warpmill import modules
-from warpmill._core.jit import array_at, host_prefetch, inlined, int64, merged, not_inlined
+from warpmill._core.jit import array_at, host_prefetch, inlined, int64, not_inlined
 from warpmill.timing import (
     barriers,
     dispatcher,
@@ -53,7 +53,7 @@ def start_warp(chip: Chip, block: int, index: int, frame: Openings, in_frame: in
         hooks.reset_row(cores.schedulers.module, slot)
 
 
-@merged
+@inlined
 def advance(chip: Chip, index: int, horizon: int) -> int:
     """Issue until the cycle `horizon`, and give NONE; or give a warp that needs its next chunk."""
     cores, streams = chip.cores, chip.streams

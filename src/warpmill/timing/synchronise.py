@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import inlined, int64, merged
+from warpmill._core.jit import inlined, int64
 from warpmill.timing import barriers, bulk, coalescer, groups, l2, mbarriers, tensor_memory, warps
 from warpmill.timing.barriers import NAMED_BARRIERS, UNNAMED, Barriers
 from warpmill.timing.bulk import Bulk
@@ -137,7 +137,7 @@ def use_special_unit(sync: Sync, cores: Cores, warp: Warp, now: int) -> int:
     return serve(sync.special_units, int64(warp.sm), cores.time.turn, now, cycles)
 
 
-@merged
+@inlined
 def _copy_in_bulk(
     sync: Sync, cores: Cores, links: Interconnect, slot: int, op: Op, words: Ints, at: int, now: int
 ) -> None:

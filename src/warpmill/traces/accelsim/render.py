@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpmill._core.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined, not_inlined
 from warpmill.traces.accelsim.fields import COLON, LINE_FEED, MINUS, SPACE
 from warpmill.traces.accelsim.scan import STEPPED, STRIDED
 from warpmill.traces.arrays import Bytes, Table, table
@@ -43,7 +43,7 @@ def _copy(out: Bytes, size: int, text: Bytes) -> int:
     return size + len(text)
 
 
-@compiled
+@not_inlined
 def _decimal(out: Bytes, size: int, value: int) -> int:
     """Followed by a space. Worked out below zero, where every magnitude fits."""
     if value < 0:

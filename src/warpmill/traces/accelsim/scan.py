@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import compiled, inlined
+from warpmill._core.jit import compiled, inlined, not_inlined
 from warpmill.traces.accelsim.fields import (
     FAILED,
     LINE_FEED,
@@ -170,7 +170,7 @@ def _line_feed(text: Bytes, at: int) -> int:
     return at
 
 
-@compiled
+@not_inlined
 def _read_addresses(text: Bytes, at: int, mask: int, words: Words, end: int) -> tuple[int, int]:
     """Write a vector at `end`; return the position in the text and the vector's end."""
     lanes = count_lanes(mask)
@@ -261,7 +261,7 @@ def _append(
     state.at, state.words = next_line, end if mask else state.words + 1
 
 
-@compiled
+@not_inlined
 def _read_in_full(
     state: Row, keys: Keys, text: Bytes, at: int, words: Words, pc: int, source_line: int, mask: int
 ) -> int:
@@ -341,7 +341,7 @@ def _read_rest(
     return at, size, end, 0
 
 
-@compiled
+@not_inlined
 def _read_structure(state: Row, text: Bytes, at: int) -> int:
     """Check a line of grouped text that is no instruction, and move on to the next."""
     block, index = divmod(state.warp, state.warps_per_block)

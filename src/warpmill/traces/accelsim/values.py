@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpmill._core.jit import compiled, inlined
+from warpmill._core.jit import inlined, not_inlined
 from warpmill.traces import boxes
 from warpmill.traces.accelsim.fields import (
     FAILED,
@@ -49,7 +49,7 @@ def read_register(text: Bytes, at: int, mask: int, words: Words, end: int) -> tu
     return at if count == WARP_SIZE else FAILED, end
 
 
-@compiled
+@not_inlined
 def read_copy(state: Row, text: Bytes, at: int, words: Words, end: int) -> tuple[int, int]:
     """The same for a box's vectors, up to the end of the line. What follows them is scratch."""
     box, numbers = words[end + 2 * BOX_WORDS : end + 3 * BOX_WORDS], words[end + 3 * BOX_WORDS :]
