@@ -12,6 +12,7 @@ from profiling.runs import AFTER_WORK_NS, CALL_NS, Run
 from stored_results import LAUNCH_CYCLES, stored, took
 from warpmill.profiling.reading import read_launches
 from warpmill.profiling.replay import write_beside
+from warpmill.profiling.steps import find_steps
 from warpmill.profiling.table import Labels
 from warpmill.reporting import timeline
 from warpmill.reporting.elapsed import Replayed
@@ -93,7 +94,9 @@ def test_a_profile_without_the_hosts_calls_has_none_and_says_why():
 
 def tracks(table, durations, replayed):
     """By the names of the device and the track: each slice's name, start and end in ns."""
-    timeline.write_timeline(Path("timeline.json"), table, np.array(durations, float), replayed)
+    timeline.write_timeline(
+        Path("timeline.json"), table, find_steps(table), np.array(durations, float), replayed
+    )
     names, found = {}, defaultdict(list)
     for event in json.loads(Path("timeline.json").read_text())["traceEvents"]:
         pid, tid = event["pid"], event["tid"]

@@ -213,7 +213,9 @@ def test_communication_has_rows_and_slices_of_its_own():
     assert second["name"] == "all_reduce on device 0 of process 1"
     assert float(first["time"]) == pytest.approx(STEPS * price("all_reduce", MB, 2))
     assert int(first["profiled_time"]) == STEPS * PROFILED_NS
-    write_timeline(Path("timeline.json"), results.covered, results.durations, results.replayed)
+    write_timeline(
+        Path("timeline.json"), results.covered, results.steps, results.durations, results.replayed
+    )
     events = json.loads(Path("timeline.json").read_text())["traceEvents"]
     assert sum(event.get("cat") == "communication" for event in events) == 2 * STEPS
 

@@ -41,7 +41,7 @@ def estimate_stats(
     write_breakdown(breakdown, parts)
     write_json(provenance, record)
     write_page(page, results, parts, figures, record)
-    write_timeline(timeline, results.covered, results.durations, results.replayed)
+    write_timeline(timeline, results.covered, results.steps, results.durations, results.replayed)
 
     logger.log(RESULT, summary(results, figures))
     logger.log(RESULT, headline(results, figures))

@@ -17,6 +17,7 @@ from warpmill.reporting.estimates import Statistic, model_error
 from warpmill.reporting.results import Results
 from warpmill.reporting.text import duration, percent
 from warpmill.sampling.domain import LEAST_FOR_INTERVAL, Domain
+from warpmill.sampling.grouping import paired
 
 _VERSION = 1
 _WELL_KNOWN = 0.95
@@ -168,11 +169,11 @@ def caveats(results: Results) -> Iterator[str]:
 def overlap_notes(table: LaunchTable, whole_ns: int, busy_ns: int | None) -> Iterator[str]:
     """`busy_ns` is for how long any kernel of the whole profile ran, if the profile says."""
     # Each process has its own numbers for devices, and each device for streams.
-    streams = np.unique(np.stack([table.process, table.device, table.stream]), axis=1)
+    streams = paired(paired(table.process, table.device), table.stream).max() + 1
     counts = {
-        "processes": len(set(streams[0])),
-        "devices": len(set(streams[1])),
-        "streams": streams.shape[1] if len(set(streams[2])) > 1 else 1,
+        "processes": len(np.unique(table.process)),
+        "devices": len(np.unique(table.device)),
+        "streams": streams if np.ptp(table.stream) else 1,
     }
     places = [f"{count:,} {what}" for what, count in counts.items() if count > 1]
     overlapped = busy_ns is not None and busy_ns < (1 - _LEAST_OVERLAP) * whole_ns
