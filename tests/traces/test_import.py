@@ -87,6 +87,32 @@ def test_chunks_may_end_anywhere(load, monkeypatch, spell):
     assert read(load(spell(KERNEL, launch))) == launch
 
 
+LOOP = [Step(listed(0x10 * n, "IADD3", "R10", "R20 R30"), FULL_MASK) for n in range(3)]
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        Step(listed(0x1010, "IADD3", "R10", "R20 R30"), FULL_MASK),
+        Step(listed(0x10, "IADD3", "R11", "R20 R30"), FULL_MASK),
+        Step(listed(0x10, "IADD3", "R10", "R20 R31"), FULL_MASK),
+        LOOP[1]._replace(mask=FULL_MASK - 1),
+        Step(LOOP[1].instruction._replace(immediate=1), FULL_MASK),
+    ],
+)
+def test_one_character_tells_a_line_from_those_of_a_loops_earlier_turns(load, odd):
+    steps = [*LOOP * 3, LOOP[0], odd, LOOP[2], *LOOP * 2, Step(EXIT, FULL_MASK)]
+    launch = dict.fromkeys(range(4), steps)
+    assert read(load(grouped_text(KERNEL, launch))) == launch
+
+
+def test_a_fault_after_a_loop_has_its_line_number(load):
+    text = grouped_text(KERNEL, {warp: [*LOOP * 9, Step(EXIT, FULL_MASK)] for warp in range(4)})
+    line = text[: text.index("warp = 1")].count("\n") - 1
+    with pytest.raises(WarpmillError, match=f"line {line}: .* has more instructions"):
+        load(text.replace("insts = 28", "insts = 27"))
+
+
 SAVED = {
     "xz": lambda text: lzma.compress(text.encode(), preset=0),
     "two xz streams": lambda text: b"".join(

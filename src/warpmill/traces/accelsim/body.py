@@ -8,6 +8,7 @@ import numpy as np
 
 from warpmill._core.errors import WarpmillError
 from warpmill.traces.accelsim import scan
+from warpmill.traces.accelsim.fields import octets_of
 from warpmill.traces.accelsim.header import NEWEST_VERSION, text_grid, tracer_version
 from warpmill.traces.accelsim.operands import BULK_COPIES
 from warpmill.traces.accelsim.source import TextSource
@@ -79,8 +80,8 @@ class Body:
                 self._detect_layout(chunk)
             # Every word, and so every line, takes at least a byte of text.
             warp, start, words = np.empty((3, len(chunk) + _SPARE_WORDS), np.int64)
-            text = np.frombuffer(chunk, np.uint8)
-            fault = scan.scan(self._states, self._keys, text, warp, start, words)
+            text = np.frombuffer(chunk, np.uint8), octets_of(chunk)
+            fault = scan.scan(self._states, self._keys, *text, warp, start, words)
             self._source.lines_read = int(state["line"])
             self._parse_new_keys()
             if fault:

@@ -8,13 +8,29 @@ import numpy as np
 
 from warpmill._core.jit import inlined
 from warpmill.traces.arrays import Bytes, unsigned
+from warpmill.traces.stream import Words
 
 FAILED = 0
+OCTET = 8
 LINE_FEED, SPACE, COMMA, MINUS, ZERO, COLON = b"\n ,-0:"
 _LOWER_CASE, _X = 0x20, ord("x")
 
 _DIGITS = np.full(256, 99, np.int64)
 _DIGITS[list(b"0123456789abcdefABCDEF")] = [*range(16), *range(10, 16)]
+
+
+def octets_of(text: bytes) -> Words:
+    """The eight bytes from each position on, as one number."""
+    return np.ndarray(max(len(text) - OCTET + 1, 0), np.int64, text, strides=(1,))
+
+
+@inlined
+def same(octets: Words, at: int, other: int, last: int) -> bool:
+    """Whether the texts at two positions agree, to the end of the octet at the offset `last`."""
+    differs = octets[unsigned(at + last)] ^ octets[unsigned(other + last)]
+    for offset in range(0, last, OCTET):
+        differs |= octets[unsigned(at + offset)] ^ octets[unsigned(other + offset)]
+    return bool(differs == 0)
 
 
 @inlined

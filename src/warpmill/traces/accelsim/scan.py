@@ -12,6 +12,7 @@ from warpmill._core.jit import compiled, inlined, not_inlined
 from warpmill.traces.accelsim.fields import (
     FAILED,
     LINE_FEED,
+    OCTET,
     SPACE,
     copy_fields,
     decimal,
@@ -19,6 +20,7 @@ from warpmill.traces.accelsim.fields import (
     hexadecimal,
     labelled_hexadecimal,
     literal,
+    same,
     skip_blanks,
     verbatim,
 )
@@ -32,6 +34,7 @@ from warpmill.traces.stream import (
     count_lanes,
     first_lane,
     head_word,
+    index_of,
 )
 
 MAX_STATIC_LINES = 1 << 20
@@ -83,9 +86,11 @@ class Keys(NamedTuple):
 def new_keys() -> Keys:
     """A row's key is split at `middle`, where its addresses stand if it has `vectors`.
 
-    It is `plain` if nothing else in its lines varies.
+    It is `plain` if nothing else in its lines varies. In grouped text, the line that came next
+    last time had `next_bytes` from `next_at` on, and gave the word `next_head` alone.
     """
-    columns = "pc source_line start middle end vectors plain chain first_line"
+    columns = "pc source_line start middle end vectors plain chain first_line "
+    columns += "next_at next_bytes next_head"
     rows = table(columns, MAX_STATIC_LINES)
     text = np.zeros((MAX_STATIC_LINES + 1) * _KEY_BYTES, np.uint8)
     return Keys(text, rows, *np.zeros((2, 1 << 16), np.int64))
@@ -94,7 +99,7 @@ def new_keys() -> Keys:
 def new_state() -> Table:
     return table(
         "raw prefixed release_2 line_info grid_x grid_y grid_z warps_per_block "  # the layout
-        "line at expected warp remaining declared declared_at "  # where the scan stands
+        "line earlier_bytes at expected warp remaining declared declared_at "  # where the scan stands
         "cluster_x cluster_y cluster_z irregular_copies "  # what it has found
         "keys key_bytes pieces words",  # what it has made
         1,
@@ -380,18 +385,41 @@ def _is_remark(text: Bytes, at: int) -> bool:
     return literal(text, at, _BEGIN_TB) == FAILED and literal(text, at, _END_TB) == FAILED
 
 
+@inlined
+def _read_repeats(state: Row, keys: Keys, octets: Words, words: Words, index: int) -> int:
+    """Most lines are, byte for byte, the one that followed the same instruction last time.
+
+    Read those after the instruction `index`, short of the warp's last, and give the new `index`.
+    """
+    at, end, most = state.at, state.words, state.words + state.remaining - 1
+    while end < most:
+        row = keys.rows[unsigned(index)]
+        earlier, last = row.next_at - state.earlier_bytes, row.next_bytes - OCTET
+        if earlier <= 0 or at + last >= len(octets) or not same(octets, at, earlier, last):
+            break
+        words[unsigned(end)], index = row.next_head, index_of(row.next_head)
+        at, end = at + row.next_bytes, end + 1
+    state.line += end - state.words
+    state.remaining -= end - state.words
+    state.at, state.words = at, end
+    return index
+
+
 @compiled
-def scan(states: Table, keys: Keys, text: Bytes, warp: Words, start: Words, words: Words) -> int:
+def scan(
+    states: Table, keys: Keys, text: Bytes, octets: Words, warp: Words, start: Words, words: Words
+) -> int:
     """Read lines into pieces, up to the end of `text` or the first fault, which is returned.
 
     Warps are numbered by their place in the file's grid. Each line of raw text is a piece.
     """
     state = states[0]
     state.pieces = state.words = start[0] = 0
-    state.at = 1
+    state.at, index = 1, 0
     while state.at < len(text):
         state.line += 1
-        at = skip_blanks(text, state.at)
+        line_at, first_word = state.at, state.words
+        at = skip_blanks(text, line_at)
         if _is_remark(text, at):
             state.at = _line_feed(text, at) + 1
             continue
@@ -414,9 +442,16 @@ def scan(states: Table, keys: Keys, text: Bytes, warp: Words, start: Words, word
         if state.raw or not state.pieces or warp[state.pieces - 1] != owner:
             warp[state.pieces] = owner
             state.pieces += 1
-        start[state.pieces] = state.words
         state.remaining -= 1
+        if not state.prefixed and state.words > first_word:
+            row, index = keys.rows[unsigned(index)], index_of(words[first_word])
+            if state.words == first_word + 1 and keys.rows[unsigned(index)].plain:
+                row.next_at, row.next_bytes = state.earlier_bytes + line_at, state.at - line_at
+                row.next_head = words[first_word]
+            index = _read_repeats(state, keys, octets, words, index)
+        start[state.pieces] = state.words
         if state.remaining == 0:
             state.warp += 1
             state.expected = WARP if state.warp % state.warps_per_block else END
+    state.earlier_bytes += len(text)
     return FINE
