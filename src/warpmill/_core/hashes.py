@@ -24,7 +24,7 @@ _TELLING_BYTES = 8000
 
 _SOURCE_ENDINGS = {".py", ".cu", ".cuh", ".cpp", ".h", ".jinja"}
 # Every job reads these, and `ast` would take it half a second.
-_IMPORT = re.compile(r"^ *(?:from ([\w.]+) )?import (\([^)]*\)|.*)", re.MULTILINE)
+_IMPORT = re.compile(r"\n *+(?:from ([\w.]+) )?import (\([^)]*\)|.*)")
 
 
 def hash_value(value: Any) -> str:
@@ -117,20 +117,24 @@ def _imports(path: Path) -> list[tuple[str, str]]:
     package = ".".join(path.parent.relative_to(PACKAGE.parent).parts)
     return [
         (resolve_name(module, package), name) if module else (name, "")
-        for module, names in _IMPORT.findall(path.read_text(encoding="utf-8"))
+        for module, names in _IMPORT.findall("\n" + path.read_text(encoding="utf-8"))
         for name in re.findall(r"([\w.*]+)(?: as \w+)?", re.sub("#.*", "", names))
     ]
 
 
-@cache
 def _home(module: str, name: str) -> Path | None:
     """The file that defines the name. A package may only pass it on, and may do so lazily."""
+    if not (file := _file_of(module)) or file.name != "__init__.py":
+        return file
+    if name.isidentifier() and (submodule := _file_of(f"{module}.{name}")):
+        return submodule
+    passed_on = _imports(file) if name else ()
+    return next((_home(*each) for each in passed_on if each[1] == name), file)
+
+
+@cache
+def _file_of(module: str) -> Path | None:
     if module.partition(".")[0] != PACKAGE.name:
         return None
     place = PACKAGE.parent.joinpath(*module.split("."))
-    if not (front := place / "__init__.py").is_file():
-        return file if (file := place.with_suffix(".py")).is_file() else None
-    if name.isidentifier() and (submodule := _home(f"{module}.{name}", "")):
-        return submodule
-    passed_on = _imports(front) if name else ()
-    return next((_home(*each) for each in passed_on if each[1] == name), front)
+    return next(filter(Path.is_file, (place / "__init__.py", place.with_suffix(".py"))), None)
