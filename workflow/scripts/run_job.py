@@ -3,7 +3,6 @@
 The function is one of `warpmill.jobs`, and each value becomes the type of its parameter.
 """
 
-import gc
 import json
 import os
 import pkgutil
@@ -13,7 +12,7 @@ from inspect import get_annotations
 from pathlib import Path
 from typing import Any
 
-from warpmill._core.exits import plain_errors
+from warpmill._core.exits import plain_errors, start_lean
 from warpmill.models.config import Site
 from warpmill.models.requests import Request
 from warpmill.study.upkeep.backups import run_or_restore
@@ -48,8 +47,5 @@ def main(job: str, *words: str) -> None:
         run_or_restore(function.__name__, files, run)
 
 
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-# Or a short job spends a fifth of its time searching libraries for garbage, as it starts and ends.
-gc.set_threshold(100_000)
+start_lean()
 main(*sys.argv[1:])
-gc.freeze()

@@ -1,8 +1,10 @@
-"""How a process of warpmill's ends early: with one line on bad input, or with its Snakemake.
+"""How warpmill's processes start, and end early: with one line on bad input, or with its Snakemake.
 
 A job that outlived a killed Snakemake would race with the next run.
 """
 
+import atexit
+import gc
 import os
 import signal
 import threading
@@ -16,6 +18,15 @@ from warpmill._core.log import logger, logging_to
 
 _OWNER = "WARPMILL_SNAKEMAKE"
 _POLL_SECONDS = 0.2
+
+
+def start_lean() -> None:
+    """In a command or a job, before it imports NumPy."""
+    # Nothing here multiplies large matrices, and starting a thread pool takes time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Or a fifth of a short process goes to searching libraries for garbage, as it starts and ends.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
 
 
 def adopt_jobs() -> None:

@@ -1,7 +1,6 @@
 """The `warpmill` command. Each subcommand is the `command` of the module with its name."""
 
 import ast
-import os
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +9,7 @@ from pkgutil import iter_modules
 import click
 
 from warpmill import __version__
-from warpmill._core.exits import plain_errors
+from warpmill._core.exits import plain_errors, start_lean
 
 
 class _Commands(click.Group):
@@ -51,7 +50,6 @@ def warpmill() -> None:
 
 
 def main() -> None:
-    # Nothing here multiplies large matrices, and starting a thread pool slows every job.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    start_lean()
     with plain_errors():
         warpmill(prog_name="warpmill")

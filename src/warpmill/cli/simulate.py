@@ -1,6 +1,5 @@
 """`warpmill simulate`: traces in, metrics out."""
 
-import gc
 import json
 import sys
 from collections.abc import Iterator
@@ -21,8 +20,6 @@ from warpmill.models.results import LaunchResult
 from warpmill.reporting.verdict import verdict
 from warpmill.study.interface import Launcher
 
-# Python's default of 700 makes it search Numba's many objects for cycles again and again.
-_ALLOCATIONS_PER_COLLECTION = 200_000
 _STALLS_SHOWN = 5
 
 
@@ -59,7 +56,6 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool, inside: Path 
         click.echo(rounding, err=True)
     if gpu.untested:
         click.echo(gpu.untested_note, err=True)
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     reports = []
     for path in paths:
         report = _simulate(launcher, path)
@@ -72,7 +68,6 @@ def command(paths: tuple[Path, ...], gpu_name: str, as_json: bool, inside: Path 
         click.echo(json.dumps(reports, indent=1))
     if inside:
         _write_inside(inside, reports)
-    gc.freeze()  # spares the collection at exit
     if any(report["cycles"] is None for report in reports):
         sys.exit(1)
 
