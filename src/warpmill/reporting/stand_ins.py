@@ -4,21 +4,20 @@ A plan's weights give only totals: a draw may stand for launches of other kernel
 book time under the wrong name.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import isnan
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array, eye_array, vstack
-from scipy.special import stdtrit
 
 from warpmill.profiling import LaunchTable
 from warpmill.sampling import Plan
 from warpmill.sampling.design import Integers, Reals, sizes_of
 from warpmill.sampling.grouping import name_codes, paired, shape_codes
 from warpmill.sampling.plan import Estimate
+from warpmill.sampling.student import t_quantile
 
 Codes = NDArray[np.integer]
 
@@ -27,6 +26,25 @@ Codes = NDArray[np.integer]
 _SPREAD_WITHIN, _SPREAD_BETWEEN = 0.2, 0.2
 # From 16 µs on, a kernel's launches are alike whatever their durations.
 _LONG_OCTAVE = 14
+
+
+@dataclass(frozen=True)
+class _Sparse:
+    """A matrix, by its entries. SciPy's takes a fifth of a short run's estimate to import."""
+
+    height: int
+    rows: Codes
+    columns: Codes
+    values: Reals
+
+    def __matmul__(self, other: Reals) -> Reals:
+        def times(vector: Reals) -> NDArray[Any]:
+            return np.bincount(self.rows, self.values * vector[self.columns], self.height)
+
+        return np.apply_along_axis(times, 0, other)
+
+    def squared(self) -> Self:
+        return replace(self, values=self.values**2)
 
 
 @dataclass(frozen=True)
@@ -43,7 +61,7 @@ class StandIns:
     weights: Reals
     draw_ns: Reals  # their times, less the fixed cost
     fixed_ns: float
-    blends: csr_array  # groups by draws
+    blends: _Sparse  # groups by draws
     # One entry for each launch.
     groups: Integers
     multiples: Reals
@@ -69,8 +87,7 @@ class StandIns:
 
     @cached_property
     def durations(self) -> Reals:
-        rates: Reals = self.blends @ self.draw_ns
-        return self.fixed_ns + self.multiples * rates[self.groups]
+        return self.fixed_ns + self.multiples * (self.blends @ self.draw_ns)[self.groups]
 
     def totals(self, parts: Codes, count: int, values: Reals) -> Reals:
         """The sums over `count` parts of the run of `values`, which have a row for each draw.
@@ -105,8 +122,8 @@ class StandIns:
             for column in (self.durations, unsimulated, own**2, unsimulated - own)
         )
         # A group's rate is as sure as the mean of so many equal draws as the inverse of this.
-        unsure = self.blends.multiply(self._draw_sizes).power(2).sum(axis=1)
-        squares += self._by_group(parts, count, own).power(2) @ unsure
+        unsure = self.blends.squared() @ self._draw_sizes.astype(float) ** 2
+        squares += self._by_group(parts, count, own).squared() @ unsure
         within, between = self._doubts
         variance = within**2 * squares + (between * guessed) ** 2
         share = np.minimum(rest / (rest.sum() or 1), 1)
@@ -132,16 +149,20 @@ class StandIns:
         means = np.bincount(kernels, rates) / np.bincount(kernels)
         freedom = len(rates) - len(means) + 1
         within = np.sqrt((np.sum((rates - means[kernels]) ** 2) + _SPREAD_WITHIN**2) / freedom)
-        quantile = stdtrit(freedom + 1, (1 + self.confidence) / 2)
+        quantile = t_quantile(freedom + 1, self.confidence)
         return quantile * within, quantile * max(rates.std(), _SPREAD_BETWEEN)
 
-    def _by_group(self, parts: Codes, count: int, amounts: Reals) -> csr_array:
-        return csr_array((amounts, (parts, self.groups)), (count, self.blends.shape[0]))
+    def _by_group(self, parts: Codes, count: int, amounts: Reals) -> _Sparse:
+        entries = paired(parts.astype(np.int64), self.groups)
+        sums = np.bincount(entries, amounts)
+        places = np.empty((2, len(sums)), np.int64)
+        places[0, entries], places[1, entries] = parts, self.groups
+        return _Sparse(count, places[0], places[1], sums)
 
 
 def _group(
     table: LaunchTable, draws: Integers, weights: Reals
-) -> tuple[Integers, csr_array, NDArray[np.bool_]]:
+) -> tuple[Integers, _Sparse, NDArray[np.bool_]]:
     """Each launch joins the closest likeness that has a draw.
 
     Duration is part of it, since one kernel may be bound by DRAM on much data, and by the cost of
@@ -154,20 +175,22 @@ def _group(
         paired(shape_codes(table), octaves),
         *(paired(names, x) for x in (octaves, *bands)),
     ]
-    groups, blends = np.full(len(table), -1), [eye_array(len(draws))]
+    groups, rows, shares = np.full(len(table), -1), [each], [np.ones(len(draws))]
     groups[draws] = each
 
     def join(codes: Integers) -> None:
         drawn, of_draw = np.unique(codes[draws], return_inverse=True)
         joining = (groups < 0) & np.isin(codes, drawn)
-        first = sum(blend.shape[0] for blend in blends)
+        first = rows[-1].max() + 1
         groups[joining] = first + np.searchsorted(drawn, codes[joining])
         covered = np.bincount(of_draw, weights * sizes[draws])
-        blends.append(csr_array((weights / covered[of_draw], (of_draw, each))))
+        rows.append(first + of_draw)
+        shares.append(weights / covered[of_draw])
 
     for codes in of_kernel:
         join(codes)
     is_guess = groups < 0
     join(octaves)
     join(np.zeros_like(names))
-    return groups, vstack(blends, format="csr"), is_guess
+    entries = np.concatenate(rows), np.tile(each, len(rows)), np.concatenate(shares)
+    return groups, _Sparse(rows[-1].max() + 1, *entries), is_guess

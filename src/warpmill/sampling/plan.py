@@ -20,6 +20,7 @@ from warpmill.sampling.clusters import Cluster, Clusters, Representatives
 from warpmill.sampling.design import Census, Design, Integers, Reals, unpack
 from warpmill.sampling.domain import Domain
 from warpmill.sampling.strata import Strata
+from warpmill.sampling.student import t_quantile
 from warpmill.sampling.unseen import Allowance, Spread, Unseen
 
 # The first round included. Many small ones stop soon after the error is met.
@@ -314,10 +315,7 @@ class Plan:
     def _quantile(self, degrees_of_freedom: float) -> float:
         if math.isinf(degrees_of_freedom):
             return self.settings.z
-        # Imported here because it takes longer than all else that a plan does.
-        from scipy.special import stdtrit
-
-        return float(stdtrit(degrees_of_freedom, (1 + self.confidence) / 2))
+        return t_quantile(degrees_of_freedom, self.confidence)
 
     def _meets_error(self, values: Values, known: float) -> bool:
         value, _, high = self.estimate(values, known)
