@@ -35,7 +35,7 @@ class _Sparse:
     height: int
     rows: Codes
     columns: Codes
-    values: Reals
+    values: NDArray[Any]
 
     def __matmul__(self, other: Reals) -> Reals:
         def times(vector: Reals) -> NDArray[Any]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, reduce
 from itertools import count, islice
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,8 +36,8 @@ class _Slices(NamedTuple):
     starts: Integers  # in whole ns, so that rounding cannot upset the nesting
     ends: Integers
 
-    def select(self, rows: Integers | list[int]) -> Self:
-        return self._make(column[rows] for column in self)
+    def select(self, rows: Integers | list[int]) -> "_Slices":
+        return _Slices(self.labels[rows], self.starts[rows], self.ends[rows])
 
 
 def write_timeline(

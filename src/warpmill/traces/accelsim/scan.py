@@ -99,7 +99,8 @@ def new_keys() -> Keys:
 def new_state() -> Table:
     return table(
         "raw prefixed release_2 line_info grid_x grid_y grid_z warps_per_block "  # the layout
-        "line earlier_bytes at expected warp remaining declared declared_at "  # where the scan stands
+        "line earlier_bytes at "  # where the scan stands
+        "expected warp remaining declared declared_at "  # what should follow
         "cluster_x cluster_y cluster_z irregular_copies "  # what it has found
         "keys key_bytes pieces words",  # what it has made
         1,
