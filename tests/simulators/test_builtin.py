@@ -6,6 +6,7 @@ from statistics import mean
 import pytest
 
 from timing.handmade import USE, load, make_trace, sass, store, stream_in
+from warpmill._core import jit
 from warpmill.models.metrics import METRICS, metrics_of, with_derived
 from warpmill.models.results import LaunchResult
 from warpmill.simulators import get_simulator
@@ -103,7 +104,7 @@ def test_prepare_leaves_nothing_to_compile():
 
     BUILTIN.prepare(H100)
     BUILTIN.simulate(make_trace(STEPS, blocks=500, warps=4), H100)
-    assert len(_advance.signatures) == 1
+    assert len(jit._loop(_advance.__wrapped__).signatures) == 1
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,14 @@ _NEEDLESS_PASSES = {"inline_closure_likes", "with_lifting", "nopython_rewrites"}
 
 class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     _linking_libraries: list[Any]
-    is_inlined: bool
+    is_called: bool  # and not inlined
+
+    def add_ir_module(self, module: Any) -> None:
+        # Before it is parsed: llvmlite 0.45 would then put the attribute on the return value.
+        for function in module.functions:
+            if self.is_called and not function.is_declaration:
+                function.attributes.add("noinline")
+        super().add_ir_module(module)
 
     def add_linking_library(self, library: Any) -> None:
         """With all below it, which a step leaves to its loop to link."""
@@ -35,9 +42,6 @@ class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
         passes.run(module, self._codegen._pass_builder())
 
     def finalize(self) -> None:
-        if not self.is_inlined:
-            for function in self.get_defined_functions():
-                function.add_function_attribute("noinline")
         self._finalized, self._shared_module = True, self._final_module.clone()
         # Numba looks for the step's variables in memory, but its code need not be there.
         for function in self.get_defined_functions():
@@ -71,7 +75,7 @@ class Compiler(compiler.Compiler):  # type: ignore[misc]
         state = self.state
         library = _StepLibrary if state.flags.no_cpython_wrapper else _LoopLibrary
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
-        state.library.is_inlined = state.flags.forceinline
+        state.library.is_called = library is _StepLibrary and not state.flags.forceinline
         state.library.enable_object_caching()
         (pipeline,) = super().define_pipelines()
         pipeline.passes = [

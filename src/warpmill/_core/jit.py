@@ -11,6 +11,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import lower_builtin, type_callable
 
 from warpmill._core.compiler import Cache, Compiler, Step
@@ -37,7 +38,9 @@ def _cache_folder(module: str) -> Path:
 
 
 @cache
+@global_compiler_lock  # type: ignore[untyped-decorator]
 def _loop(function: Callable[..., Any]) -> Any:
+    """Made at its first call, which several threads may reach at once."""
     if numba.config.DISABLE_JIT:
         return function
     loop = _njit(nogil=True)(function)
