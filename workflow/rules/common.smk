@@ -1,5 +1,9 @@
 import gc
 
+# Or a sixth of the time for a large graph of jobs goes to searching it for garbage.
+gc.set_threshold(100_000)
+gc.freeze()
+
 from warpmill.jobs.rules import begin_run, job, named_files
 from warpmill.jobs.rules.capture import CaptureInputs
 from warpmill.jobs.rules.resources import JobResources
@@ -14,10 +18,6 @@ CAPTURE = CaptureInputs(STUDY)
 SIMULATION = SimulationInputs(STUDY)
 RESOURCES = JobResources(STUDY, workflow)
 begin_run(STUDY.config.site, workflow.is_main_process)
-
-# Or a sixth of the time for a large graph of jobs goes to searching it for garbage.
-gc.set_threshold(100_000)
-gc.freeze()
 
 ENVIRONMENT = "../../environment.yml"
 PROGRAM = STUDY.workload_pattern(imported=False)

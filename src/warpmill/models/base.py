@@ -4,9 +4,13 @@ A field declares a key once, with its type, limits, default and description. `do
 makes the schemas and the manual's tables from the fields.
 """
 
+import ast
+import inspect
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import pairwise
 from math import isfinite
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
@@ -137,6 +141,23 @@ class Model(BaseModel):
         if isinstance(field.annotation, type) and issubclass(field.annotation, Model):
             return field.annotation._description(place[1:])
         return field.description and f" ({field.description.rstrip('.')})"
+
+
+Described = TypeVar("Described", bound=Model)
+
+
+def with_docstrings(model: type[Described]) -> type[Described]:
+    """Make the docstring below each field its description.
+
+    pydantic's `use_attribute_docstrings` searches every loaded module, at the start of every job.
+    """
+    nodes = ast.parse(inspect.getsource(sys.modules[model.__module__])).body
+    (own,) = (n for n in nodes if isinstance(n, ast.ClassDef) and n.name == model.__name__)
+    for pair in pairwise(own.body):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                model.model_fields[name].description = inspect.cleandoc(text)
+    return model
 
 
 def spacing_hint(text: str) -> str:

@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from warpmill._core.errors import WarpmillError, unknown
-from warpmill.models.base import Model, Number, Several, Text
+from warpmill.models.base import Model, Number, Several, Text, with_docstrings
 from warpmill.models.modules import PLACES
 from warpmill.models.parameters import NUMBERS, Parameters
 
@@ -55,10 +55,9 @@ def _named(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
 
+@with_docstrings
 class GpuFile(Model):
     """A GPU preset or overlay, config/gpus/<NAME>.yaml."""
-
-    model_config = ConfigDict(use_attribute_docstrings=True)
 
     kind: Literal["preset", "overlay"]
     """A preset is a whole GPU, and an overlay changes the GPU to its left."""

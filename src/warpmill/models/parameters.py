@@ -6,9 +6,9 @@ and it stands in the schema and the manual.
 
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args, get_origin
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from warpmill.models.base import Integer, Model, Number, as_list, as_number
+from warpmill.models.base import Integer, Model, Number, as_list, as_number, with_docstrings
 
 _LINE_BYTES = 128
 
@@ -50,6 +50,7 @@ def _as_in_preset(name: str) -> Any:
     return Field(default_factory=lambda given: given.get(name))
 
 
+@with_docstrings
 class Parameters(Model):
     """Cycles are the SMs', and L2 cycles are at `l2_clock_mhz`.
 
@@ -57,7 +58,6 @@ class Parameters(Model):
     A latency runs from an instruction's issue to the issue of one that depends on it.
     """
 
-    model_config = ConfigDict(use_attribute_docstrings=True)
     noun: ClassVar[str] = "parameter"
 
     # The chip
