@@ -7,13 +7,16 @@ done once, for the *loop* that Python calls; the *steps* below it are only trans
 from typing import Any
 
 from llvmlite import binding as llvm
-from numba.core import caching, codegen, compiler, types
+from numba.core import caching, codegen, compiler, compiler_machinery, ir, typed_passes, types
 from numba.core.imputils import lower_constant
 from numba.core.types.misc import unliteral
 from numba.extending import models, register_model
 
 # They serve closures, `with` and expressions of whole arrays.
 _NEEDLESS_PASSES = {"inline_closure_likes", "with_lifting", "nopython_rewrites"}
+
+# LLVM would turn a loop's `min` and `max` into branches, which the host then cannot predict.
+llvm.set_option("", "-x86-cmov-converter=false")
 
 
 class _StepLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
@@ -70,6 +73,31 @@ class _LoopLibrary(_StepLibrary):
         return llvm.parse_assembly("\n".join(stubs))
 
 
+@compiler_machinery.register_pass(mutates_CFG=False, analysis_only=False)
+class _UnsignedIndexes(compiler_machinery.FunctionPass):  # type: ignore[misc]
+    """Only a constant index may be negative, which spares all others a test."""
+
+    _name = "unsigned_indexes"
+
+    def __init__(self) -> None:  # Numba declares it abstract
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        state.calltypes = dict(state.calltypes)  # Numba's own refuses a new value
+        for step, call in state.calltypes.items():
+            indexes = isinstance(step, ir.SetItem) or getattr(step, "op", "") == "getitem"
+            if indexes and isinstance(call.args[0], types.Array):
+                array, index, *value = call.args
+                state.calltypes[step] = call.replace(args=(array, _unsigned(index), *value))
+        return True
+
+
+def _unsigned(index: Any) -> Any:
+    if isinstance(index, types.BaseTuple):
+        return types.Tuple([*map(_unsigned, index)])
+    return types.uintp if isinstance(index, types.Integer) else index
+
+
 class Compiler(compiler.Compiler):  # type: ignore[misc]
     def define_pipelines(self) -> list[Any]:
         state = self.state
@@ -81,6 +109,8 @@ class Compiler(compiler.Compiler):  # type: ignore[misc]
         pipeline.passes = [
             each for each in pipeline.passes if each[0].name() not in _NEEDLESS_PASSES
         ]
+        pipeline.add_pass_after(_UnsignedIndexes, typed_passes.NopythonTypeInference)
+        pipeline.finalize()
         return [pipeline]
 
 

@@ -27,6 +27,7 @@ _TILE_BITS = 18
 _TILES = 4_398_046_511_093
 LARGEST_TILE = 1 << _TILE_BITS
 _SIZE_UNIT_BYTES = 16
+_ROWS_AHEAD = 4
 
 
 class TensorCopy:
@@ -101,7 +102,13 @@ def copy(bulk: Bulk, links: Interconnect, sm: int, op: Op, words: Ints, at: int,
     rows, size = list_rows(bulk, op, words, at)
     links.l2.request.fetch_bytes = 0
     done_at = now = now + links.gpu.bulk_copy_latency
-    for start in bulk.row_starts[:rows]:
+    for row_ in range(-_ROWS_AHEAD, rows):
+        if row_ + _ROWS_AHEAD < rows:
+            ahead = bulk.row_starts[row_ + _ROWS_AHEAD] >> LINE_BITS
+            interconnect.host_prefetch_line(links, sm, ahead)
+        if row_ < 0:
+            continue
+        start = bulk.row_starts[row_]
         for line in range(start >> LINE_BITS, (start + size - 1 >> LINE_BITS) + 1):
             sectors = sectors_of(line, start, size)
             if op.action == Action.BULK_LOAD:

@@ -12,6 +12,8 @@ from warpmill.timing.tables import Byte, Int32, Table
 
 _RUN_BITS = 5
 _STAMPS = (1 << 31) - 1
+_WAY_BITS = 32
+_LAST_WAY = (1 << _WAY_BITS) - 1
 
 
 class Line:
@@ -65,18 +67,26 @@ def unused_for(line: Line, latest_stamp: int) -> int:
 
 
 @inlined
+def rank(cache: Cache, way: int) -> int:
+    """Age and way in one number, so that the first of the oldest is found without a branch."""
+    return unused_for(cache.lines[way], cache.stamp.latest) << _WAY_BITS | _LAST_WAY - way
+
+
+@inlined
+def way_of(rank: int) -> int:
+    return _LAST_WAY - (rank & _LAST_WAY)
+
+
+@inlined
 def way_for(cache: Cache, first: int, tag: int) -> int:
     """Where a set holds `tag`, or else the line to evict for it."""
-    chosen, longest, latest = first, -1, cache.stamp.latest
+    oldest = 0
     for way in range(first, first + cache.ways):
-        line = cache.lines[way]
         # Ways fill in order and are never emptied, so after an empty one the rest are empty too.
-        if line.tag == tag or not line.used:
-            chosen = way
-            break
-        if unused_for(line, latest) > longest:
-            chosen, longest = way, unused_for(line, latest)
-    return chosen
+        if cache.lines[way].tag == tag or not cache.lines[way].used:
+            return way
+        oldest = max(oldest, rank(cache, way))
+    return way_of(oldest)
 
 
 @inlined

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from warpmill._core.jit import not_inlined
+from warpmill._core.jit import host_prefetch, inlined, not_inlined
 from warpmill.timing import cache, l2, tlb
 from warpmill.timing.cache import Line
 from warpmill.timing.hardware import SECTOR_BYTES, Hardware, Setup
@@ -65,6 +65,18 @@ def build(setup: Setup, sms: int, behind: L2) -> Interconnect:
     )
 
 
+@inlined
+def _open_read_of(links: Interconnect, sm: int, tag: int) -> int:
+    return links.routes[sm].coalescer * _COALESCER_LINES + hash_to(tag, _COALESCER_LINES)
+
+
+@not_inlined
+def host_prefetch_line(links: Interconnect, sm: int, tag: int) -> None:
+    """What an access to it will look at."""
+    host_prefetch(links.open_reads, _open_read_of(links, sm, tag))
+    l2.host_prefetch_sets(links.l2, links.routes[sm].partition, tag)
+
+
 @not_inlined
 def read(links: Interconnect, sm: int, tag: int, sectors: int, now: int) -> int:
     """When the sectors are back at the SM."""
@@ -75,8 +87,7 @@ def read(links: Interconnect, sm: int, tag: int, sectors: int, now: int) -> int:
     cycles = max(cycles, gpu.interconnect_request_cycles)
     now = tlb.translate(links.tlbs, sm, tag, now)
     at = serve(links.from_l2, sm, links.time.turn, now, cycles)
-    place = route.coalescer * _COALESCER_LINES + hash_to(tag, _COALESCER_LINES)
-    open_read = links.open_reads[place]
+    open_read = links.open_reads[_open_read_of(links, sm, tag)]
     is_open = open_read.tag == tag and at < open_read.ready_at + gpu.l2_coalescer_cycles
     if not (is_open and gpu.l2_coalescers):
         open_read.tag = tag

@@ -6,7 +6,7 @@ It takes the request in hand, a line in each cycle from `start`, and gives when 
 from typing import NamedTuple
 
 from warpmill._core.jit import inlined, not_inlined
-from warpmill.timing import cache, cache_hooks, hooks, interconnect, l2, miss_registers
+from warpmill.timing import cache, cache_hooks, hooks, interconnect, miss_registers
 from warpmill.timing.cache import Cache, Line, Stamp
 from warpmill.timing.cache_hooks import CacheHooks, Kind
 from warpmill.timing.coalescer import Request
@@ -138,7 +138,8 @@ def read(l1: L1, links: Interconnect, sm: int, is_local: bool, op: Op, start: in
         count += cache.count_sectors(sectors)
         if missing:
             if not misses:
-                l2.host_prefetch_sets(links.l2, links.routes[sm].partition)
+                for later in range(place, request.lines):
+                    interconnect.host_prefetch_line(links, sm, request.line[later])
             misses += cache.count_sectors(missing)
             if missed_lines % _LINES_PER_REGISTER == 0:
                 miss_registers.take(l1.misses, sm)
@@ -168,13 +169,13 @@ def write(
     request, done_at, count = l1.request, start, 0
     for place in range(request.lines):
         count += cache.count_sectors(request.sectors[place])
+        interconnect.host_prefetch_line(links, sm, request.line[place])
     if is_local:
         l1.counters.l1_local_sectors += count
     elif not turns:
         l1.counters.l1_write_sectors += count
         if 2 * size <= count * SECTOR_BYTES:
             _merge_stores(l1.store_buffers, request, sm, start)
-    l2.host_prefetch_sets(links.l2, links.routes[sm].partition)
     for place in range(request.lines):
         tag, sectors = request.line[place], request.sectors[place]
         if is_local and not turns:

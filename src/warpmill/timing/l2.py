@@ -111,14 +111,11 @@ def first_way(partitions: Cache, partition: int, tag: int) -> int:
 
 
 @inlined
-def host_prefetch_sets(l2: L2, partition: int) -> None:
-    """Those that the request in hand will look at."""
-    for place in range(l2.request.lines):
-        tag = l2.request.line[place]
-        home = dram.owner(tag, l2.gpu.l2_partitions)
-        cache.host_prefetch_set(l2.cache, first_way(l2.cache, home, tag))
-        if partition != home:
-            cache.host_prefetch_set(l2.cache, first_way(l2.cache, partition, tag))
+def host_prefetch_sets(l2: L2, partition: int, tag: int) -> None:
+    home = dram.owner(tag, l2.gpu.l2_partitions)
+    cache.host_prefetch_set(l2.cache, first_way(l2.cache, home, tag))
+    if partition != home:
+        cache.host_prefetch_set(l2.cache, first_way(l2.cache, partition, tag))
 
 
 @not_inlined
@@ -152,14 +149,11 @@ def _access(
 @inlined
 def _excess_dirty(l2: L2, first: int) -> int:
     """The set's least recently used dirty line, if too many are dirty; or else NONE."""
-    dirty, chosen, longest, latest = 0, NONE, -1, l2.cache.stamp.latest
+    dirty = oldest = 0
     for way in range(first, first + l2.cache.ways):
-        line = l2.cache.lines[way]
-        if line.dirty:
-            dirty += 1
-            if cache.unused_for(line, latest) > longest:
-                chosen, longest = way, cache.unused_for(line, latest)
-    return chosen if dirty > l2.dirty_ways else NONE
+        is_dirty = int64(l2.cache.lines[way].dirty != 0)
+        dirty, oldest = dirty + is_dirty, max(oldest, cache.rank(l2.cache, way) * is_dirty)
+    return cache.way_of(oldest) if dirty > l2.dirty_ways else NONE
 
 
 @inlined

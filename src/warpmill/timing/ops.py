@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from warpmill.timing.tables import Byte, Index, Int32
+from warpmill.timing.tables import Byte, Int32
 
 # In `Op.tensor_copy`: the trace lists the copy's addresses, as a box.
 LISTED = -2
@@ -83,9 +83,9 @@ class Op:
     registers: Int32
     wavefronts: Int32  # of shared memory, apart from those at recorded addresses
     # Scoreboard slots: it reads `operands[reads:writes]` and writes `operands[writes:end]`.
-    reads: Index
-    writes: Index
-    end: Index
+    reads: Int32
+    writes: Int32
+    end: Int32
     guard: Int32  # the slot of its guard predicate, or NONE
     code_line: Int32  # its line in the instruction cache
     next_code_line: Int32  # or NONE

@@ -10,12 +10,7 @@ from warpmill.timing.hardware import Setup
 from warpmill.timing.hooks import Socket
 from warpmill.timing.ops import Op, Pipe
 from warpmill.timing.scoreboard import ASLEEP, NEVER, Stall, cycle_of, reason_of
-from warpmill.timing.tables import Byte, Int32, Ints, Table, table
-
-# A choice is a cycle, a rank and a warp in one number, so that the best is found without a branch.
-_RANK_BITS = 9
-_WARP_BITS = 8
-_TIE_BITS = _RANK_BITS + _WARP_BITS
+from warpmill.timing.tables import Byte, Ints, Table, table
 
 
 class Policy(IntEnum):
@@ -30,9 +25,6 @@ class Candidate:
     """What a warp scheduler sees of a warp. Apart from `Warp`, to make its scan quick."""
 
     wake: int  # `Warp.earliest`; ASLEEP while the warp is blocked or the slot is empty
-    # Its rank and its place in the sub-core. Of warps that can issue in the same cycle, the one of
-    # lowest rank does: the oldest, or under LRR the first after the one that issued last.
-    tie: Int32
     pipe: Byte
 
 
@@ -51,6 +43,7 @@ class Schedulers(NamedTuple):
     subcores: Table[SubCore]
     next_at: Ints  # when each may have something to issue
     candidates: Table[Candidate]
+    by_age: Ints  # each one's slots, the oldest first; under LRR, in order
     module: Socket
 
 
@@ -58,7 +51,6 @@ def build(setup: Setup, count: int, warps: int) -> Schedulers:
     subcores, candidates = table(SubCore, count), table(Candidate, count * warps)
     np.asarray(subcores)["last"] = np.arange(count) * warps
     np.asarray(candidates)["wake"] = ASLEEP
-    np.asarray(candidates)["tie"] = np.arange(count * warps) % warps * (1 << _WARP_BITS | 1)
     return Schedulers(
         Policy[setup.parameters.warp_scheduler.upper()].value,
         warps,
@@ -66,6 +58,7 @@ def build(setup: Setup, count: int, warps: int) -> Schedulers:
         subcores,
         np.full(count, NEVER, np.int64),
         candidates,
+        np.arange(count * warps),
         setup.plug_in("warp_scheduler", count, warps),
     )
 
@@ -78,19 +71,18 @@ def issues_at(subcore: SubCore, candidate: Candidate) -> int:
 @inlined
 def pick(schedulers: Schedulers, index: int) -> tuple[int, int]:
     """The slot of the warp that issues next, and the cycle; NEVER if no warp can."""
-    subcore, policy = schedulers.subcores[index], schedulers.policy
-    last, warps = subcore.last, schedulers.warps
-    greedy_at = issues_at(subcore, schedulers.candidates[last]) if policy == Policy.GTO else NEVER
-    if greedy_at == subcore.clock:
-        return last, greedy_at
-    first, best = index * warps, NEVER << _TIE_BITS
-    turn = last + 1 - first << _WARP_BITS if policy == Policy.LRR else 0
-    candidates = schedulers.candidates[first : first + warps]
-    for warp in range(len(candidates)):
-        tie = candidates[warp].tie - turn & (1 << _TIE_BITS) - 1
-        best = min(best, issues_at(subcore, candidates[warp]) << _TIE_BITS | tie)
-    now = best >> _TIE_BITS
-    return last if greedy_at == now else first + (best & (1 << _WARP_BITS) - 1), now
+    subcore, policy, warps = schedulers.subcores[index], schedulers.policy, schedulers.warps
+    best, end = subcore.last, (index + 1) * warps
+    now = issues_at(subcore, schedulers.candidates[best]) if policy == Policy.GTO else NEVER
+    place = best + 1 if policy == Policy.LRR else end
+    for _ in range(warps):
+        if now == subcore.clock:
+            break
+        place -= warps * (place == end)
+        slot = schedulers.by_age[place]
+        at = issues_at(subcore, schedulers.candidates[slot])
+        best, now, place = slot if at < now else best, min(at, now), place + 1
+    return best, now
 
 
 @inlined
@@ -118,11 +110,10 @@ def wake(schedulers: Schedulers, slot: int, earliest: int) -> None:
 @inlined
 def admit(schedulers: Schedulers, slot: int, earliest: int) -> None:
     """Make the warp in this slot its sub-core's youngest."""
-    warps, candidates = schedulers.warps, schedulers.candidates
     if schedulers.policy != Policy.LRR:
-        tie = candidates[slot].tie
-        for other in range(slot // warps * warps, (slot // warps + 1) * warps):
-            candidates[other].tie -= (candidates[other].tie > tie) << _WARP_BITS
-        candidates[slot].tie = warps - 1 << _WARP_BITS | slot % warps
-    candidates[slot].pipe = Pipe.NONE.value
+        first, by_age = slot - slot % schedulers.warps, schedulers.by_age
+        for place in range(first, first + schedulers.warps - 1):
+            if by_age[place] == slot:
+                by_age[place], by_age[place + 1] = by_age[place + 1], slot
+    schedulers.candidates[slot].pipe = Pipe.NONE.value
     wake(schedulers, slot, earliest)

@@ -20,8 +20,6 @@ Floats = NDArray[np.float64]
 # Narrow fields, for the tables that must stay in the host's caches.
 Byte = Annotated[int, np.uint8]
 Int32 = Annotated[int, np.int32]
-# Unsigned, which spares Numba the test for a negative index.
-Index = Annotated[int, np.uint32]
 
 NONE = -1  # in place of an index
 WORD = np.dtype(np.int64)

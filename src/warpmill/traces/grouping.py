@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from warpmill._core.errors import WarpmillError
 from warpmill._core.jit import compiled
-from warpmill.traces.arrays import unsigned, widened
+from warpmill.traces.arrays import widened
 from warpmill.traces.stream import Pieces, Words
 
 # The most words in a run or an output batch, unless a single record has more.
@@ -163,10 +163,10 @@ def _take(
 def _scatter(words: Words, records: NDArray[np.int32], cursors: Words, grouped: Words) -> None:
     at = 0
     for record in range(len(records)):
-        entry, size = unsigned(records[record, 0]), widened(records[record, 1])
+        entry, size = records[record, 0], widened(records[record, 1])
         to = cursors[entry]
         for offset in range(size):
-            grouped[unsigned(to + offset)] = words[unsigned(at + offset)]
+            grouped[to + offset] = words[at + offset]
         cursors[entry] = to + size
         at += size
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from warpmill._core.jit import compiled, inlined
-from warpmill.traces.arrays import Bytes, Row, Table, unsigned, widened
+from warpmill.traces.arrays import Bytes, Row, Table, widened
 from warpmill.traces.kernel import Instruction
 from warpmill.traces.stream import (
     FULL_MASK,
@@ -46,7 +46,7 @@ def _take_byte(data: Bytes, cursor: Words, stream: int) -> int:
     """Past the data it gives zeros; the overrun is noticed once, at the end of the frame."""
     at = cursor[stream]
     cursor[stream] = at + 1
-    byte: int = widened(data[unsigned(at)]) if at < len(data) else 0
+    byte: int = widened(data[at]) if at < len(data) else 0
     return byte
 
 
@@ -172,7 +172,7 @@ def _decode(
             index = before.successor
             if not 0 <= index < len(vectors_at) or at >= len(words):
                 return False
-            site = before = sites[unsigned(index)]
+            site = before = sites[index]
             p.visit(site, frame, index + 1)
             if rule == p.NEW_MASK:
                 site.rule, site.mask = p.OWN_MASK, 0
@@ -183,8 +183,8 @@ def _decode(
             mask = site.mask = p.mask_by(site.rule, site.mask, previous, earlier)
             if mask != previous:
                 previous, earlier = mask, previous
-            vectors = vectors_at[unsigned(index)] if mask else 0
-            words[unsigned(at)] = head_word(index, mask, vectors)
+            vectors = vectors_at[index] if mask else 0
+            words[at] = head_word(index, mask, vectors)
             at += 1
             if not vectors:
                 continue

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from warpmill._core.jit import compiled, inlined
-from warpmill.traces.arrays import Bytes, Row, Table, unsigned, widened
+from warpmill.traces.arrays import Bytes, Row, Table, widened
 from warpmill.traces.stream import (
     FULL_MASK,
     PIECE_WORDS,
@@ -215,7 +215,7 @@ def _encode(
         before = sites[-1]
         previous, earlier, length = FULL_MASK, 0, 0
         while at < end:
-            head = words[unsigned(at)]
+            head = words[at]
             index, mask = index_of(head), mask_of(head)
             at += 1
             length += 1

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpmill._core.jit import compiled, inlined
-from warpmill.traces.arrays import Row, Table, table, unsigned, widened
+from warpmill.traces.arrays import Row, Table, table, widened
 from warpmill.traces.stream import (
     MAX_VECTORS,
     PIECE_WORDS,
@@ -51,7 +51,7 @@ def _stride_of(values: Words, mask: int) -> int:
     for lane in range(31, first, -1):
         if mask >> lane & 1:
             rank += 1
-            if values[-rank] != values[0] + stride * (lane - first):
+            if values[len(values) - rank] != values[0] + stride * (lane - first):
                 return SCATTERED
     return stride
 
@@ -94,7 +94,7 @@ def _copy_instructions(
     at, end, room = state.at, state.end, state.piece_start + PIECE_WORDS
     executed = lanes = 0
     while at < limit:
-        head = words[unsigned(at)]
+        head = words[at]
         index, mask, vectors = index_of(head), mask_of(head), vectors_of(head)
         after, new_end = at + 1, end + 1
         if mask and vectors_seen[index] != vectors + 1:
@@ -115,7 +115,7 @@ def _copy_instructions(
             state.instructions += 1
             state.highest_index = max(state.highest_index, index)
             numbers[index] = state.instructions
-        buffer[unsigned(end)] = head_word(widened(numbers[index]) - 1, mask, vectors)
+        buffer[end] = head_word(widened(numbers[index]) - 1, mask, vectors)
         at, end = after, new_end
         executed += 1
         lanes += count_lanes(mask)
