@@ -9,6 +9,7 @@ from typing import Any
 from llvmlite import binding as llvm
 from numba.core import caching, codegen, compiler, compiler_machinery, ir, typed_passes, types
 from numba.core.imputils import lower_constant
+from numba.core.types.containers import BaseTuple, Tuple
 from numba.core.types.misc import unliteral
 from numba.extending import models, register_model
 
@@ -93,8 +94,8 @@ class _UnsignedIndexes(compiler_machinery.FunctionPass):  # type: ignore[misc]
 
 
 def _unsigned(index: Any) -> Any:
-    if isinstance(index, types.BaseTuple):
-        return types.Tuple([*map(_unsigned, index)])
+    if isinstance(index, BaseTuple):
+        return Tuple([*map(_unsigned, index)])
     return types.uintp if isinstance(index, types.Integer) else index
 
 

@@ -26,6 +26,7 @@ class Counters:
 
 
 class Progress:
+    blocks: int  # to be simulated
     blocks_started: int
     blocks_ended: int
     cluster_starts_at: int
@@ -63,9 +64,11 @@ class Dispatcher(NamedTuple):
 def build(setup: Setup, layout: Layout, weights: Floats, l2_timing: l2.Timing) -> Dispatcher:
     residencies = table(Residency, len(weights))
     np.asarray(residencies)["weight"] = weights
+    progress = row(Progress)
+    progress.blocks = layout.blocks
     return Dispatcher(
         setup.counters.add(Counters),
-        row(Progress),
+        progress,
         l2_timing,
         np.zeros(1),
         _first_wave(layout, setup.parameters.l2_partitions),
@@ -94,7 +97,7 @@ def _first_wave(layout: Layout, partitions: int) -> Ints:
 def start_block(dispatcher: Dispatcher, cores: Cores) -> int:
     """Give the place of the next block; NONE if none is left, or there is no room."""
     progress, layout = dispatcher.progress, cores.layout
-    left = layout.blocks - progress.blocks_started
+    left = progress.blocks - progress.blocks_started
     if not left:
         return NONE
     if progress.blocks_started % layout.blocks_per_cluster == 0 and not _find_places(

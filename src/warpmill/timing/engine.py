@@ -29,7 +29,7 @@ from warpmill.traces.stream import Openings
 QUANTUM = 64
 TURN = 16
 # Python sees Ctrl-C only between calls of the compiled loop.
-_QUANTA_PER_CALL = 512
+_CYCLES_PER_CALL = 512 * QUANTUM
 _WORDS_PER_HOST_LINE = 8
 
 
@@ -61,6 +61,9 @@ class _Position:
     in_frame: int  # the next warp to start
     block: int  # that is being given its warps
     warps_missing: int  # from that block
+    # It returns in that cycle, and once so many blocks have started.
+    pause_cycle: int
+    pause_blocks: int
 
 
 class _State(NamedTuple):
@@ -75,14 +78,17 @@ def _advance(pinned: Pinned[_State], frame: Openings, chunk: Ints) -> int:
     cores, l2 = chip.cores, chip.memory.links.l2
     if position.warp_needing_chunk != NONE:
         staging.stage(chip.streams, cores, chip.memory, position.warp_needing_chunk, chunk)
-    for _ in range(_QUANTA_PER_CALL):
+    while True:
         if position.warp_needing_chunk == NONE:
-            if chip.dispatcher.progress.blocks_ended == cores.layout.blocks:
+            progress, time = chip.dispatcher.progress, cores.time
+            if progress.blocks_ended == progress.blocks:
                 return _Need.NOTHING.value
-            if not _start_blocks(chip, position, frame):
-                return _Need.NEXT_FRAME.value
-            earliest, time = _earliest(cores.schedulers.next_at), cores.time
-            progress = chip.dispatcher.progress
+            if time.quantum >= position.pause_cycle:
+                return _Need.ANOTHER_CALL.value
+            need = _start_blocks(chip, position, frame)
+            if need != _Need.NOTHING.value:
+                return need
+            earliest = _earliest(cores.schedulers.next_at)
             if earliest == NEVER and progress.blocks_started > progress.blocks_ended:
                 raise AssertionError("warps are resident, but none will ever issue")
             if progress.is_held:
@@ -98,21 +104,22 @@ def _advance(pinned: Pinned[_State], frame: Openings, chunk: Ints) -> int:
                 position.sm, position.chunk = sm, warp.next_chunk
                 warp.next_chunk, warp.chunks_left = warp.next_chunk + 1, warp.chunks_left - 1
                 return _Need.NEXT_CHUNK.value
-    return _Need.ANOTHER_CALL.value
 
 
 @not_inlined
-def _start_blocks(chip: Chip, position: _Position, frame: Openings) -> bool:
-    """While there is room. Give False if that takes the next frame."""
+def _start_blocks(chip: Chip, position: _Position, frame: Openings) -> int:
+    """While there is room. Give what that needs."""
     warps = chip.cores.layout.warps_per_block
     while True:
         if not position.warps_missing:
+            if chip.dispatcher.progress.blocks_started == position.pause_blocks:
+                return _Need.ANOTHER_CALL.value
             position.block = dispatcher.start_block(chip.dispatcher, chip.cores)
             if position.block == NONE:
-                return True
+                return _Need.NOTHING.value
             position.warps_missing = warps
         if position.in_frame == len(frame.sequels):
-            return False
+            return _Need.NEXT_FRAME.value
         index = warps - position.warps_missing
         subcore.start_warp(chip, position.block, index, frame, position.in_frame)
         position.in_frame += 1
@@ -216,8 +223,11 @@ def _feed(chip: Chip, launch: Launch, steady_state: SteadyState) -> None:
                 return
             if need == _Need.NEXT_CHUNK:
                 chunk = launch.sequel(int(position.chunk))
-            if chip.cores.time.quantum >= steady_state.next_look:
+            else:
                 steady_state.look()
+                position.pause_blocks = steady_state.next_block
+                latest = chip.cores.time.quantum + _CYCLES_PER_CALL
+                position.pause_cycle = min(steady_state.next_cycle, latest)
     raise AssertionError("the trace has fewer warps than its header says")
 
 
@@ -226,10 +236,10 @@ def _with_slots(counters: dict[str, int], chip: Chip, gpu: Parameters) -> dict[s
     sms, cycles = np.asarray(chip.dispatcher.sms), int(chip.dispatcher.progress.ended_at)
     slots = cycles * gpu.sms * gpu.subcores_per_sm
     issued = counters["warp_instructions"] - counters["polls_skipped"]
-    stalled = sum(count for name, count in counters.items() if name.startswith("stall_"))
-    return counters | {
-        "issued": issued,
-        "warp_slot_cycles": int((sms["ended_at"] - sms["started_at"]).sum()) * gpu.max_warps_per_sm,
-        "issue_slots": slots,
-        "stall_idle": counters["stall_idle"] + slots - issued - stalled,
-    }
+    stalls = {name: count for name, count in counters.items() if name.startswith("stall_")}
+    if counters["skipped_cycles"]:  # which may leave a little less room than the stalls take
+        share = min(max(slots - issued, 0) / max(sum(stalls.values()), 1), 1)
+        stalls = {name: int(count * share) for name, count in stalls.items()}
+    stalls["stall_idle"] += slots - issued - sum(stalls.values())
+    held = int((sms["ended_at"] - sms["started_at"]).sum()) * gpu.max_warps_per_sm
+    return counters | stalls | {"issued": issued, "warp_slot_cycles": held, "issue_slots": slots}

@@ -1,7 +1,7 @@
-"""Reading a few warps to their ends, to tell whether their starts can stand for the whole."""
+"""Reading a few warps to their ends, to tell whether a launch's start can stand for its whole."""
 
-from collections.abc import Iterator
-from itertools import chain, pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ from warpmill.traces.stream import (
 )
 
 _SAMPLED_WARPS = 16
-# A shortened warp has too much of its prologue, and none of what follows the loop.
 _ALIKE, _MOST_UNLIKE = 0.75, 0.02
 _MOST_STEPS = 1 << 20
 _LOW_BITS = (1 << 40) - 1
@@ -36,26 +35,51 @@ def count_words(launch: Launch) -> Ints:
     )
 
 
-def can_shorten(launch: Launch, words: Ints, factors: Floats) -> NDArray[np.bool_]:
-    """By each factor: if the warps' starts have their mix of instructions and all their steps."""
-    starts = np.zeros((len(factors) + 1, len(launch.code)), np.int64)
-    most, every = np.inf, len(words) // _SAMPLED_WARPS | 1
-    for number, (opening, sequels) in enumerate(_warps(launch)):
-        if number % every:
-            continue
-        ends = [*(words[number] / factors).astype(int).tolist(), words[number]]
+def can_shorten(launch: Launch, words: Ints, factors: Floats, some_wait: bool) -> NDArray[np.bool_]:
+    """By each factor: whether the starts of the warps can stand for the whole of them."""
+    every = len(words) // _SAMPLED_WARPS | 1
+    sampled = islice(zip(words, _warps(launch), strict=True), None, None, every)
+    streams = ((length, _chunks(launch, *warp)) for length, warp in sampled)
+    excess, lacking = _unlike_shares(launch, streams, factors)
+    # A shortened warp lacks what follows the loop. One yet to start also has too much prologue.
+    return np.array(np.maximum(excess * some_wait, lacking) <= _MOST_UNLIKE)
+
+
+def can_drop_blocks(launch: Launch, kept: int) -> bool:
+    """Whether all are as long, and the first can stand for the others. A warp of each is read."""
+    size = launch.kernel.warps_per_block
+    words = count_words(launch).reshape(-1, size)
+    blocks, lengths = np.arange(len(words)), words.sum(axis=1)
+    if lengths.max() > (1 + _MOST_UNLIKE) * lengths.mean():
+        return False
+    sampled = (warp for n, warp in enumerate(_warps(launch)) if n % size == n // size % size)
+    chunks = chain.from_iterable(_chunks(launch, *warp) for warp in sampled)
+    stream = words[blocks, blocks % size].sum(), chunks
+    return not _unlike_shares(launch, [stream], np.array([len(words) / kept])).any()
+
+
+def _unlike_shares(
+    launch: Launch, streams: Iterable[tuple[int, Iterator[Ints]]], factors: Floats
+) -> Floats:
+    """By factor: the shares of the streams' starts, and of their whole, in which the two differ.
+
+    A stream is its number of words, and its chunks. A start that lacks a step differs in all.
+    """
+    starts, most = np.zeros((len(factors) + 1, len(launch.code)), np.int64), np.inf
+    for length, chunks in streams:
+        ends = [*(length / factors).astype(int).tolist(), length]
         latest, seen, done = np.zeros_like(starts[0]), np.zeros(_MOST_STEPS, bool), 0
-        for chunk in chain([opening], map(launch.sequel, sequels)):
+        for chunk in chunks:
             for end, executed in zip(ends, starts, strict=True):
                 _count(chunk, min(end - done, len(chunk)), executed)
             if (place := _last_new_step(chunk, latest, seen)) != NONE:
-                most = min(most, words[number] / (done + place + 1))
+                most = min(most, length / (done + place + 1))
             done += len(chunk)
     shares = starts / starts.sum(axis=1, keepdims=True).clip(1)
     start, whole = shares[:-1], shares[-1]
     is_unlike = np.minimum(start, whole) < _ALIKE * np.maximum(start, whole)
-    unlike = np.maximum((start * is_unlike).sum(axis=1), (whole * is_unlike).sum(axis=1))
-    return np.array((unlike <= _MOST_UNLIKE) & (factors <= most))
+    unlike = [(start * is_unlike).sum(axis=1), (whole * is_unlike).sum(axis=1)]
+    return np.where(factors <= most, unlike, 1.0)
 
 
 def _warps(launch: Launch) -> Iterator[tuple[Ints, range]]:
@@ -63,6 +87,10 @@ def _warps(launch: Launch) -> Iterator[tuple[Ints, range]]:
     for (_, start, words), firsts, counts in launch.openings():
         for (begin, end), first, count in zip(pairwise(start), firsts, counts, strict=True):
             yield words[begin:end], range(first, first + count)
+
+
+def _chunks(launch: Launch, opening: Ints, sequels: range) -> Iterator[Ints]:
+    return chain([opening], map(launch.sequel, sequels))
 
 
 @compiled

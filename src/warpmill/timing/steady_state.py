@@ -1,95 +1,83 @@
-"""Skipping most of a long loop, once a launch has settled into it.
+"""Skipping most of a long launch, once it has settled into a loop or into alike waves of blocks.
 
-Every warp then runs only a fixed share of what it has left, and that part counts so many times
-over. A faster warp still ends first, so the launch keeps the shape of its tail. Pipelines of
-mbarriers cannot be cut short in this way, and are simulated in full.
+In a loop, every warp then runs only a fixed share of what it has left, and that part counts so many
+times over. A faster warp still ends first, so the launch keeps the shape of its tail. Of waves, the
+launch loses a whole number, so its last is as full as it would have been.
+
+Kernels with mbarriers are simulated in full. Their blocks share tiles through L2 while they keep in
+step, and drift apart late: one product's DRAM reads held for a fifth of its run, and then tripled.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
 from warpmill.timing import lookahead, staging
 from warpmill.timing.chip import Chip
-from warpmill.timing.hardware import SECTOR_BYTES, Setup
+from warpmill.timing.hardware import Setup
 from warpmill.timing.scoreboard import NEVER
+from warpmill.timing.settling import Look, are_alike, has_settled, live_warps, look_at
 from warpmill.timing.staging import Launch
-from warpmill.timing.tables import Floats
 from warpmill.traces.stream import PIECE_WORDS
 
 _CYCLES_PER_LOOK = 1 << 13
 _LEAST_LOOKS, _LOOKS_PER_DOUBLING = 4, 16
-# The shortened rest lasts about so many looks, against which the latencies at its ends are small.
-_KEPT_LOOKS = 6
+# A loop's shortened rest lasts about so long, against which the latencies at its ends are small.
+_KEPT_CYCLES = 6 * _CYCLES_PER_LOOK
 _LEAST_GAIN = 3
-_TOLERANCE = 0.03
-# Traffic below this share of the largest kind is compared as if it had that size.
-_SMALL_TRAFFIC = 0.1
 _BACKING_OFF, _MOST_TRIES = 0.8, 20
-_TRAFFIC = (
-    *("l1_read_sectors", "l2_read_sectors", "l2_write_sectors"),
-    *("dram_read_sectors", "dram_write_sectors"),
-)
+_LEAST_WAVES = 4
 
 
 class Unsettled(Exception):
     """The shortened rest behaved unlike what came before, so the launch must run in full."""
 
 
-class _Look(NamedTuple):
-    """The totals by some cycle."""
-
-    cycle: int
-    issued: int
-    counters: dict[str, int]
-
-    def traffic_since(self, earlier: "_Look") -> Floats:
-        return np.array([self.counters[name] - earlier.counters[name] for name in _TRAFFIC], float)
-
-
 class SteadyState:
-    """Watches one launch from between the calls of the main loop."""
+    """Watches one launch. The main loop pauses for it in `next_cycle`, and before `next_block`."""
 
     def __init__(self, setup: Setup, chip: Chip, launch: Launch, is_possible: bool) -> None:
         self._setup, self._chip, self._launch = setup, chip, launch
         self._warps, self._total = np.asarray(chip.cores.warps), launch.counts.warp_instructions
-        self._looks = [self._look()]
-        self._is_shortened = False
-        is_on = (
-            setup.parameters.skip_steady_state and self._total > launch.counts.warps * PIECE_WORDS
-        )
-        self.next_look = _CYCLES_PER_LOOK if is_on and is_possible else NEVER
+        layout, places = chip.cores.layout, len(chip.cores.blocks)
+        self._wave = max(places - places % layout.blocks_per_cluster, 1)
+        self._loop_looks: list[Look] = []
+        self._wave_looks: list[Look] = []
+        self._is_shortened, self._dropped_cycles = False, 0
+        self.next_cycle = self.next_block = NEVER
+        if is_possible and setup.parameters.skip_steady_state:
+            if self._total > launch.counts.warps * PIECE_WORDS:
+                self.next_cycle = _CYCLES_PER_LOOK
+            if layout.blocks >= _LEAST_WAVES * self._wave and not chip.dispatcher.module.is_used:
+                self.next_block = self._wave + layout.blocks % self._wave
 
     def look(self) -> None:
-        self._looks.append(now := self._look())
-        self.next_look = now.cycle + max(_CYCLES_PER_LOOK, now.cycle // _LOOKS_PER_DOUBLING)
-        if len(self._looks) <= _LEAST_LOOKS or not self._has_settled():
-            return
-        self.next_look, before = NEVER, self._look_at(1 / 2)
-        kept = (now.issued - before.issued) / (now.cycle - before.cycle) * _CYCLES_PER_LOOK
-        times_over = (self._total - now.issued) / (kept * _KEPT_LOOKS)
-        if times_over >= _LEAST_GAIN:
-            self._shorten(times_over)
+        if self._setup.time.quantum >= self.next_cycle:
+            self._look_at_loop()
+        if self._chip.dispatcher.progress.blocks_started >= self.next_block:
+            self._look_at_waves()
 
     def restore(self, counters: dict[str, int]) -> dict[str, int]:
         """After the run: give the whole launch's counters, and move its end to where it belongs."""
-        if not self._is_shortened:
+        left = self._total - int(self._warps["issued"].sum())
+        if self._is_shortened:
+            (earlier, _, start), end = self._last_quarters(), look_at(self._setup, self._chip)
+            if counters["forced_releases"] or not are_alike(earlier, start, end):
+                raise Unsettled
+            # The wait for the last stores happens only once.
+            last_issue = int(np.asarray(self._chip.cores.schedulers.subcores)["clock"].max())
+            skipped = round((last_issue - start.cycle) * left / (end.issued - start.issued))
+        elif skipped := self._dropped_cycles:
+            _, start, end = self._last_waves()
+        else:
             return counters | {"skipped_cycles": 0}
-        start, end = self._looks[-1], self._look()
-        if counters["forced_releases"] or not _are_alike(self._look_at(1 / 2), start, end):
-            raise Unsettled
-        times_over = (self._total - start.issued) / (end.issued - start.issued)
-        # The wait for the last stores happens only once.
-        last_issue = int(np.asarray(self._chip.cores.schedulers.subcores)["clock"].max())
-        skipped = round((last_issue - start.cycle) * (times_over - 1))
         self._chip.dispatcher.progress.ended_at += skipped
         ends = np.asarray(self._chip.dispatcher.sms)["ended_at"]
-        ends += (np.clip(ends - start.cycle, 0, None) * skipped) // (ends.max() - start.cycle)
+        if self._is_shortened:
+            ends += (np.clip(ends - start.cycle, 0, None) * skipped) // (ends.max() - start.cycle)
+        else:
+            ends += skipped
 
-        before = start.counters
-        whole = {
-            name: before[name] + (n - before[name]) * times_over for name, n in counters.items()
-        }
+        added = end.since(start, *counters) * left / (end.issued - start.issued)
+        whole = {name: n + more for (name, n), more in zip(counters.items(), added, strict=True)}
         # These are counted a chunk ahead of the warps, and not as they issue.
         staged = self._total / counters["warp_instructions"]
         whole |= {name: counters[name] * staged for name in staging.COUNTERS}
@@ -98,58 +86,67 @@ class SteadyState:
         whole["thread_instructions"] = self._launch.counts.thread_instructions
         return {name: round(n) for name, n in whole.items()} | {"skipped_cycles": skipped}
 
-    def _look(self) -> _Look:
-        cycle, issued = int(self._setup.time.quantum), int(self._warps["issued"].sum())
-        return _Look(cycle, issued, self._setup.counters.read())
+    def _look_at_waves(self) -> None:
+        self._wave_looks.append(look_at(self._setup, self._chip))
+        progress, started = self._chip.dispatcher.progress, self.next_block
+        left = (progress.blocks - started) // self._wave
+        self.next_block = started + self._wave if left > 1 else NEVER
+        if len(self._wave_looks) < 3:
+            return
+        looks = self._last_waves()
+        starts = [look.mean_start for look in looks]
+        cycles, l2_kb = starts[2] - starts[1], self._setup.parameters.l2_kb
+        if cycles >= _CYCLES_PER_LOOK and has_settled(looks, starts, self._total, l2_kb):
+            self.next_block = NEVER
+            if lookahead.can_drop_blocks(self._launch, started):
+                progress.blocks, self.next_cycle = started, NEVER
+                self._dropped_cycles = round(cycles * left / self._waves_per_quarter())
 
-    def _look_at(self, share: float) -> _Look:
-        """The last before that share of the cycles up to the latest."""
-        return [look for look in self._looks if look.cycle <= share * self._looks[-1].cycle][-1]
+    def _waves_per_quarter(self) -> int:
+        return max(len(self._wave_looks) // 4, 1)
 
-    def _has_settled(self) -> bool:
-        """The last two quarters of the run so far are alike, and L2 will stay as it is."""
-        first, middle, now = self._look_at(1 / 2), self._look_at(3 / 4), self._looks[-1]
-        if not first.issued < middle.issued < now.issued:
-            return False
-        early, late = (
-            (b.issued - a.issued) / (b.cycle - a.cycle) for a, b in ((first, middle), (middle, now))
-        )
-        capacity = self._setup.parameters.l2_kb * 1024 / SECTOR_BYTES
-        entered, earlier = (
-            look.counters["dram_read_sectors"] + look.counters["l2_dirtied_sectors"]
-            for look in (now, first)
-        )
-        to_come = (entered - earlier) * (self._total - now.issued) / (now.issued - first.issued)
-        return (
-            abs(late / early - 1) <= _TOLERANCE
-            and _are_alike(first, middle, now)
-            and (entered >= capacity or to_come <= _TOLERANCE * capacity)
-        )
+    def _last_waves(self) -> list[Look]:
+        """As `_last_quarters`, in whole waves."""
+        return [self._wave_looks[-1 - back * self._waves_per_quarter()] for back in (2, 1, 0)]
+
+    def _last_quarters(self) -> list[Look]:
+        """The bounds of the last two quarters of the run so far."""
+        cycles = np.array([look.cycle for look in self._loop_looks])
+        return [self._loop_looks[abs(cycles - cycles[-1] * n / 4).argmin()] for n in (2, 3, 4)]
+
+    def _look_at_loop(self) -> None:
+        self._loop_looks.append(look_at(self._setup, self._chip))
+        first, _, now = looks = self._last_quarters()
+        self.next_cycle = now.cycle + max(_CYCLES_PER_LOOK, now.cycle // _LOOKS_PER_DOUBLING)
+        cycles, l2_kb = [look.cycle for look in looks], self._setup.parameters.l2_kb
+        if len(self._loop_looks) >= _LEAST_LOOKS and has_settled(looks, cycles, self._total, l2_kb):
+            self.next_cycle = NEVER
+            kept = (now.issued - first.issued) / (now.cycle - first.cycle) * _KEPT_CYCLES
+            self._shorten((self._total - now.issued) / kept)
 
     def _shorten(self, times_over: float) -> None:
         """By that factor, or by a smaller one that the rest of the trace allows."""
         cores, warps = self._chip.cores, self._warps
+        some_wait = self._chip.dispatcher.progress.blocks_started < cores.layout.blocks
+        if times_over < _LEAST_GAIN or (some_wait and not self._blocks_end_in_turn()):
+            return
         factors = times_over * _BACKING_OFF ** np.arange(_MOST_TRIES)
         words, factors = lookahead.count_words(self._launch), factors[factors >= _LEAST_GAIN]
-        if not (allowed := factors[lookahead.can_shorten(self._launch, words, factors)]).size:
+        allowed = factors[lookahead.can_shorten(self._launch, words, factors, some_wait)]
+        if not allowed.size:
             return
         times_over = allowed[0]
         lengths = words * (self._total / words.sum())
         cores.kept[:] = np.ceil(lengths / times_over)
-        live = warps["fetched"] | (warps["chunks_left"] > 0) | (warps["at"] < warps["end"])
         left = lengths[warps["number"]] - (warps["issued"] - (warps["last"] - NEVER))
         kept = np.maximum(np.rint(left / times_over), 1).astype(np.int64)
-        warps["last"][live] = (warps["issued"] + kept)[live]
-        now, started_at = self._looks[-1], np.asarray(cores.blocks)["started_at"][warps["block"]]
-        # A warp's cycles are counted when it ends, but those up to now are not to be multiplied.
-        now.counters["warp_cycles"] += int((now.cycle - started_at[live]).sum())
-        self._is_shortened = True
+        np.copyto(warps["last"], warps["issued"] + kept, where=live_warps(self._chip))
+        self._is_shortened, self.next_block = True, NEVER
 
-
-def _are_alike(first: _Look, middle: _Look, last: _Look) -> bool:
-    """Whether an instruction causes the same traffic before `middle` and after it."""
-    early, late = (
-        b.traffic_since(a) / (b.issued - a.issued) for a, b in ((first, middle), (middle, last))
-    )
-    size = np.maximum(early, _SMALL_TRAFFIC * early.max())
-    return bool((np.abs(late - early) <= _TOLERANCE * size).all())
+    def _blocks_end_in_turn(self) -> bool:
+        """If an SM's blocks end together, chance decides how many of the last wave it gets."""
+        layout, warps = self._chip.cores.layout, self._warps
+        if any(place.endswith("scheduler") for place in self._setup.modules):
+            return False
+        done = np.bincount(warps["block"], warps["issued"]).reshape(layout.sms, -1)
+        return layout.blocks_per_sm == 1 or bool((done.min(axis=1) < done.max(axis=1) / 2).all())

@@ -19,7 +19,7 @@ from warpmill.traces.kernel import Kernel
 class Layout(NamedTuple):
     """How a kernel's blocks and warps are laid on the GPU."""
 
-    blocks: int  # to be simulated
+    blocks: int  # that were traced
     sms: int  # that get any
     blocks_per_sm: int
     blocks_per_cluster: int
