@@ -17,7 +17,8 @@ from warpmill.models.metrics import METRICS
 from warpmill.reporting.paper.scores import Truth, planner, settled
 
 LEAST_COVERED = 93
-SAMPLED = [metric for metric in METRICS if metric.name not in ("launch_cycles", "time")]
+SAMPLED = [metric for metric in METRICS if metric.name != "launch_cycles"]
+AT_MOST = {metric.name: 1 if metric.unit == "fraction" else inf for metric in METRICS}
 
 
 def read_metrics(kernels: pd.DataFrame) -> dict[str, list[Truth]]:
@@ -30,8 +31,6 @@ def read_metrics(kernels: pd.DataFrame) -> dict[str, list[Truth]]:
             metrics[name] = [cycles]
         elif denominator is None:
             metrics[name] = [Truth(kernels[name].to_numpy(float))]
-        elif denominator == "cycles":
-            metrics[name] = [Truth(kernels[counter].to_numpy(float)), cycles]
         else:
             # Slots are not in the file, but are in proportion to the busy cycles.
             whole = kernels.get(denominator, busy).to_numpy(float)
@@ -51,7 +50,7 @@ def trials(folder: Path, method: str, seeds: int):
                 estimate, truth = plan.estimate(*known[0]), parts[0].total
             else:
                 values, exact = zip(*known, strict=True)
-                estimate = plan.estimate_ratio(*values, *exact, at_most=inf if name == "ipc" else 1)
+                estimate = plan.estimate_ratio(*values, *exact, at_most=AT_MOST[name])
                 truth = parts[0].total / parts[1].total if estimate else 0
             row = {"run": str(folder), "metric": name, "launches": plan.prefix, "given %": 0}
             if estimate and estimate.low is not None:

@@ -4,7 +4,7 @@ A sample that misses an odd kernel looks both precise and wrong, and its own var
 that. The profile does show how much time such kernels could take without being drawn.
 """
 
-from math import inf, log, sqrt
+from math import hypot, inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -97,4 +97,4 @@ class Allowance(NamedTuple):
         # In a ratio, an erratic launch is off both above and below the line.
         erratic = _ERRATIC * unseen.launches if self.is_total else 0
         odd = max(min(max(unseen.anywhere, erratic), _FEW_PERCENT), unseen.kernel)
-        return max(margin + _FURTHER_OUT * max(outlying, diluting), odd * size, one_launch)
+        return max(hypot(margin, _FURTHER_OUT * max(outlying, diluting)), odd * size, one_launch)
