@@ -9,8 +9,6 @@ Bytes = NDArray[np.uint8]
 Table = NDArray[Any]
 Row = Any
 
-# Numba tests every signed index for being negative, which costs a tight loop a third of its speed.
-unsigned: Any = np.uint64
 # Without the JIT, arithmetic on an array's element would overflow at the element's own width.
 widened: Any = np.int64
 

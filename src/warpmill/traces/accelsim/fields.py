@@ -7,7 +7,7 @@ feed, where every further reader fails too; so a caller checks once, after the l
 import numpy as np
 
 from warpmill._core.jit import inlined
-from warpmill.traces.arrays import Bytes, unsigned
+from warpmill.traces.arrays import Bytes
 from warpmill.traces.stream import Words
 
 FAILED = 0
@@ -27,16 +27,16 @@ def octets_of(text: bytes) -> Words:
 @inlined
 def same(octets: Words, at: int, other: int, last: int) -> bool:
     """Whether the texts at two positions agree, to the end of the octet at the offset `last`."""
-    differs = octets[unsigned(at + last)] ^ octets[unsigned(other + last)]
+    differs = octets[at + last] ^ octets[other + last]
     for offset in range(0, last, OCTET):
-        differs |= octets[unsigned(at + offset)] ^ octets[unsigned(other + offset)]
+        differs |= octets[at + offset] ^ octets[other + offset]
     return bool(differs == 0)
 
 
 @inlined
 def skip_blanks(text: Bytes, at: int) -> int:
     """Spaces, tabs and carriage returns."""
-    while text[unsigned(at)] == SPACE or text[unsigned(at)] == 9 or text[unsigned(at)] == 13:
+    while text[at] == SPACE or text[at] == 9 or text[at] == 13:
         at += 1
     return at
 
@@ -44,17 +44,17 @@ def skip_blanks(text: Bytes, at: int) -> int:
 @inlined
 def _digits(text: Bytes, at: int, base: int, most: int) -> tuple[int, int]:
     first, value = at, 0
-    while _DIGITS[text[unsigned(at)]] < base:
-        value = value * base + _DIGITS[text[unsigned(at)]]
+    while _DIGITS[text[at]] < base:
+        value = value * base + _DIGITS[text[at]]
         at += 1
-    ends_well = text[unsigned(at)] <= SPACE or text[unsigned(at)] == COMMA
+    ends_well = text[at] <= SPACE or text[at] == COMMA
     return value, at if 0 < at - first <= most and ends_well else FAILED
 
 
 @inlined
 def decimal(text: Bytes, at: int) -> tuple[int, int]:
     at = skip_blanks(text, at)
-    negative = text[unsigned(at)] == MINUS
+    negative = text[at] == MINUS
     value, at = _digits(text, at + 1 if negative else at, 10, 19)
     return -value if negative else value, at
 
@@ -62,7 +62,7 @@ def decimal(text: Bytes, at: int) -> tuple[int, int]:
 @inlined
 def hexadecimal(text: Bytes, at: int) -> tuple[int, int]:
     at = skip_blanks(text, at)
-    if text[unsigned(at)] == ZERO and text[at + 1] | _LOWER_CASE == _X:
+    if text[at] == ZERO and text[at + 1] | _LOWER_CASE == _X:
         at += 2
     return _digits(text, at, 16, 16)
 
@@ -73,7 +73,7 @@ def literal(text: Bytes, at: int, expected: Bytes) -> int:
     for byte in expected:
         if byte == SPACE:
             at = skip_blanks(text, at)
-        elif text[unsigned(at)] == byte:
+        elif text[at] == byte:
             at += 1
         else:
             return FAILED
@@ -84,7 +84,7 @@ def literal(text: Bytes, at: int, expected: Bytes) -> int:
 def verbatim(text: Bytes, at: int, expected: Bytes) -> int:
     """Match `expected`, which has no line feed, byte for byte."""
     for offset in range(len(expected)):
-        if text[unsigned(at + offset)] != expected[offset]:
+        if text[at + offset] != expected[offset]:
             return FAILED
     return at + len(expected)
 
@@ -93,7 +93,7 @@ def verbatim(text: Bytes, at: int, expected: Bytes) -> int:
 def labelled_hexadecimal(text: Bytes, at: int) -> tuple[int, int]:
     """The number after the last colon of a field such as `T3:0x1f`."""
     number = at = skip_blanks(text, at)
-    while text[unsigned(at)] > SPACE:
+    while text[at] > SPACE:
         at += 1
         if text[at - 1] == COLON:
             number = at
@@ -108,8 +108,8 @@ def copy_fields(text: Bytes, at: int, count: int, key: Bytes, size: int) -> tupl
         first = at
         key[size] = SPACE
         size += 1
-        while text[unsigned(at)] > SPACE and size < len(key):
-            key[size] = text[unsigned(at)]
+        while text[at] > SPACE and size < len(key):
+            key[size] = text[at]
             size += 1
             at += 1
         if at == first or size == len(key):
@@ -123,4 +123,4 @@ def end_of_line(text: Bytes, at: int) -> int:
     if at == FAILED:
         return FAILED
     at = skip_blanks(text, at)
-    return at + 1 if text[unsigned(at)] == LINE_FEED else FAILED
+    return at + 1 if text[at] == LINE_FEED else FAILED

@@ -25,7 +25,7 @@ from warpmill.traces.accelsim.fields import (
     verbatim,
 )
 from warpmill.traces.accelsim.values import is_bulk_copy, read_copy, read_register
-from warpmill.traces.arrays import Bytes, Row, Table, table, unsigned, widened
+from warpmill.traces.arrays import Bytes, Row, Table, table, widened
 from warpmill.traces.boxes import BOX_WORDS
 from warpmill.traces.stream import (
     FULL_MASK,
@@ -244,11 +244,11 @@ def _read_instruction(state: Row, keys: Keys, text: Bytes, at: int, words: Words
     if at == FAILED or mask >> 32 or pc < 0:
         return BAD_FIELDS
     # Nearly every line is spelt like the last one with its PC, which saves taking it apart.
-    index = keys.recent[unsigned(pc >> 3 & len(keys.recent) - 1)]
-    row = keys.rows[unsigned(index)]
+    index = keys.recent[pc >> 3 & len(keys.recent) - 1]
+    row = keys.rows[index]
     if row.pc == pc and row.source_line == source_line and row.plain:
         rest, end = verbatim(text, at, keys.text[row.start : row.middle]), state.words + 1
-        if row.vectors and text[unsigned(rest)] == SPACE:
+        if row.vectors and text[rest] == SPACE:
             rest, end = _read_addresses(text, rest, mask, words, end)
         elif row.vectors:
             rest = FAILED
@@ -263,7 +263,7 @@ def _read_instruction(state: Row, keys: Keys, text: Bytes, at: int, words: Words
 def _append(
     state: Row, words: Words, index: int, mask: int, vectors: int, end: int, next_line: int
 ) -> None:
-    words[unsigned(state.words)] = head_word(index, mask, vectors if mask else 0)
+    words[state.words] = head_word(index, mask, vectors if mask else 0)
     state.at, state.words = next_line, end if mask else state.words + 1
 
 
@@ -394,11 +394,11 @@ def _read_repeats(state: Row, keys: Keys, octets: Words, words: Words, index: in
     """
     at, end, most = state.at, state.words, state.words + state.remaining - 1
     while end < most:
-        row = keys.rows[unsigned(index)]
+        row = keys.rows[index]
         earlier, last = row.next_at - state.earlier_bytes, row.next_bytes - OCTET
         if earlier <= 0 or at + last >= len(octets) or not same(octets, at, earlier, last):
             break
-        words[unsigned(end)], index = row.next_head, index_of(row.next_head)
+        words[end], index = row.next_head, index_of(row.next_head)
         at, end = at + row.next_bytes, end + 1
     state.line += end - state.words
     state.remaining -= end - state.words
@@ -445,8 +445,8 @@ def scan(
             state.pieces += 1
         state.remaining -= 1
         if not state.prefixed and state.words > first_word:
-            row, index = keys.rows[unsigned(index)], index_of(words[first_word])
-            if state.words == first_word + 1 and keys.rows[unsigned(index)].plain:
+            row, index = keys.rows[index], index_of(words[first_word])
+            if state.words == first_word + 1 and keys.rows[index].plain:
                 row.next_at, row.next_bytes = state.earlier_bytes + line_at, state.at - line_at
                 row.next_head = words[first_word]
             index = _read_repeats(state, keys, octets, words, index)
