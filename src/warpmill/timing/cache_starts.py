@@ -27,6 +27,7 @@ _COPY = _LONG_AGO - 1
 # A line may be in a history three times, for two places in L2; and sets do not fill evenly.
 _REPLAYED_CAPACITIES = 2
 _LINES_PER_WORD = 8
+_LINES_AHEAD = 8
 _REPLAYED_THROUGH = ("l2_replacement", "address_mapping")
 
 
@@ -51,6 +52,8 @@ def _replay(pinned: Pinned[L2], keys: Ints, sectors: NDArray[np.uint32]) -> None
         for line in range(CHUNK_SECTORS // 4):
             word = int64(sectors[place, line // _LINES_PER_WORD])
             used = word >> line % _LINES_PER_WORD * 4 & ALL_SECTORS
+            if used:
+                l2.host_prefetch_sets(unit, partition, first + line + _LINES_AHEAD)
             if used and keys[place] & WRITTEN:
                 l2.write(unit, partition, first + line, used, int64(0))
             elif used:
