@@ -35,14 +35,13 @@ def count_words(launch: Launch) -> Ints:
     )
 
 
-def can_shorten(launch: Launch, words: Ints, factors: Floats, some_wait: bool) -> NDArray[np.bool_]:
-    """By each factor: whether the starts of the warps can stand for the whole of them."""
+def can_shorten(launch: Launch, words: Ints, factors: Floats, prologue: float) -> NDArray[np.bool_]:
+    """By each factor: whether the warps' starts, with so much prologue, can stand for them."""
     every = len(words) // _SAMPLED_WARPS | 1
     sampled = islice(zip(words, _warps(launch), strict=True), None, None, every)
     streams = ((length, _chunks(launch, *warp)) for length, warp in sampled)
     excess, lacking = _unlike_shares(launch, streams, factors)
-    # A shortened warp lacks what follows the loop. One yet to start also has too much prologue.
-    return np.array(np.maximum(excess * some_wait, lacking) <= _MOST_UNLIKE)
+    return np.array((excess <= prologue) & (lacking <= _MOST_UNLIKE))
 
 
 def can_drop_blocks(launch: Launch, kept: int) -> bool:

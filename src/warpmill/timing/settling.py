@@ -69,13 +69,13 @@ def has_settled(looks: Sequence[Look], times: Sequence[float], total: int, l2_kb
     )
 
 
-def are_alike(first: Look, middle: Look, last: Look) -> bool:
+def are_alike(first: Look, middle: Look, last: Look, slack: float = 0) -> bool:
     """Whether an instruction causes the same traffic before `middle` and after it."""
     early, late = (
         b.since(a, *_TRAFFIC) / (b.issued - a.issued) for a, b in ((first, middle), (middle, last))
     )
     size = np.maximum(early, _SMALL_TRAFFIC * early.max())
-    return bool((np.abs(late - early) <= _TOLERANCE * size).all())
+    return bool((np.abs(late - early) <= (_TOLERANCE + slack) * size).all())
 
 
 def _l2_is_steady(first: Look, now: Look, total: int, size: int) -> bool:

@@ -22,8 +22,11 @@ _CYCLES_PER_LOOK = 1 << 13
 _LEAST_LOOKS, _LOOKS_PER_DOUBLING = 4, 16
 # A loop's shortened rest lasts about so long, against which the latencies at its ends are small.
 _KEPT_CYCLES = 6 * _CYCLES_PER_LOOK
-_LEAST_GAIN = 3
+_LEAST_GAIN = 2
 _BACKING_OFF, _MOST_TRIES = 0.8, 20
+# A shortened warp that has yet to start has too much prologue, up to this share of it. That matters
+# less where other blocks keep the SM busy meanwhile.
+_PROLOGUE, _HIDDEN_PROLOGUE = 0.02, 0.05
 _LEAST_WAVES = 4
 
 
@@ -41,7 +44,7 @@ class SteadyState:
         self._wave = max(places - places % layout.blocks_per_cluster, 1)
         self._loop_looks: list[Look] = []
         self._wave_looks: list[Look] = []
-        self._is_shortened, self._dropped_cycles = False, 0
+        self._is_shortened, self._dropped_cycles, self._slack = False, 0, 0.0
         self.next_cycle = self.next_block = NEVER
         if is_possible and setup.parameters.skip_steady_state:
             if self._total > launch.counts.warps * PIECE_WORDS:
@@ -60,7 +63,7 @@ class SteadyState:
         left = self._total - int(self._warps["issued"].sum())
         if self._is_shortened:
             (earlier, _, start), end = self._last_quarters(), look_at(self._setup, self._chip)
-            if counters["forced_releases"] or not are_alike(earlier, start, end):
+            if counters["forced_releases"] or not are_alike(earlier, start, end, self._slack):
                 raise Unsettled
             # The wait for the last stores happens only once.
             last_issue = int(np.asarray(self._chip.cores.schedulers.subcores)["clock"].max())
@@ -130,9 +133,12 @@ class SteadyState:
         some_wait = self._chip.dispatcher.progress.blocks_started < cores.layout.blocks
         if times_over < _LEAST_GAIN or (some_wait and not self._blocks_end_in_turn()):
             return
+        prologue = _PROLOGUE if some_wait else 1
+        if some_wait and cores.layout.blocks_per_sm > 1:
+            prologue = self._slack = _HIDDEN_PROLOGUE
         factors = times_over * _BACKING_OFF ** np.arange(_MOST_TRIES)
         words, factors = lookahead.count_words(self._launch), factors[factors >= _LEAST_GAIN]
-        allowed = factors[lookahead.can_shorten(self._launch, words, factors, some_wait)]
+        allowed = factors[lookahead.can_shorten(self._launch, words, factors, prologue)]
         if not allowed.size:
             return
         times_over = allowed[0]
