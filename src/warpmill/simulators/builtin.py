@@ -7,7 +7,7 @@ only where it runs.
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
-from io import BytesIO
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from warpmill._core.hashes import source_hash
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from warpmill.traces.history import History
 
 _SOURCES = ("timing", "simulators/builtin.py", "traces/sass.py")
+# One warp with one bulk copy, which compiles all of the model. As a file, it needs no encoder.
+_ONE_INSTRUCTION = Path(__file__).with_name("one_instruction.wmt")
 KNOWN_SHARE = "history_known_share"
 
 
@@ -35,9 +37,10 @@ class Builtin:
         return {"name": "builtin", "source_hash": source_hash(*_SOURCES)}
 
     def prepare(self, example: Gpu) -> None:
+        from warpmill.traces import open_trace
         from warpmill.traces.history import NOTHING_KNOWN
 
-        with _smallest_trace() as trace:
+        with open_trace(_ONE_INSTRUCTION) as trace:
             self.simulate_after(NOTHING_KNOWN, trace, replace(example, cache_start="warm"))
 
     def launch_cycles(self, gpu: Gpu) -> int:
@@ -122,22 +125,6 @@ def _parameters(gpu: Gpu) -> Parameters:
 
 def _exact(gpu: Gpu) -> Gpu:
     return replace(gpu, parameters=_parameters(gpu).changed(skip_steady_state=False))
-
-
-def _smallest_trace() -> "Trace":
-    """One warp with one bulk copy. Simulating it compiles the model and the trace decoder."""
-    import numpy as np
-
-    from warpmill.traces import Trace, TraceWriter
-    from warpmill.traces.kernel import Instruction, Kernel
-    from warpmill.traces.stream import FULL_MASK, Pieces
-
-    stream = BytesIO()
-    writer = TraceWriter(stream, Kernel("smallest", (1, 1, 1), (32, 1, 1), 16, 0, 70))
-    writer.add(Pieces(np.array([0]), np.array([0, 1]), np.array([FULL_MASK])))
-    writer.finish([Instruction(0, "UTMALDG")])
-    stream.seek(0)
-    return Trace(stream, "a one-instruction trace")
 
 
 SIMULATOR = Builtin()
