@@ -18,10 +18,10 @@ ADDS = [sass(f"FADD R{n}, R{n}, R3") for n in (4, 5, 6)] * 4
 PARAMETERS = SMALL_GPU.changed(l2_kb=64, max_blocks_per_sm=2)
 
 
-def looping(*loops, blocks=4, later=lambda block, lines: lines):
+def looping(*loops, blocks=4, later=lambda block, lines: lines, narrows_at=np.inf):
     """A loop is its body, whose first step is an access, and the line that each turn names.
 
-    `later` gives a block's own lines.
+    `later` gives a block's own lines. From the address `narrows_at` on, accesses have one lane.
     """
     stream, code = BytesIO(), [step.instruction for body, _ in loops for step in body]
     writer = TraceWriter(stream, Kernel("loops", (blocks, 1, 1), (32 * WARPS, 1, 1), 32, 0, 70))
@@ -32,6 +32,7 @@ def looping(*loops, blocks=4, later=lambda block, lines: lines):
             own = later(warp // WARPS, lines)
             words = np.tile([1 << 56 | heads[0], 4, 0, *heads[1:]], (len(own), 1))
             words[:, 2] = HEAP + 128 * (own * blocks * WARPS + warp)
+            words[words[:, 2] >= narrows_at, 0] ^= FULL_MASK - 1
             writer.add(Pieces(np.array([warp]), np.array([0, words.size]), words.ravel()))
             first += len(body)
     writer.finish([each._replace(pc=16 * place) for place, each in enumerate(code)])
@@ -108,6 +109,20 @@ def test_what_does_not_settle_is_simulated_in_full(loops):
 )
 def test_no_waves_are_dropped_if_later_blocks_differ(later):
     quick, exact = default_and_exact(looping((READING, TURNS[:60]), blocks=83, later=later))
+    assert quick == exact
+
+
+@pytest.mark.parametrize(("turns", "blocks"), [(2500, 4), (60, 83)], ids=["a loop", "waves"])
+def test_nothing_is_skipped_if_later_accesses_have_fewer_lanes(turns, blocks):
+    def shifted(block, lines):
+        return lines + block * turns * (blocks > 4)
+
+    last = shifted(blocks - 1, turns) * blocks * WARPS
+    loop = (READING, TURNS[:turns])
+    whole = looping(loop, blocks=blocks, later=shifted)
+    assert next(default_and_exact(whole))["skipped_cycles"]
+    trace = looping(loop, blocks=blocks, later=shifted, narrows_at=HEAP + 128 * last * 0.8)
+    quick, exact = default_and_exact(trace)
     assert quick == exact
 
 

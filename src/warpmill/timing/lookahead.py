@@ -10,10 +10,12 @@ from warpmill._core.jit import compiled
 from warpmill.timing.servers import hash_to
 from warpmill.timing.staging import Launch
 from warpmill.timing.tables import NONE, Floats, Ints
+from warpmill.traces.kernel import ADDRESS
 from warpmill.traces.stream import (
     PIECE_WORDS,
     after_instruction,
     after_vector,
+    count_lanes,
     index_of,
     mask_of,
     vectors_of,
@@ -21,6 +23,7 @@ from warpmill.traces.stream import (
 
 _SAMPLED_WARPS = 16
 _ALIKE, _MOST_UNLIKE = 0.75, 0.02
+_MOST_LANES_OFF = 0.03
 _MOST_STEPS = 1 << 20
 _LOW_BITS = (1 << 40) - 1
 
@@ -62,15 +65,17 @@ def _unlike_shares(
 ) -> Floats:
     """By factor: the shares of the streams' starts, and of their whole, in which the two differ.
 
-    A stream is its number of words, and its chunks. A start that lacks a step differs in all.
+    A stream is its number of words, and its chunks. A start differs in all if it lacks a step, or
+    its accesses have more or fewer lanes.
     """
-    starts, most = np.zeros((len(factors) + 1, len(launch.code)), np.int64), np.inf
+    starts, lanes = np.zeros((2, len(factors) + 1, len(launch.code)), np.int64)
+    most = np.inf
     for length, chunks in streams:
         ends = [*(length / factors).astype(int).tolist(), length]
         latest, seen, done = np.zeros_like(starts[0]), np.zeros(_MOST_STEPS, bool), 0
         for chunk in chunks:
-            for end, executed in zip(ends, starts, strict=True):
-                _count(chunk, min(end - done, len(chunk)), executed)
+            for end, *counts in zip(ends, starts, lanes, strict=True):
+                _count(chunk, min(end - done, len(chunk)), *counts)
             if (place := _last_new_step(chunk, latest, seen)) != NONE:
                 most = min(most, length / (done + place + 1))
             done += len(chunk)
@@ -78,7 +83,11 @@ def _unlike_shares(
     start, whole = shares[:-1], shares[-1]
     is_unlike = np.minimum(start, whole) < _ALIKE * np.maximum(start, whole)
     unlike = [(start * is_unlike).sum(axis=1), (whole * is_unlike).sum(axis=1)]
-    return np.where(factors <= most, unlike, 1.0)
+    widths = lanes / starts.clip(1)
+    has_other_lanes = (abs(widths - widths[-1]) > _MOST_LANES_OFF * widths[-1]) & (starts > 0)
+    is_access = np.array([ADDRESS in each.values for each in launch.code])
+    keeps_lanes = ~(has_other_lanes[:-1] & is_access).any(axis=1)
+    return np.where((factors <= most) & keeps_lanes, unlike, 1.0)
 
 
 def _warps(launch: Launch) -> Iterator[tuple[Ints, range]]:
@@ -93,10 +102,11 @@ def _chunks(launch: Launch, opening: Ints, sequels: range) -> Iterator[Ints]:
 
 
 @compiled
-def _count(words: Ints, end: int, executed: Ints) -> None:
+def _count(words: Ints, end: int, executed: Ints, lanes: Ints) -> None:
     at = 0
     while at < end:
         executed[index_of(words[at])] += 1
+        lanes[index_of(words[at])] += count_lanes(mask_of(words[at]))
         at = after_instruction(words, at)
 
 
