@@ -75,7 +75,7 @@ $defs:
       block_launch_cycles: {type: integer, minimum: 0, maximum: 100000, description: The time from when
           a place for a block is free to when the block starts., unit: cycles}
       skip_steady_state: {type: boolean, default: true, description: Whether the model skips most of a
-          long loop that has settled.}
+          long launch that has settled.}
       max_warps_per_sm: {type: integer, minimum: 1, maximum: 256, description: How many warps an SM can
           hold.}
       max_blocks_per_sm: {type: integer, minimum: 1, maximum: 256, description: How many blocks an SM

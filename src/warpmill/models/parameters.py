@@ -83,7 +83,7 @@ class Parameters(Model):
     """The time from when a place for a block is free to when the block starts."""
 
     skip_steady_state: bool = True
-    """Whether the model skips most of a long loop that has settled."""
+    """Whether the model skips most of a long launch that has settled."""
 
     # Occupancy
     max_warps_per_sm: Annotated[Integer, _range(1, 256)]
