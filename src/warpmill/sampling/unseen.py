@@ -95,6 +95,8 @@ class Allowance(NamedTuple):
             diluting = 2 * unseen.anywhere * max(self.denominators_tail, sqrt(tail)) * size
             one_launch *= _FURTHER_OUT
         # In a ratio, an erratic launch is off both above and below the line.
-        erratic = _ERRATIC * unseen.launches if self.is_total else 0
-        odd = max(min(max(unseen.anywhere, erratic), _FEW_PERCENT), unseen.kernel)
+        erratic = unseen.launches if self.is_total else 0
+        odd = max(min(max(unseen.anywhere, _ERRATIC * erratic), _FEW_PERCENT), unseen.kernel)
+        # Missing erratic launches also narrows the margin. Missing a shape is an error apart.
+        margin += erratic * tail * self.values.furthest
         return max(hypot(margin, _FURTHER_OUT * max(outlying, diluting)), odd * size, one_launch)
