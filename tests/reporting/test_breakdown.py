@@ -104,7 +104,7 @@ def test_a_sample_gives_each_launch_a_time_and_kernels_an_interval():
     kernels["true"] = np.bincount(names.codes, true)
     drawn, guessed = (kernels[(kernels.launches_simulated > 0) == x] for x in (True, False))
     drawn = drawn[drawn.time_ci_low.notna()]
-    assert drawn.time.sum() > 0.75 * time.value
+    assert drawn.time.sum() > 0.8 * time.value
     assert drawn.true.between(drawn.time_ci_low - 1e-3, drawn.time_ci_high + 1e-3).all()
     assert len(guessed) and guessed[["time_ci_low", "cycles"]].isna().all(axis=None)
 
